@@ -11,8 +11,8 @@ from app.body import parse_body
 from app.data.source import Source
 from app.datasets.dataset import Dataset
 from app.refusals import refusal
+from estimators.analyses.value import seed_or_drawn
 from estimators.errors import DataError
-from estimators.policy_value import seed_or_drawn
 from estimators.runner import Runner
 
 

@@ -9,11 +9,11 @@ from app.analysis import Schema
 from app.data.limits import MAX_RESAMPLED_VALUES, MAX_RESAMPLES, MAX_STEPS
 from app.errors import ServiceError
 from app.fitting.schemas import Fit
-from estimators.catalogue import CATALOGUE
-from estimators.checks import LARGEST
-from estimators.intervals import METHODS
-from estimators.kernels import Kernel
-from estimators.settings import SMALLEST_ALPHA, Auto, Settings
+from estimators.analyses.settings import SMALLEST_ALPHA, Auto, Settings
+from estimators.core.catalogue import CATALOGUE
+from estimators.data.checks import LARGEST
+from estimators.data.kernels import Kernel
+from estimators.inference.infer import METHODS
 
 if TYPE_CHECKING:
     EstimatorName = str

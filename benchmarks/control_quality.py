@@ -12,9 +12,9 @@ from collections import defaultdict
 import numpy as np
 
 from estimators import make_log
-from estimators.control.task import make_task
+from estimators.analyses.improve.task import make_task
+from estimators.analyses.settings import Settings
 from estimators.runner import Runner
-from estimators.settings import Settings
 from tests.support.textbook import gridworld, optimal_value, value_of
 from tests.support.worlds import random_world
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from estimators import Runner
-from estimators.comparisons import compare
+from estimators.analyses.compare import compare
 from tests.support.contests import Contest, greedy
 from tests.support.worlds import random_world
 

@@ -10,11 +10,11 @@ import tracemalloc
 import numpy as np
 
 from estimators import Runner, Settings, make_log
+from estimators.analyses.scoring import choose_estimators, score_policy
 from estimators.diagnostics import assess
-from estimators.intervals import intervals
-from estimators.intervals.base import t_quantile
+from estimators.inference.base import t_quantile
+from estimators.inference.infer import intervals
 from estimators.runner import one_blas_thread
-from estimators.scoring import choose_estimators, score_policy
 from tests.support.worlds import random_world
 
 POINTS = Settings(ci=None)

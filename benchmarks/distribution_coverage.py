@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 from estimators import Runner, make_log
-from estimators.distributions import estimate_distributions
+from estimators.analyses.distribution import estimate_distributions
 from tests.support.return_worlds import WORLDS, coverage
 
 LEVELS = (0.05, 0.1, 0.5, 0.9)

@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.fitting_worlds import Drift
 from benchmarks.icu_sepsis import Sepsis
 from estimators import FitOptions, Runner, make_log
-from estimators.fitting import fit_missing, fit_seconds
+from estimators.nuisance import fit_missing, fit_seconds
 from tests.support.fitting import VALUES, WEIGHTS, join
 from tests.support.worlds import random_world
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.reliability_worlds import calibration, held_out
 from estimators import CATALOGUE, Runner, Settings, estimate, make_log
+from estimators.analyses.scoring import choose_estimators
 from estimators.diagnostics import LEVELS
-from estimators.scoring import choose_estimators
 
 GOOD_SIZE = 200
 # These repeat dm and sam_dr, and would count twice.

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from estimators import make_log
-from estimators.expectations import expectation, make_draws
-from estimators.state_values import state_values
+from estimators.analyses.expectation import expectation, make_draws
+from estimators.analyses.state_values import state_values
 from tests.support import textbook
 from tests.support.worlds import random_world
 

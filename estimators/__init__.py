@@ -6,14 +6,14 @@
 0.8
 """
 
-from estimators.catalogue import CATALOGUE
+from estimators.analyses.settings import Settings
+from estimators.analyses.value import Estimate, Evaluation, estimate
+from estimators.core.catalogue import CATALOGUE
+from estimators.data.log import Log
+from estimators.data.validation import make_log
 from estimators.errors import DataError
-from estimators.fitting import FitOptions
-from estimators.log import Log
-from estimators.policy_value import Estimate, Evaluation, estimate
+from estimators.nuisance import FitOptions
 from estimators.runner import Runner
-from estimators.settings import Settings
-from estimators.validation import make_log
 
 __all__ = [
     "CATALOGUE",

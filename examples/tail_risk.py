@@ -6,7 +6,7 @@ Run from the project's root: python -m examples.tail_risk
 import numpy as np
 
 from estimators import make_log
-from estimators.distributions import estimate_distributions
+from estimators.analyses.distribution import estimate_distributions
 
 rng, n = np.random.default_rng(0), 5000
 frail = rng.random(n) < 0.3

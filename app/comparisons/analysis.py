@@ -10,10 +10,10 @@ from app.comparisons.schemas import ComparisonsRequest, ComparisonsResult
 from app.data.source import Source
 from app.data.stored_fields import MODELS
 from app.options import settings_of
-from estimators.catalogue import CATALOGUE
-from estimators.comparisons.candidates import PolicyError
-from estimators.comparisons.criteria import Criteria
-from estimators.comparisons.task import make_task
+from estimators.analyses.compare.candidates import PolicyError
+from estimators.analyses.compare.criteria import Criteria
+from estimators.analyses.compare.task import make_task
+from estimators.core.catalogue import CATALOGUE
 from estimators.runner import Runner
 
 

@@ -8,11 +8,11 @@ from app.data.logs import load_log
 from app.data.schemas import Data, LoggedFields, PolicyFields
 from app.data.source import Source
 from app.errors import ServiceError
-from estimators import grouping
-from estimators.comparisons.candidates import PolicyError, naming, sharing
+from estimators.analyses.compare.candidates import PolicyError, naming, sharing
+from estimators.data import grouping
+from estimators.data.log import Log
+from estimators.data.validation import INITIAL, MARGINALS, Q_MATRIX, TARGETS, VALUE_COLUMNS
 from estimators.errors import DataError
-from estimators.log import Log
-from estimators.validation import INITIAL, MARGINALS, Q_MATRIX, TARGETS, VALUE_COLUMNS
 
 # Policies times steps: every policy's weights stay in memory until all have been resampled. So do
 # its matrices, of which this many columns take as much room.

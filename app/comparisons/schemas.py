@@ -9,8 +9,14 @@ from app.analysis import AnalysisRequest, AnalysisResult
 from app.data.arrays import Matrix
 from app.data.schemas import LoggedFields, PolicyFields, about
 from app.options import Estimating, EstimatorName, Number
-from estimators.comparisons.criteria import Criteria
-from estimators.comparisons.results import EstimatorScore, PolicyFit, RankBy, RankedPolicy, TopK
+from estimators.analyses.compare.criteria import Criteria
+from estimators.analyses.compare.results import (
+    EstimatorScore,
+    PolicyFit,
+    RankBy,
+    RankedPolicy,
+    TopK,
+)
 from estimators.diagnostics import Explanation
 
 MAX_POLICIES = 1000

@@ -11,10 +11,10 @@ from app.data.schemas import Data, LoggedFields
 from app.data.source import Source, array_fields
 from app.data.stored_fields import choose_fields, lacks_model
 from app.errors import ServiceError
+from estimators.data.grouping import Grouping
+from estimators.data.log import Log
+from estimators.data.validation import ACTIONS, DIST, Q_MATRIX, STATES, make_log
 from estimators.errors import DataError
-from estimators.grouping import Grouping
-from estimators.log import Log
-from estimators.validation import ACTIONS, DIST, Q_MATRIX, STATES, make_log
 
 
 def load_log(

@@ -8,12 +8,12 @@ import numpy as np
 from app.data.limits import MAX_STEPS
 from app.data.schemas import LoggedFields
 from app.data.source import Source
-from estimators import grouping
 from estimators.arrays import Array, Bools, Coded, Ints
-from estimators.episodes import Episodes
+from estimators.data import grouping
+from estimators.data.episodes import Episodes
+from estimators.data.grouping import Grouping
+from estimators.data.validation import MARKERS
 from estimators.errors import DataError
-from estimators.grouping import Grouping
-from estimators.validation import MARKERS
 
 
 def stored_count(source: Source) -> int:

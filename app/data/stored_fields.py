@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source
-from estimators.catalogue import MODEL_FIELD
-from estimators.validation import INITIAL, MARGINALS, Q_MATRIX, STATES, TARGETS, VALUE_COLUMNS
+from estimators.core.catalogue import MODEL_FIELD
+from estimators.data.validation import INITIAL, MARGINALS, Q_MATRIX, STATES, TARGETS, VALUE_COLUMNS
 
 MODELS = (MODEL_FIELD, *MARGINALS)
 # Where several are stored, the first is used. Ids come first: they alone allow any row order.

@@ -7,10 +7,10 @@ from app.data.logs import load_log
 from app.data.source import Source
 from app.distributions.schemas import DistributionsRequest, DistributionsResult, ReturnModel
 from app.options import settings_of
-from estimators.catalogue import MODEL_FIELD
-from estimators.distributions.catalogue import CDF_ESTIMATORS
-from estimators.log import Log
-from estimators.validation import STATES
+from estimators.analyses.distribution.catalogue import CDF_ESTIMATORS
+from estimators.core.catalogue import MODEL_FIELD
+from estimators.data.log import Log
+from estimators.data.validation import STATES
 
 
 def _log(request: DistributionsRequest, source: Source) -> Log:
@@ -33,7 +33,7 @@ def _table(model: ReturnModel, source: Source) -> dict[str, Any]:
 
 
 def plan(request: DistributionsRequest, source: Source, seed: int) -> Plan:
-    from estimators.distributions.task import make_task  # Loads SciPy.
+    from estimators.analyses.distribution.task import make_task  # Loads SciPy.
 
     task = make_task(
         _log(request, source),

@@ -8,10 +8,14 @@ from app.analysis import AnalysisRequest, AnalysisResult, Schema
 from app.data.arrays import Labels, Vector
 from app.data.schemas import Data
 from app.options import Resampling, Weighting
+from estimators.analyses.distribution.catalogue import (
+    CDF_ESTIMATORS,
+    DEFAULT_CDF_ROWS,
+    DEFAULT_LEVELS,
+)
+from estimators.analyses.distribution.results import Distribution
 from estimators.diagnostics import Explanation
-from estimators.distributions.catalogue import CDF_ESTIMATORS, DEFAULT_CDF_ROWS, DEFAULT_LEVELS
-from estimators.distributions.results import Distribution
-from estimators.fitting import FitReport
+from estimators.nuisance import FitReport
 
 if TYPE_CHECKING:
     CdfName = str

@@ -9,10 +9,10 @@ from app.data.source import Source
 from app.data.stored_fields import MODELS
 from app.estimates.schemas import EstimatesRequest, EstimatesResult
 from app.options import settings_of
-from estimators.catalogue import CATALOGUE
-from estimators.log import Log
-from estimators.policy_value import make_task
-from estimators.settings import Settings
+from estimators.analyses.settings import Settings
+from estimators.analyses.value import make_task
+from estimators.core.catalogue import CATALOGUE
+from estimators.data.log import Log
 
 
 def log_for(source: Source, data: Data, names: Sequence[str] | None, settings: Settings) -> Log:

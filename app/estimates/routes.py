@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from estimators.catalogue import CATALOGUE, MODEL_FIELD, Estimator
-from estimators.validation import DIST, Q_MATRIX
+from estimators.core.catalogue import CATALOGUE, MODEL_FIELD, Estimator
+from estimators.data.validation import DIST, Q_MATRIX
 
 router = APIRouter(tags=["analyses"])
 
@@ -31,7 +31,7 @@ def _describe(row: Estimator) -> EstimatorInfo:
         name=row.name,
         title=row.title,
         inputs=["reward", "action", "pscore", DIST, *models],
-        settings=["gamma"] + ["n_step_pdis"] * row.slides + ["threshold"] * bool(row.taming),
+        settings=["gamma"] + ["n_step_pdis"] * row.slides + ["threshold"] * bool(row.transform),
         self_normalized=row.normalised,
         assumptions=row.assumptions,
         reference=row.reference,

@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field
 from app.analysis import AnalysisRequest, AnalysisResult
 from app.data.schemas import Data
 from app.options import Estimating, EstimatorName
+from estimators.analyses.value import Estimate, SpectrumRow
 from estimators.diagnostics import Diagnostics
-from estimators.fitting import FitReport
-from estimators.policy_value import Estimate, SpectrumRow
+from estimators.nuisance import FitReport
 
 _LOG: dict[str, Any] = {
     "step_per_trajectory": 2,

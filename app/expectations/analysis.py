@@ -4,8 +4,8 @@ from app.analysis import Analysis, Plan
 from app.data.source import Source
 from app.expectations.schemas import Draws, ExpectationsRequest, ExpectationsResult
 from app.options import settings_of
-from estimators.expectations.draws import make_draws
-from estimators.expectations.task import N_STATISTICS, Task
+from estimators.analyses.expectation.draws import make_draws
+from estimators.analyses.expectation.task import N_STATISTICS, Task
 
 # Where both forms are stored, the logarithm is used: it cannot have been rounded to 0.
 _DENSITIES = (

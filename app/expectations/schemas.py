@@ -8,8 +8,8 @@ from app.analysis import AnalysisRequest, AnalysisResult, Schema
 from app.data.arrays import Vector
 from app.data.schemas import about
 from app.options import Resampling
+from estimators.analyses.expectation.results import Method, Quantity
 from estimators.diagnostics import Explanation, Reliability
-from estimators.expectations.results import Method, Quantity
 
 _DRAWS: dict[str, Any] = {
     "value": [0, 1, 2, 3, 0, 1, 2, 3],

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from app.analysis import Schema
-from estimators.fitting.options import (
+from estimators.nuisance.options import (
     AlmSetting,
     FeatureKind,
     FitOptions,

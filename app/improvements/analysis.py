@@ -7,7 +7,7 @@ from app.data.source import Source
 from app.improvements.schemas import ImprovementsRequest, ImprovementsResult
 from app.options import settings_of
 from app.state_values.analysis import check_table_size
-from estimators.control.task import make_task
+from estimators.analyses.improve.task import make_task
 
 
 def plan(request: ImprovementsRequest, source: Source, seed: int) -> Plan:

@@ -8,10 +8,10 @@ from app.analysis import AnalysisRequest, AnalysisResult
 from app.data.limits import MAX_STEPS
 from app.data.schemas import Data
 from app.options import Discounting, EstimatorName, IntervalName, Range, Resampling
-from estimators.control.results import HOLDOUT, Choice
+from estimators.analyses.improve.results import HOLDOUT, Choice
+from estimators.analyses.settings import Auto
+from estimators.analyses.state_values.visits import Label
 from estimators.diagnostics import Explanation, Reliability
-from estimators.settings import Auto
-from estimators.state_values.visits import Label
 
 _LOG: dict[str, Any] = {
     "step_per_trajectory": 1,

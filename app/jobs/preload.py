@@ -30,10 +30,10 @@ def _no_dataset(dataset_id: str) -> NoReturn:
 for _module in (
     "scipy.special",
     "scipy.sparse.csgraph",
-    "estimators.comparisons.risk",
-    "estimators.distributions.task",
-    "estimators.fitting.tabular_values",
-    "estimators.fitting.tabular_weights",
+    "estimators.analyses.compare.risk",
+    "estimators.analyses.distribution.task",
+    "estimators.nuisance.tabular_values",
+    "estimators.nuisance.tabular_weights",
 ):
     importlib.import_module(_module)
 

@@ -8,7 +8,7 @@ from app.data.source import Source
 from app.errors import ServiceError
 from app.options import settings_of
 from app.state_values.schemas import StateValuesRequest, StateValuesResult
-from estimators.state_values.task import make_task
+from estimators.analyses.state_values.task import make_task
 
 # A result this long still fits in a request, to come back as `previous`.
 MAX_TABLE_ROWS = 500_000

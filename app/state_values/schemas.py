@@ -15,15 +15,15 @@ from pydantic_core import PydanticCustomError
 from app.analysis import AnalysisRequest, AnalysisResult
 from app.data.schemas import Data
 from app.options import Discounting, Range, Resampling
-from estimators.diagnostics import Explanation
-from estimators.state_values.results import (
+from estimators.analyses.state_values.results import (
     FORMAT_VERSION,
     OTHER_VERSION,
     ActionValue,
     Checkpoint,
     StateValue,
 )
-from estimators.state_values.visits import Visit
+from estimators.analyses.state_values.visits import Visit
+from estimators.diagnostics import Explanation
 
 _LOG: dict[str, Any] = {
     "trajectory_length": [2, 1, 2, 2],

@@ -14,11 +14,11 @@ import numpy as np
 from benchmarks.speed.logs import make_data, post, post_text, store
 from benchmarks.speed.measure import peak_megabytes, seconds, shown, table
 from estimators import estimate, make_log
-from estimators.comparisons import compare
-from estimators.control import improve
-from estimators.distributions import estimate_distributions
-from estimators.expectations import expectation, make_draws
-from estimators.state_values import state_values
+from estimators.analyses.compare import compare
+from estimators.analyses.distribution import estimate_distributions
+from estimators.analyses.expectation import expectation, make_draws
+from estimators.analyses.improve import improve
+from estimators.analyses.state_values import state_values
 from ope_client import Client
 from tests.support.server import ROOT
 from tests.support.worlds import as_json

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from estimators.analyses.scoring import ScoredPolicy
+from estimators.analyses.settings import Settings
+from estimators.data.log import Log
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.reasons import (
     LEVELS,
@@ -16,10 +19,7 @@ from estimators.diagnostics.reasons import (
 from estimators.diagnostics.recommendation import recommend
 from estimators.diagnostics.summary import Diagnostics, summarise
 from estimators.diagnostics.verdicts import judge, judge_rows, judge_weights
-from estimators.intervals.base import Interval
-from estimators.log import Log
-from estimators.scoring import ScoredPolicy
-from estimators.settings import Settings
+from estimators.inference.base import Interval
 
 __all__ = [
     "LEVELS",

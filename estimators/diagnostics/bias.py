@@ -8,9 +8,9 @@ difference is often known much better than either.
 from dataclasses import dataclass
 from math import isfinite
 
-from estimators.catalogue import CATALOGUE, Estimator
+from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.scores import Score
 from estimators.runner import map_rows
-from estimators.scores import Score
 
 # The bias is bounded by the gap plus this many of the gap's standard errors.
 BOUND_ERRORS = 1.0

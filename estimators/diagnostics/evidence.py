@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from estimators.analyses.scoring import Scored, ScoredPolicy
+from estimators.analyses.settings import Settings
 from estimators.caching import cached
-from estimators.catalogue import CATALOGUE, MODEL_FIELD, Estimator
+from estimators.core.catalogue import CATALOGUE, MODEL_FIELD, Estimator
+from estimators.core.scores import Score, magnitude, spread
+from estimators.core.weights import Weights
 from estimators.diagnostics.bias import Gap, gap_between, reference_for
 from estimators.diagnostics.outcomes import outcome_reasons
 from estimators.diagnostics.overlap import COLLAPSED_SIZE, Overlap
 from estimators.diagnostics.support import Support, measure_support
-from estimators.scores import Score, magnitude, spread
-from estimators.scoring import Scored, ScoredPolicy
-from estimators.settings import Settings
-from estimators.weights import Weights
 
 
 class Evidence:

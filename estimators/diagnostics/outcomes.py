@@ -3,8 +3,8 @@
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.scores import magnitude
 from estimators.runner import map_rows
-from estimators.scores import magnitude
 
 # For a rare reward of one size, these are the count of rewards and 1/√count.
 FEWEST_CARRIERS = 3.0

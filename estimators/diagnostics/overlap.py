@@ -6,8 +6,8 @@ import numpy as np
 
 from estimators.arrays import Array, Bools, Floats
 from estimators.caching import cached
+from estimators.core.weights import Weights
 from estimators.diagnostics.tail import pareto_index
-from estimators.weights import Weights
 
 TOO_FEW_EPISODES, FEW_EPISODES = 10, 40
 COLLAPSED_SIZE, LOW_SIZE = 10, 50

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from math import hypot, inf, isfinite, sqrt
 
+from estimators.analyses.scoring import Scored
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.reasons import LEVELS, Verdict
 from estimators.diagnostics.verdicts import doubt_about
-from estimators.scoring import Scored
 
 # The least of many standard errors is mostly the luckiest, and its interval covers too little. So
 # a kind of estimator that is usually worse must look better by these factors.
@@ -61,7 +61,7 @@ def _expected_error(evidence: Evidence, row: Scored, ok: bool) -> float:
 def _likely_bias(evidence: Evidence, row: Scored) -> float:
     gap = evidence.gap(row)
     # Marginal weights may well be right; a model, or a trade for variance, always has some bias.
-    certain = row.score.weights is None or bool(row.estimator.taming)
+    certain = row.score.weights is None or bool(row.estimator.transform)
     if gap is None:
         return 0.5 * evidence.spread * certain
     beyond, chance = abs(gap.value), 2 * gap.error

@@ -6,14 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from estimators.catalogue import CATALOGUE
+from estimators.analyses.scoring import Scored
+from estimators.core.catalogue import CATALOGUE
+from estimators.core.scores import Score
+from estimators.core.tuning import finite
+from estimators.data.log import Log
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.overlap import Overlap
 from estimators.diagnostics.reasons import Explanation, explain
-from estimators.log import Log
-from estimators.scores import Score
-from estimators.scoring import Scored
-from estimators.selection import finite
 
 MOST_STEPS, MOST_EPISODES, MOST_BINS = 100, 5, 20
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Array, Floats
-from estimators.checks import ROUNDING
+from estimators.data.checks import ROUNDING
+from estimators.data.log import Log
 from estimators.diagnostics.overlap import (
     CERTAIN_GAP,
     DOUBTFUL_GAP,
@@ -14,7 +15,6 @@ from estimators.diagnostics.overlap import (
     ROUNDING_GAP,
     harmless_mass,
 )
-from estimators.log import Log
 from estimators.runner import map_rows
 
 _FIRST_ROWS = 4096

@@ -4,8 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from estimators.analyses.scoring import Scored, ScoredPolicy
+from estimators.analyses.settings import Range, Settings
 from estimators.arrays import Floats
-from estimators.checks import ROUNDING
+from estimators.core.scores import Mean, Score
+from estimators.core.weights import MARGINAL_FIELDS, Weights
+from estimators.data.checks import ROUNDING
+from estimators.data.episodes import Episodes
+from estimators.data.log import Log
 from estimators.diagnostics import bias
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.outcomes import outcome_reasons
@@ -20,13 +26,7 @@ from estimators.diagnostics.overlap import (
 )
 from estimators.diagnostics.reasons import Verdict, verdict
 from estimators.diagnostics.support import measure_support
-from estimators.episodes import Episodes
-from estimators.intervals.base import Interval
-from estimators.log import Log
-from estimators.scores import Mean, Score
-from estimators.scoring import Scored, ScoredPolicy
-from estimators.settings import Range, Settings
-from estimators.weights import MARGINAL_FIELDS, Weights
+from estimators.inference.base import Interval
 
 # Two estimates disagree when they lie this many times their summed standard errors apart.
 DISAGREEMENT = 2.5
@@ -123,7 +123,7 @@ def _row_reasons(evidence: Evidence, row: Scored) -> list[str]:
 def _has_unit_mean(row: Scored) -> bool:
     """Whether the weights must average 1 for the estimate to be right."""
     estimator = row.estimator
-    if estimator.taming or estimator.weight is None:
+    if estimator.transform or estimator.weight is None:
         return False
     return not (estimator.marginal and estimator.normalised)
 
@@ -180,7 +180,7 @@ def _is_inconsistent(evidence: Evidence, score: Score) -> bool:
 def doubt_about(evidence: Evidence, row: Scored) -> tuple[str, str] | None:
     """For a row whose interval may leave out a bias: its code if it does, and if it may."""
     estimator, weights = row.estimator, row.score.weights
-    if estimator.taming:
+    if estimator.transform:
         return "large_bias", "possible_bias"
     if weights is evidence.per_decision.weights:
         return None
@@ -197,7 +197,7 @@ def _is_biased(evidence: Evidence, row: Scored) -> bool:
     "auto" leaves k = 0 only on finding the marginal weights wrong, and a fit on features or a
     table of rare states is never exact.
     """
-    if row.estimator.taming or row.score.weights is None or (row.candidates and row.n_step_pdis):
+    if row.estimator.transform or row.score.weights is None or (row.candidates and row.n_step_pdis):
         return True
     fit = evidence.fits.get(MARGINAL_FIELDS[row.estimator.weight or "state_action"])
     return fit is not None and (fit.unseen_share is None or fit.unseen_share > SPARSE_SHARE)
@@ -214,7 +214,7 @@ def _bias_reasons(evidence: Evidence, row: Scored, shown: str, possible: str) ->
     gap, checker = evidence.gap(row), evidence.per_decision
     if gap is None or checker.size_reasons:
         # Without a model to stand in for it, weight that taming has cut is return left out.
-        cut = estimator.taming and not estimator.model and score.weights
+        cut = estimator.transform and not estimator.model and score.weights
         lost = cut and evidence.overlap(cut).mean_reasons(GRAVE_GAP)
         return [shown if lost else possible]
     if gap.least > error:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from estimators import DataError, Runner, estimate, make_log
-from estimators.comparisons import compare
-from estimators.intervals import METHODS
+from estimators.analyses.compare import compare
+from estimators.inference.infer import METHODS
 from tests.support.contests import Contest, greedy, misrecorded
 from tests.support.worlds import random_world
 

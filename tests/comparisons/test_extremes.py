@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from app.reports.page import render_report
 from estimators import CATALOGUE, make_log
-from estimators.comparisons import compare
+from estimators.analyses.compare import compare
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

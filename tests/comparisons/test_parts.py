@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from estimators.comparisons.accuracy import Truth, score_estimator, top_k
-from estimators.comparisons.differences import simultaneous_tail
-from estimators.comparisons.ranking import probability_best, ranks
+from estimators.analyses.compare.accuracy import Truth, score_estimator, top_k
+from estimators.analyses.compare.differences import simultaneous_tail
+from estimators.analyses.compare.ranking import probability_best, ranks
 
 NAN = np.nan
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from estimators import Runner, make_log
-from estimators.counts import draw_counts
-from estimators.distributions import estimate_distributions
-from estimators.distributions.curve import risk_statistic
+from estimators.analyses.distribution import estimate_distributions
+from estimators.analyses.distribution.curve import risk_statistic
+from estimators.inference.engine.counts import draw_counts
 from tests.support import return_worlds
 from tests.support.returns import column
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from estimators import DataError, FitOptions, Runner, make_log
-from estimators.distributions import estimate_distributions
-from estimators.distributions.curve import place
-from estimators.distributions.fitted import fit_model
-from estimators.distributions.support import Support
-from estimators.fitting.folds import assign_folds
+from estimators.analyses.distribution import estimate_distributions
+from estimators.analyses.distribution.curve import place
+from estimators.analyses.distribution.fitted import fit_model
+from estimators.analyses.distribution.support import Support
+from estimators.nuisance.folds import assign_folds
 from tests.support import return_worlds
 from tests.support.returns import column, exact_model, laws, tied_world
 

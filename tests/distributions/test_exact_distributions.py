@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from estimators import estimate, make_log
-from estimators.distributions import estimate_distributions
-from estimators.distributions.catalogue import CDF_ESTIMATORS
+from estimators.analyses.distribution import estimate_distributions
+from estimators.analyses.distribution.catalogue import CDF_ESTIMATORS
 from tests.support.returns import Law, column, exact_model, laws, tied_world
 from tests.support.worlds import random_world
 

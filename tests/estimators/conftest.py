@@ -1,6 +1,6 @@
 import pytest
 
-from estimators import episodes
+from estimators.data import episodes
 
 
 @pytest.fixture(params=["one panel", "many panels"])

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import CATALOGUE, Runner, estimate, families, make_log
-from estimators.counts import draw_counts
-from estimators.episodes import Episodes
-from estimators.formula import Evaluator
-from estimators.resampling import resample_sums
-from estimators.scores import Mean, Score, bootstrap
+from estimators import CATALOGUE, Runner, estimate, make_log
+from estimators.core.formula import Evaluator
+from estimators.core.scores import Mean, Score, bootstrap
+from estimators.data.episodes import Episodes
+from estimators.inference.engine import families
+from estimators.inference.engine.counts import draw_counts
+from estimators.inference.engine.resampling import resample_sums
 from tests.support.logs import CORE, pick_episodes, random_log
 
 
@@ -63,7 +64,7 @@ def test_each_resample_is_the_estimate_of_the_resampled_log(panels, lengths, k):
 
 @pytest.mark.parametrize("lengths", [[1] * 512, [3] * 527, [1, 9, 2] * 171])
 def test_each_member_of_a_family_is_the_estimate_of_its_resampled_log(monkeypatch, lengths):
-    monkeypatch.setattr("estimators.episodes.PADDING_CELLS", 0)
+    monkeypatch.setattr("estimators.data.episodes.PADDING_CELLS", 0)
     data = random_log(np.random.default_rng(1), lengths)
     assert families.suits(make_log(**data).episodes)
     compare_with_rebuilt_logs(data, CORE, 1, 1e-5)
@@ -101,7 +102,7 @@ def test_families_add_no_monte_carlo_error(reward):
 @pytest.mark.parametrize("zeros", [0, 0.002, 0.4])
 @pytest.mark.parametrize("others", [[2], [1, 3, 2, 9], [1, 2] * 300], ids=["one", "few", "many"])
 def test_the_steps_of_one_long_episode_are_resampled_right(monkeypatch, others, zeros):
-    monkeypatch.setattr("estimators.episodes.PADDING_CELLS", 0)
+    monkeypatch.setattr("estimators.data.episodes.PADDING_CELLS", 0)
     data = random_log(np.random.default_rng(3), [*others, 200], zeros=zeros)
     assert make_log(**data).episodes.shared_horizon == max(others)
     names = ["snpdis", "sndr", "sm_snis", "sm_sndr"]

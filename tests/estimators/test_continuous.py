@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from estimators import FitOptions, estimate, make_log
-from estimators.kernels import Kernel, log_kernel
+from estimators.data.kernels import Kernel, log_kernel
 
 
 @pytest.mark.parametrize("kernel", get_args(Kernel))

@@ -9,7 +9,7 @@ from tests.support.worlds import small_world
 WORLD = small_world()
 CENSUS = WORLD.census()
 MARGINALS = ["state_marginal_importance_weight", "state_action_marginal_importance_weight"]
-ROBUST = [name for name, row in CATALOGUE.items() if row.model and row.weight and not row.taming]
+ROBUST = [name for name, row in CATALOGUE.items() if row.model and row.weight and not row.transform]
 ROBUST.remove("magic")
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from estimators import CATALOGUE, estimate, make_log
-from estimators.formula import Evaluator
+from estimators.core.formula import Evaluator
 from tests.support import reference
 from tests.support.logs import pick_episodes, random_log
 from tests.support.worlds import random_world

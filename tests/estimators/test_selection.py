@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from estimators import CATALOGUE, estimate, make_log
-from estimators.formula import Evaluator
-from estimators.magic import _least_on_simplex
+from estimators.core.formula import Evaluator
+from estimators.core.magic import _least_on_simplex
 from tests.support.graph import Graph
 from tests.support.worlds import random_world
 
@@ -41,7 +41,7 @@ def test_auto_leaves_wrong_marginal_weights_behind():
     assert abs(chosen.value - world.value) < abs(at_zero.value - world.value) / 3
 
 
-@pytest.mark.parametrize("name", [name for name, row in CATALOGUE.items() if row.taming])
+@pytest.mark.parametrize("name", [name for name, row in CATALOGUE.items() if row.transform])
 def test_auto_threshold_runs_from_the_untamed_estimator(name):
     log = make_log(**random_world(2, distance=0.5).sample(np.random.default_rng(0), 300))
     base = "dr" if name.endswith("dr") else "pdis"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from app.expectations.schemas import ExpectationsRequest
-from estimators.expectations import expectation, make_draws
+from estimators.analyses.expectation import expectation, make_draws
 from tests.support.rows import alike
 from tests.support.textbook import two_bumps
 from tests.support.worlds import as_json

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 from app.fitting.schemas import Fit
 from benchmarks.fitting_worlds import Dose, Drift
 from estimators import DataError, FitOptions, Runner, make_log
-from estimators.episodes import Episodes
-from estimators.fitting import check_fit, fit_missing, fit_seconds
-from estimators.fitting.folds import assign_folds
+from estimators.data.episodes import Episodes
+from estimators.nuisance import check_fit, fit_missing, fit_seconds
+from estimators.nuisance.folds import assign_folds
 from tests.support.fitting import VALUES, WEIGHTS, fit, one_hot, without
 from tests.support.server import ROOT
 from tests.support.worlds import as_json, random_world
@@ -188,7 +188,7 @@ def test_predicted_time_follows_the_steps_and_not_the_longest_episode():
 
 
 def test_importing_the_package_loads_no_model_library():
-    code = "import sys, estimators.fitting; sys.exit(bool({'scipy', 'sklearn'} & set(sys.modules)))"
+    code = "import sys, estimators; sys.exit(bool({'scipy', 'sklearn'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.fitting_worlds import Drift
 from estimators import FitOptions, estimate, make_log
-from estimators.fitting.eras import UNPOOLED
+from estimators.nuisance.pooling import UNPOOLED
 from tests.support.fitting import WEIGHTS, corridor, fit, one_hot
 
 N, HORIZON = 400, 12

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from estimators import estimate, make_log
-from estimators.fitting.folds import assign_folds
+from estimators.nuisance.folds import assign_folds
 from tests.support.fitting import VALUES, WEIGHTS, corridor, fit, join, rms, without
 from tests.support.worlds import random_world
 

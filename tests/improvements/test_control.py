@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from estimators import make_log
+from estimators.analyses.improve import improve
+from estimators.analyses.improve.loops import Graph
+from estimators.analyses.improve.task import make_task
+from estimators.analyses.settings import Settings
+from estimators.analyses.state_values.visits import Pairs
 from estimators.arrays import Coded, encode
-from estimators.control import improve
-from estimators.control.loops import Graph
-from estimators.control.task import make_task
-from estimators.episodes import Episodes
+from estimators.data.episodes import Episodes
 from estimators.runner import Runner
-from estimators.settings import Settings
-from estimators.state_values.visits import Pairs
 from tests.support.textbook import gridworld, optimal_value, value_of
 from tests.support.worlds import World, random_world
 

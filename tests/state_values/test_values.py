@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from estimators import estimate, make_log
+from estimators.analyses.state_values import state_values
+from estimators.analyses.state_values.bounds import Estimates
+from estimators.analyses.state_values.sums import Sums
+from estimators.analyses.state_values.visits import Visits, tail_sums
+from estimators.data.episodes import Episodes
 from estimators.diagnostics import judge_weights
-from estimators.episodes import Episodes
-from estimators.state_values import state_values
-from estimators.state_values.bounds import Estimates
-from estimators.state_values.sums import Sums
-from estimators.state_values.visits import Visits, tail_sums
 from tests.support.rows import alike
 from tests.support.textbook import one_state_loop
 from tests.support.worlds import random_world, small_world
@@ -136,7 +136,7 @@ def test_batches_merge_to_the_values_and_intervals_of_one_run(seed, visit):
 def test_a_log_read_in_pieces_gives_the_same_table(monkeypatch, steps):
     log = make_log(**rough_data(0))
     whole = table(state_values(log, visit="every", gamma=0.9))
-    monkeypatch.setattr("estimators.state_values.passes.PIECE_STEPS", steps)
+    monkeypatch.setattr("estimators.analyses.state_values.passes.PIECE_STEPS", steps)
     pieces = table(state_values(log, visit="every", gamma=0.9))
     assert pieces.keys() == whole.keys()
     assert all(alike(vars(pieces[key]), vars(row), rel=1e-10) for key, row in whole.items())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from estimators import FitOptions, Runner, make_log
-from estimators.fitting import fit_missing
+from estimators.nuisance import fit_missing
 from tests.support.worlds import World
 
 VALUES = {"state_value_prediction"}

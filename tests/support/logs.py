@@ -4,7 +4,7 @@ import numpy as np
 
 from estimators import CATALOGUE
 
-CORE = [name for name, row in CATALOGUE.items() if not (row.taming or row.blended)]
+CORE = [name for name, row in CATALOGUE.items() if not (row.transform or row.blended)]
 
 
 def random_log(rng, lengths, n_actions=3, zeros=0.0):

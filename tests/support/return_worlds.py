@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.stats import norm
 
-from estimators.episodes import Episodes
+from estimators.data.episodes import Episodes
 from tests.support.returns import column, laws, tied_world
 from tests.support.worlds import draw, random_world
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import optimize, stats
 
 from estimators import estimate, make_log
-from estimators.intervals.betting import betting_bound
-from estimators.intervals.likelihood import likelihood_bound
+from estimators.inference.betting import betting_bound
+from estimators.inference.likelihood import likelihood_bound
 from tests.support.heavy import draw_rates, heavy_value, heavy_weights
 from tests.support.worlds import as_json, random_world
 

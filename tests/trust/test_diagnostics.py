@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import episodes, estimate, make_log
+from estimators import estimate, make_log
+from estimators.data import episodes
 from estimators.diagnostics.tail import pareto_index
 from tests.support import reference
 from tests.support.logs import random_log

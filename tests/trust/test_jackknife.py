@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import CATALOGUE, episodes, estimate, make_log
-from estimators.formula import Evaluator
-from estimators.intervals.jackknife import leave_one_out
+from estimators import CATALOGUE, estimate, make_log
+from estimators.core.formula import Evaluator
+from estimators.data import episodes
+from estimators.inference.jackknife import leave_one_out
 from tests.support.logs import CORE, pick_episodes, random_log
 
 GAMMA = 0.9

@@ -1,0 +1,68 @@
+"""What a comparison is asked, beside the settings of its estimates."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from estimators.analyses.compare.accuracy import Truth
+from estimators.analyses.compare.results import RankBy
+from estimators.analyses.settings import SMALLEST_ALPHA, Settings
+from estimators.data import checks
+from estimators.errors import DataError, suggest
+
+_NEED_TRUTH = ("true_behavior_value", "safety_threshold", "scored_estimators")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criteria:
+    """How to rank the policies, and the true values to score estimators against, if any."""
+
+    rank_by: RankBy = "value"
+    level: float = 0.1
+    true_values: Mapping[str, float] | None = None
+    true_behavior_value: float | None = None
+    safety_threshold: float | None = None
+    scored_estimators: Sequence[str] | None = None
+
+    @property
+    def by_risk(self) -> bool:
+        return self.rank_by in ("quantile", "cvar")
+
+    def check(self, policies: Collection[str], settings: Settings) -> None:
+        if self.rank_by not in get_args(RankBy):
+            raise DataError("rank_by", f"must be one of {', '.join(get_args(RankBy))}")
+        if self.rank_by == "lower" and settings.ci is None:
+            raise DataError("rank_by", 'cannot be "lower" without an interval: set ci')
+        if settings.alpha < SMALLEST_ALPHA:
+            raise DataError(
+                "alpha", f"must be at least {SMALLEST_ALPHA:g}, to be split among policies"
+            )
+        if not 0 < self.level <= 1:
+            raise DataError("level", "must lie in (0, 1]")
+        if self.true_values is not None:
+            _check_truth(self.true_values, policies)
+            return
+        for name in _NEED_TRUTH:
+            if getattr(self, name) is not None:
+                raise DataError(name, "serves to score estimators, which needs true_values")
+
+    def truth(self, policies: Collection[str], mean_return: float) -> Truth | None:
+        if self.true_values is None:
+            return None
+        behavior = mean_return if self.true_behavior_value is None else self.true_behavior_value
+        threshold = behavior if self.safety_threshold is None else self.safety_threshold
+        values = np.array([self.true_values[name] for name in policies], dtype=np.float64)
+        return Truth(values, behavior, threshold)
+
+
+def _check_truth(values: Mapping[str, float], policies: Collection[str]) -> None:
+    for name in values:
+        if name not in policies:
+            hint = suggest(name, policies)
+            raise DataError("true_values", f"{name[:80]!r} is not one of the policies{hint}")
+    for name in policies:
+        if name not in values:
+            raise DataError("true_values", f"lacks {name[:80]!r}: give every policy's value")
+    checks.numbers("true_values", list(values.values()))

@@ -1,0 +1,1 @@
+"""The estimators: from a policy on a log to a statistic."""

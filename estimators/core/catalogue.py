@@ -1,0 +1,123 @@
+"""The policy-value estimators. Each is one row: a choice of weight, signal and normaliser.
+
+Ĵ = baseline + Σ_t γ^t (Σ_i W_it y_it) / Z_t
+"""
+
+from dataclasses import dataclass
+
+from estimators.core import transforms
+from estimators.core.transforms import WeightTransform
+from estimators.core.weights import MARGINAL_FIELDS, Scheme
+from estimators.errors import DataError, suggest
+
+MODEL_FIELD = "state_value_prediction"
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """With `model`, y is the residual δ and the baseline is the model's value; else y = r.
+
+    With `normalised`, Z_t = Σ_i W_it; else Z_t = n. No `weight` leaves the baseline alone.
+    """
+
+    name: str
+    title: str
+    reference: str
+    weight: Scheme | None
+    model: bool = False
+    normalised: bool = False
+    transform: WeightTransform | None = None
+    # k, where the estimator fixes it in place of `n_step_pdis`.
+    k: int | None = None
+    # Whether the sum is a blend of its partial sums, with weights chosen from the data.
+    blended: bool = False
+
+    @property
+    def marginal(self) -> bool:
+        return self.weight in MARGINAL_FIELDS
+
+    @property
+    def slides(self) -> bool:
+        """Whether `n_step_pdis` applies."""
+        return self.marginal and self.k is None
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The fields that it reads beside rewards and probabilities. Each can be fitted."""
+        marginal = MARGINAL_FIELDS.get(self.weight) if self.weight else None
+        return (MODEL_FIELD,) * self.model + ((marginal,) if marginal else ())
+
+    @property
+    def assumptions(self) -> str:
+        if self.weight is None:
+            return "Q̂ is right at the first step. Its error is bias, which more data leaves as is."
+        weights = "pscore and the marginal weights are" if self.marginal else "pscore is"
+        text = f"The log tries every action that the target takes, and {weights} right"
+        text += ", or else Q̂ is." if self.model else "."
+        if self.transform or self.blended:
+            text += " It accepts some bias for less variance."
+        return text
+
+
+_PRECUP = "Precup, Sutton and Singh, 2000"
+_THOMAS = "Thomas and Brunskill, 2016"
+_SOPE = "Yuan et al., 2021"
+_STATE = f"Liu et al., 2018; {_SOPE}"
+_PAIR = f"Uehara, Huang and Jiang, 2020; {_SOPE}"
+_SU = "Su et al., 2020"
+_METELLI = "Metelli, Russo and Restelli, 2021"
+_STEP: Scheme = "per_decision"
+_E = Estimator
+
+# fmt: off
+_ROWS = [
+    _E("dm", "Direct method", "Le, Voloshin and Yue, 2019", None, model=True),
+    _E("sm_dm", "Direct method, under its state-marginal name", "Le, Voloshin and Yue, 2019",
+       None, model=True),
+    _E("tis", "Ordinary importance sampling", _PRECUP, "trajectory"),
+    _E("sntis", "Weighted importance sampling", _PRECUP, "trajectory", normalised=True),
+    _E("pdis", "Per-decision importance sampling", _PRECUP, _STEP),
+    _E("snpdis", "Self-normalised per-decision importance sampling", _PRECUP, _STEP,
+       normalised=True),
+    _E("dr", "Doubly robust", "Jiang and Li, 2016", _STEP, model=True),
+    _E("sndr", "Self-normalised doubly robust", _THOMAS, _STEP, model=True, normalised=True),
+    _E("drl", "Double reinforcement learning", "Kallus and Uehara, 2020", "state_action",
+       model=True, k=0),
+    _E("sm_is", "State-marginal importance sampling", _STATE, "state"),
+    _E("sm_snis", "State-marginal self-normalised importance sampling", _STATE, "state",
+       normalised=True),
+    _E("sm_dr", "State-marginal doubly robust", _STATE, "state", model=True),
+    _E("sm_sndr", "State-marginal self-normalised doubly robust", _STATE, "state", model=True,
+       normalised=True),
+    _E("sam_is", "State-action-marginal importance sampling", _PAIR, "state_action"),
+    _E("sam_snis", "State-action-marginal self-normalised importance sampling", _PAIR,
+       "state_action", normalised=True),
+    _E("sam_dr", "State-action-marginal doubly robust", _PAIR, "state_action", model=True),
+    _E("sam_sndr", "State-action-marginal self-normalised doubly robust", _PAIR, "state_action",
+       model=True, normalised=True),
+    _E("clipped_is", "Importance sampling with clipped weights", "Ionides, 2008", _STEP,
+       transform=transforms.CLIP),
+    _E("clipped_dr", "Doubly robust with clipped weights", _SU, _STEP, model=True,
+       transform=transforms.CLIP),
+    _E("switch_dr", "Doubly robust that leaves large weights to the model",
+       "Wang, Agarwal and Dudík, 2017", _STEP, model=True, transform=transforms.SWITCH),
+    _E("shrinkage_dr", "Doubly robust with optimistic shrinkage", _SU, _STEP, model=True,
+       transform=transforms.SHRINK),
+    _E("subgaussian_is", "Importance sampling with sub-Gaussian weights", _METELLI, _STEP,
+       transform=transforms.SUBGAUSSIAN),
+    _E("subgaussian_dr", "Doubly robust with sub-Gaussian weights", _METELLI, _STEP, model=True,
+       transform=transforms.SUBGAUSSIAN),
+    _E("magic", "A blend of the model and self-normalised doubly robust", _THOMAS, _STEP,
+       model=True, normalised=True, blended=True),
+]
+# fmt: on
+
+CATALOGUE = {row.name: row for row in _ROWS}
+
+
+def look_up(name: str) -> Estimator:
+    if name not in CATALOGUE:
+        raise DataError(
+            "estimators", f"{name[:80]!r} is not an estimator{suggest(name, CATALOGUE)}"
+        )
+    return CATALOGUE[name]

@@ -1,0 +1,88 @@
+"""One rule that picks k, a threshold or a bandwidth from the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.core.scores import Score
+
+# Half the width of each candidate's interval, in standard errors. A small k is often free of bias,
+# so it gets the benefit of the doubt; a threshold nearly always adds bias, and a kernel always.
+K_TOLERANCE = 1.5
+THRESHOLD_TOLERANCE = 1.0
+BANDWIDTH_TOLERANCE = 0.7
+_FEWEST_EPISODES = 20
+
+
+class Trial(NamedTuple):
+    """What the rule reads of a score, which can then be dropped.
+
+    A `thin` one rests on so few episodes that its standard error is far too small.
+    """
+
+    setting: float
+    value: float
+    std_error: float
+    thin: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One setting that was tried, and what it gave."""
+
+    setting: float
+    value: float | None
+    std_error: float | None
+    chosen: bool
+
+
+def trial(setting: float, score: Score) -> Trial:
+    size = score.weights.effective_sample_size.min() if score.weights else score.n
+    thin = bool(size < min(_FEWEST_EPISODES, score.n / 4))
+    return Trial(setting, score.value, score.std_error, thin)
+
+
+def select(trials: Sequence[Trial], tolerance: float, skip_thin: bool = True) -> list[Candidate]:
+    """Lepski's rule, over settings ordered from the least biased to the most.
+
+    It takes the last candidate whose interval shares a point with all those before it, as SLOPE
+    does (Su, Srinath and Krishnamurthy, 2020). With none to judge by, it takes the last of all.
+    """
+    usable = [
+        each
+        for each in trials
+        if np.isfinite([each.value, each.std_error]).all() and not (skip_thin and each.thin)
+    ]
+    chosen = _lepski(usable, tolerance) if usable else trials[-1]
+    return [
+        Candidate(each.setting, finite(each.value), finite(each.std_error), each is chosen)
+        for each in trials
+    ]
+
+
+def _lepski(trials: Sequence[Trial], tolerance: float) -> Trial:
+    values, errors = np.array([(each.value, each.std_error) for each in trials]).T
+    # Heavy weights make a sample's spread look small: a less biased candidate cannot really be
+    # more certain than a more biased one.
+    widths = tolerance * np.maximum.accumulate(errors[::-1])[::-1]
+    lowest = np.minimum.accumulate(values + widths)
+    highest = np.maximum.accumulate(values - widths)
+    return trials[int(np.count_nonzero(highest <= lowest)) - 1]
+
+
+def chosen_setting(candidates: list[Candidate]) -> float:
+    return next(candidate.setting for candidate in candidates if candidate.chosen)
+
+
+def finite(value: float) -> float | None:
+    """A plain float, or None in place of NaN and infinity."""
+    return float(value) if np.isfinite(value) else None
+
+
+def step_grid(horizon: int, most: int) -> list[int]:
+    """Every count of steps from 0 to the horizon or, past `most` of them, a geometric grid."""
+    if horizon <= most:
+        return list(range(horizon + 1))
+    return [0, *np.unique(np.rint(np.geomspace(1, horizon, most))).astype(int).tolist()]

@@ -1,0 +1,187 @@
+"""Checks on whole arrays. Each names the first bad row and its value."""
+
+from collections.abc import Sized
+
+import numpy as np
+
+from estimators.arrays import Array, Bools, Coded, Floats, Ints
+from estimators.data.episodes import LARGE_LOG
+from estimators.errors import DataError
+from estimators.runner import fill_rows, map_rows
+
+# Within these bounds no sum, square or single ratio can leave float64.
+LARGEST = 1e100
+SMALLEST_PSCORE = 1e-200
+# Room for a probability that was computed in float32.
+ROUNDING = 1e-6
+_SHAPES = {1: "one value a row", 2: "a matrix: a list of numbers in each row"}
+
+
+def refuse(field: str, values: Array, bad: Bools, problem: str) -> None:
+    """Raise for the first cell that is `bad`, if there is one."""
+    if bad.any():
+        cell = np.unravel_index(bad.argmax(), bad.shape)
+        raise DataError(field, f"{values[cell].item():.10g} {problem}", *map(int, cell))
+
+
+def numeric(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Array:
+    """The values as a non-empty array of real numbers, in the type that they came in."""
+    if isinstance(values, Coded):
+        raise DataError(field, "holds text where numbers are needed")
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise DataError(field, "has rows of unequal length") from None
+    if array.dtype.kind not in "fiub":
+        raise DataError(field, "must hold only numbers, with no text or missing values")
+    if array.size == 0:
+        raise DataError(field, "has no rows" if len(array) == 0 else "has no columns")
+    if array.ndim == 2 and 2 not in ndim and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim not in ndim:
+        raise DataError(field, f"has shape {array.shape}, but must be {_SHAPES[ndim[0]]}")
+    return array
+
+
+def floats(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Floats:
+    """The values as float64. A large float32 array stays as it is, and is widened by the panel."""
+    array = numeric(field, values, ndim)
+    if array.dtype == np.float32 and len(array) > LARGE_LOG:
+        return array
+    return array.astype(np.float64, copy=False)
+
+
+def numbers(
+    field: str,
+    values: object,
+    ndim: tuple[int, ...] = (1,),
+    low: float = -LARGEST,
+    high: float = LARGEST,
+    problem: str = "",
+) -> Floats:
+    """The values as finite floats between `low` and `high`."""
+    array = floats(field, values, ndim)
+
+    def within(rows: slice) -> bool:  # NaN is not.
+        return low <= float(array[rows].min()) and float(array[rows].max()) <= high
+
+    if not all(map_rows(within, len(array), array[0].size)):
+        array = array.astype(np.float64, copy=False)
+        refuse(field, array, ~np.isfinite(array), "is not a finite number")
+        refuse(field, array, np.abs(array) > LARGEST, f"is past the limit of ±{LARGEST:g}")
+        refuse(field, array, (array < low) | (array > high), problem)
+    return array
+
+
+def matrix(field: str, values: object) -> Floats:
+    """Finite floats of shape (N, d); a single column counts as d = 1."""
+    array = numbers(field, values, (2, 1))
+    return array.reshape(len(array), -1)
+
+
+def whole_numbers(field: str, values: object, hint: str = "") -> Ints:
+    array = numeric(field, values)
+    if array.dtype.kind == "f":
+        array = numbers(field, array)
+        refuse(field, array, array != np.rint(array), f"is not a whole number{hint}")
+        refuse(field, array, np.abs(array) > 2**53, "is too large to be exact: send it as text")
+    elif array.dtype == np.uint64:
+        refuse(field, array, array >= 2**63, "is too large: send it as text")
+    return array.astype(np.int64, copy=False)
+
+
+def labels(field: str, values: object, hint: str = "") -> Ints | Array | Coded:
+    """Names of things: text, or whole numbers."""
+    if isinstance(values, Coded):
+        return values
+    if not isinstance(values, np.ndarray):
+        values = np.asarray(values, dtype=object)
+    if values.dtype == object:
+        text = values.ndim == 1 and all(isinstance(value, str) for value in values)
+        if text and "\0" in "".join(values):  # NumPy would compare only the part before it.
+            raise DataError(field, "holds the character U+0000")
+        values = values.astype(np.dtypes.StringDType()) if text else values.tolist()
+    if isinstance(values, np.ndarray) and values.dtype.kind in "UT" and values.ndim == 1:
+        if len(values) == 0:
+            raise DataError(field, "has no rows")
+        return values
+    return whole_numbers(field, values, hint)
+
+
+def same_length(field: str, values: Sized, expected: int, of: str) -> None:
+    if len(values) != expected:
+        raise DataError(field, f"has {len(values)} rows, but {of} has {expected}")
+
+
+def one_of(required: bool, **fields: object) -> str | None:
+    """The name of the one alternative that is given."""
+    given = [name for name, value in fields.items() if value is not None]
+    if len(given) > 1:
+        raise DataError(given[1], f"cannot be given together with {given[0]}: keep one")
+    if required and not given:
+        first, *others = fields
+        raise DataError(first, f"is required, or else one of {', '.join(others)}")
+    return given[0] if given else None
+
+
+def weights(field: str, values: object) -> Floats:
+    return numbers(field, values, low=0, problem="is negative, which this cannot be")
+
+
+def probabilities(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Floats:
+    problem = (
+        "is not a probability in [0, 1]. Send probabilities, not log-probabilities, scores or"
+        " percentages"
+    )
+    return numbers(field, values, ndim, 0, 1 + ROUNDING, problem)
+
+
+def densities(field: str, values: object) -> Floats:
+    """One density a row; columns, one for each dimension of the action, are multiplied."""
+    problem = "is negative. If these are log-densities, send exp() of them"
+    array = numbers(field, values, (1, 2), low=0, problem=problem)
+    if array.ndim == 1:
+        return array
+    with np.errstate(over="ignore", invalid="ignore"):
+        return numbers(field, array.prod(axis=1))
+
+
+def pscore(values: object, continuous: bool) -> Floats:
+    array = densities("pscore", values) if continuous else numbers("pscore", values)
+    if float(array.min()) < SMALLEST_PSCORE:
+        array = array.astype(np.float64, copy=False)
+        hint = "is negative. If these are log-probabilities, send exp() of them"
+        refuse("pscore", array, array < 0, hint)
+        hint = (
+            "cannot be the chance of an action that was taken: pscore must be above 0 (at least"
+            f" {SMALLEST_PSCORE:g}). If it was rounded, send more digits"
+        )
+        refuse("pscore", array, array < SMALLEST_PSCORE, hint)
+    if not continuous and array.max() > 1 + ROUNDING:
+        hint = 'is above 1. For the density of a continuous action, set action_type to "continuous"'
+        refuse("pscore", array, array > 1 + ROUNDING, hint)
+    return array
+
+
+def distribution(field: str, values: object) -> Floats:
+    """Rows of probabilities. Rows that were rounded are scaled to sum to 1 again."""
+    array = floats(field, values, (2,))
+    ones = np.ones(array.shape[1])
+
+    def exact(rows: slice) -> bool:
+        if not array[rows].min() >= 0:
+            return False
+        with np.errstate(over="ignore"):
+            totals = array[rows] @ ones
+        return bool(totals.min() >= 1 - ROUNDING and totals.max() <= 1 + ROUNDING)
+
+    if all(map_rows(exact, *array.shape)):
+        return array
+    probabilities(field, array, (2,))
+    totals = fill_rows(lambda rows: array[rows] @ ones, *array.shape)
+    # Three decimals put each entry off by up to 0.0005; thirds typed as 0.33 are off by 0.01.
+    allowed = min(max(0.0005 * array.shape[1], 0.01), 0.05) + ROUNDING
+    hint = "is this row's sum, but it must be 1: give the probability of every action"
+    refuse(field, totals, np.abs(totals - 1) > allowed, hint)
+    scaled: Floats = array / totals[:, None]
+    return scaled

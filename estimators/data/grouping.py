@@ -1,0 +1,140 @@
+"""From the four ways of marking episodes to one order of the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from estimators.arrays import Array, Coded, Ints, encode
+from estimators.data import checks
+from estimators.errors import DataError
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Episode lengths; the rows in episode order, unless they already are; the episodes' ids."""
+
+    lengths: Ints
+    order: Ints | None = None
+    ids: Array | None = None
+
+
+def by_count(step_per_trajectory: int, n_rows: int) -> Grouping:
+    if step_per_trajectory < 1 or n_rows % step_per_trajectory:
+        raise DataError(
+            "step_per_trajectory",
+            f"{n_rows} rows do not divide into episodes of {step_per_trajectory} steps. For"
+            " episodes of unequal length, give trajectory_length, trajectory_id or done",
+        )
+    return Grouping(np.full(n_rows // step_per_trajectory, step_per_trajectory))
+
+
+def by_length(values: object, n_rows: int) -> Grouping:
+    field = "trajectory_length"
+    lengths = checks.whole_numbers(field, values)
+    bad = (lengths < 1) | (lengths > n_rows)
+    checks.refuse(field, lengths, bad, f"is not a length between 1 and the {n_rows} rows")
+    if len(lengths) == n_rows < lengths.sum():
+        return _by_repeated_length(lengths)
+    if lengths.sum() != n_rows:
+        raise DataError(
+            field, f"sums to {lengths.sum()}, but there are {n_rows} rows: give one an episode"
+        )
+    return Grouping(lengths)
+
+
+def _by_repeated_length(column: Ints) -> Grouping:
+    """A table's column, in which each row holds the length of its episode."""
+    firsts = np.flatnonzero(np.diff(column, prepend=0))
+    counts, rest = np.divmod(np.diff(firsts, append=len(column)), column[firsts])
+    if rest.any():
+        row = int(firsts[np.flatnonzero(rest)[0]])
+        problem = f"is {column[row]} in a run of rows that does not divide into such episodes"
+        raise DataError("trajectory_length", problem, row)
+    return Grouping(np.repeat(column[firsts], counts))
+
+
+def by_done(values: object, n_rows: int) -> Grouping:
+    """Episodes that end where `done`, or any of its columns, is true."""
+    flags = checks.numeric("done", values, (1, 2))
+    checks.same_length("done", flags, n_rows, "reward")
+    checks.refuse("done", flags, (flags != 0) & (flags != 1), "is neither true (1) nor false (0)")
+    done = np.asarray(flags.reshape(n_rows, -1).any(axis=1))
+    if not done[-1]:
+        raise DataError(
+            "done",
+            "is false in the last row, so the last episode has no end. Drop its rows, or mark the"
+            " end; if a time limit cuts episodes, give the truncated column as well",
+            n_rows - 1,
+        )
+    return Grouping(np.diff(np.flatnonzero(done), prepend=-1))
+
+
+def by_id(trajectory_id: object, step: object | None) -> Grouping:
+    """Episodes in the order of their ids, and rows in the order of `step`, else as they came."""
+    ids = encode(checks.labels("trajectory_id", trajectory_id, ": send ids as integers or text"))
+    lengths = np.bincount(ids.codes)
+    used = lengths > 0
+    if step is None:
+        in_order = (np.diff(ids.codes) >= 0).all()
+        order = None if in_order else np.argsort(ids.codes, kind="stable")
+    else:
+        order = _order_by_step(ids, _positions(step, len(ids)), lengths)
+    return Grouping(lengths[used], order, ids.labels[used])
+
+
+def _positions(step: object, n_rows: int) -> Array:
+    """Steps as integers, floats or times."""
+    if isinstance(step, np.ndarray) and step.dtype.kind == "M" and step.ndim == 1:
+        if np.isnat(step).any():
+            raise DataError("step", "is missing", int(np.isnat(step).argmax()))
+        positions = step
+    else:
+        positions = checks.numeric("step", step)
+        if positions.dtype.kind in "fb":
+            positions = checks.numbers("step", positions)
+        if (positions == np.rint(positions)).all() and np.abs(positions).max() < 2**63:
+            positions = positions.astype(np.int64, copy=False)
+    checks.same_length("step", positions, n_rows, "trajectory_id")
+    return positions
+
+
+# Whole numbers from here up are read as clock times, which may leave gaps: 10⁸ s is in 1973.
+_FIRST_TIMESTAMP = 10**8
+
+
+def _order_by_step(ids: Coded, step: Array, lengths: Ints) -> Ints | None:
+    counted = step.dtype.kind == "i" and step.min() < _FIRST_TIMESTAMP
+    order = _place_counted(ids, step, lengths) if counted else None
+    if order is None:
+        order = np.lexsort((step, ids.codes))
+        _check_steps(ids, step, order, counted)
+    return None if (order[1:] > order[:-1]).all() else order
+
+
+def _place_counted(ids: Coded, step: Ints, lengths: Ints) -> Ints | None:
+    """Put each row straight in its place, if all episodes count up from the same first step."""
+    offset = step - step.min()
+    if offset.min() < 0 or (offset >= lengths[ids.codes]).any():
+        return None
+    order = np.full(len(step), -1)
+    order[(np.cumsum(lengths) - lengths)[ids.codes] + offset] = np.arange(len(step))
+    return order if order.min() >= 0 else None
+
+
+def _check_steps(ids: Coded, step: Array, order: Ints, counted: bool) -> None:
+    """Refuse a repeated step and, where steps are counted, a missing one."""
+    ordered = step[order]
+    inside = np.diff(ids.codes[order]) == 0
+    repeated = inside & (ordered[1:] == ordered[:-1])
+    bad = repeated | (inside & (np.diff(ordered) != 1)) if counted else repeated
+    if not bad.any():
+        return
+    at = int(bad.argmax())
+    row = int(order[at + 1])
+    fault = (
+        f"has step {ordered[at]} twice: remove the duplicate row, or give each episode its own id"
+        if repeated[at]
+        else f"goes from step {ordered[at]} to {ordered[at + 1]}: a row is missing. If these are"
+        " times, not step numbers, send them as timestamps"
+    )
+    raise DataError("step", f"episode {str(ids.label(row))[:80]!r} {fault}", row)

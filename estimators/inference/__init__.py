@@ -1,0 +1,1 @@
+"""How far a statistic may lie from the truth. `infer.py` makes every interval."""

@@ -1,0 +1,1 @@
+"""The fast bootstrap. Only `inference` may import it."""

@@ -1,0 +1,75 @@
+"""The target policy as a table: what it would do at each row of a log with state ids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from estimators.arrays import Floats, Ints, encode
+from estimators.nuisance.pooling import centred, combine, representatives
+from estimators.nuisance.steps import Steps
+
+# Probabilities rounded to three decimals may add up to a little over 1.
+ROUNDING = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """A situation is a state together with the target's probabilities there.
+
+    There is one a state unless the target looks at more than the state. `policy` has a row for
+    each situation and a column for each action that the log tried; it is `complete` if no other
+    probability of such an action is unknown. Where the target's choices cannot be listed, all
+    actions count as one and the rows carry their ratios as `weight`.
+    """
+
+    state: Ints
+    action: Ints
+    situation: Ints
+    policy: csr_array
+    complete: bool
+    weight: Floats | None = None
+
+    @property
+    def n_actions(self) -> int:
+        return int(self.policy.shape[1])
+
+
+def list_choices(steps: Steps, state: Ints) -> Choices:
+    log = steps.log
+    if log.continuous or log.action is None:
+        return _unlisted(steps, state)
+    tried = encode(log.action[steps.rows].astype(np.int64))
+    if log.evaluation_policy_action_dist is not None:
+        dist = log.evaluation_policy_action_dist
+        # Equal rows give equal marks, and unequal ones almost surely do not.
+        marks = np.einsum("ia,a->i", dist, np.random.default_rng(0).random(dist.shape[1]))
+        situation = combine(state, encode(marks[steps.rows]).codes)
+        rows = steps.rows[representatives(situation)]
+        policy = csr_array(dist[np.ix_(rows, tried.labels)], dtype=np.float64)
+        return Choices(state, tried.codes, situation, policy, complete=True)
+    if log.evaluation_policy_action is not None:
+        chosen = log.evaluation_policy_action[steps.rows].astype(np.int64)
+        situation = combine(state, chosen)
+        chosen = chosen[representatives(situation)]
+        known = np.flatnonzero(np.isin(chosen, tried.labels))
+        cells = (known, np.searchsorted(tried.labels, chosen[known]))
+        policy = csr_array((np.ones(len(known)), cells), shape=(len(chosen), len(tried.labels)))
+        return Choices(state, tried.codes, situation, policy, complete=True)
+    return _recovered(steps, state, tried.codes) or _unlisted(steps, state)
+
+
+def _recovered(steps: Steps, state: Ints, action: Ints) -> Choices | None:
+    """Piece the target together from the logged actions, if it depends on the state alone."""
+    probability = steps.log.target_probability[steps.rows].astype(np.float64)
+    pair = combine(state, action)
+    rows = representatives(pair)
+    policy = csr_array((probability[rows], (state[rows], action[rows])))
+    if np.abs(centred(probability, pair)).max() > 1e-6 or policy.sum(axis=1).max() > 1 + ROUNDING:
+        return None
+    return Choices(state, action, state, policy, complete=False)
+
+
+def _unlisted(steps: Steps, state: Ints) -> Choices:
+    nothing = csr_array((int(state.max()) + 1, 1), dtype=np.float64)
+    return Choices(state, np.zeros_like(state), state, nothing, complete=False, weight=steps.ratio)

@@ -1,0 +1,75 @@
+"""Whether the steps of a log with features are alike enough to share one model.
+
+Outcomes are regressed on the features over all steps. If the steps are alike, the features of any
+one step explain nothing of what that leaves over.
+"""
+
+import numpy as np
+
+from estimators.arrays import Array, Floats, Ints
+from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, standardise
+from estimators.nuisance.pooling import DRIFT_Z
+from estimators.nuisance.relevance import target_choices
+from estimators.nuisance.returns import Returns
+from estimators.nuisance.steps import Steps
+
+BUMPS = 32
+PENALTY = 1.0
+SAMPLE_STEPS, SAMPLE_ROWS = 200, 40_000
+# The share of an outcome's variance that must go with the step. An imperfect model leaves a little
+# whenever the steps hold different states.
+MIN_SHARE = 0.02
+MOVES = 8
+NULL_DRAWS = 8
+MAX_RATIO = 5.0
+
+
+def steps_differ(steps: Steps, z: Array, rng: np.random.Generator) -> bool:
+    """Whether rewards, endings, moves or the target change with the step, in the same state."""
+    if steps.horizon < 3 or not steps.is_crowded:
+        return False
+    rows = np.flatnonzero(np.isin(steps.step, sample_rows(steps.horizon - 1, SAMPLE_STEPS, rng)))
+    rows = rows[sample_rows(len(rows), SAMPLE_ROWS, rng)]
+    phi = Basis.fit(z, BUMPS, rng)(z[rows])
+    directions = _orthonormal(phi)
+
+    def unexplained(columns: Array) -> Floats:
+        return np.asarray(columns - directions @ (directions.T @ columns))
+
+    left = unexplained(standardise(_outcomes(steps, z, rows, rng), rng))
+    if steps.has_plain_ratios:  # What an action does may change while the average stays.
+        favour = np.minimum(steps.ratio[rows], MAX_RATIO) - 1
+        left = np.hstack([left, unexplained(favour[:, None] * left) / (favour.std() + 1e-3)])
+    edges = np.flatnonzero(np.diff(steps.step[rows])) + 1
+    by_step = zip(np.split(phi, edges), np.split(left, edges), strict=True)
+    shares = np.sum([_explained(*part, rng) for part in by_step], axis=0) / len(rows)
+    return bool(np.any(shares[0] > MIN_SHARE + DRIFT_Z * shares[1:].std(axis=0)))
+
+
+def _outcomes(steps: Steps, z: Array, rows: Ints, rng: np.random.Generator) -> Floats:
+    reward = Returns(steps, 1.0).reward[rows]
+    moves = z[steps.successor[rows]] - z[rows]
+    if z.shape[1] > MOVES:
+        moves = moves @ rng.standard_normal((z.shape[1], MOVES))
+    columns = np.column_stack([reward, steps.continues[rows], moves])
+    if not steps.has_plain_ratios:  # The ratios would show any change of target that matters.
+        columns = np.hstack([columns, target_choices(steps.log, steps.rows[rows], rng)])
+    # Rounding errors would be magnified by standardising.
+    return np.asarray(columns * (np.ptp(columns, axis=0) > 1e-9))
+
+
+def _orthonormal(phi: Floats) -> Floats:
+    """Columns U such that U Uᵀ y is the ridge regression of y on `phi`."""
+    root = np.linalg.cholesky(phi.T @ phi + ridge_penalty(phi.shape[1], PENALTY))
+    return np.asarray(phi @ np.linalg.inv(root).T)
+
+
+def _explained(phi: Floats, left: Floats, rng: np.random.Generator) -> Floats:
+    """The sum of squares of each column that `phi` explains, less each row's part in its own fit.
+
+    Row 0 is for `left` as it is. In the others its signs are random, which leaves only chance.
+    """
+    directions, signs = _orthonormal(phi), rng.choice([-1.0, 1.0], (1 + NULL_DRAWS, len(phi), 1))
+    signs[0] = 1
+    own = np.sum(directions**2, axis=1) @ left**2
+    return np.asarray(np.sum((directions.T @ (signs * left)) ** 2, axis=1) - own)

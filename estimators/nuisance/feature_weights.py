@@ -1,0 +1,123 @@
+"""ρ_t(s) on features: from ρ_0 = 1, each step's weight is solved from the one before.
+
+The equation for a step may use the transitions of nearby steps too. Eras are kept short beside
+the time since the start, when the logged states change fastest, and shrink to single steps as
+the log grows.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from estimators.arrays import Array, Floats, Ints
+from estimators.nuisance.balance import Balance
+from estimators.nuisance.features import chunks, sample_rows
+from estimators.nuisance.options import FitOptions
+from estimators.nuisance.pooling import cut, describe_eras, split_eras
+from estimators.nuisance.relevance import fit_basis
+from estimators.nuisance.steps import Steps
+from estimators.nuisance.weights import MAX_WEIGHT, FittedWeights
+from estimators.runner import Runner
+
+BUMPS = 48
+PENALTY = 2.0
+# A state's mean ratio is 1 in expectation. Ratios are divided by its estimate, which removes most
+# of their noise, but never by less than this.
+MIN_MEAN_RATIO = 0.1
+ERA_ROWS = 4000
+MAX_ERA_ROWS = 50_000
+# After this many steps on the same transitions, the weight has settled but for its scale.
+SETTLING_STEPS = 64
+
+Solver = Callable[[Balance, Floats], Floats]
+SOLVERS: dict[str, Solver] = {
+    "mwl": Balance.minimax,
+    "dual_dice": Balance.dual_dice,
+    "best_dice": Balance.best_dice,
+}
+
+
+def fit_feature_weights(
+    steps: Steps, z: Array, options: FitOptions, rng: np.random.Generator, runner: Runner
+) -> FittedWeights:
+    method = "mwl" if options.weight_method == "mwl" else "alm"
+    solver = "mwl" if method == "mwl" else options.alm_setting
+    bumps = BUMPS if options.features == "kernel" else 0
+    basis, runner = fit_basis(steps, z, bumps, rng, runner.stage(0, 0.1)), runner.stage(0.1, 1)
+    penalty = options.weight_penalty
+    if penalty is None:  # Noisier ratios call for more smoothing.
+        penalty = PENALTY * max(float(np.mean(np.minimum(steps.ratio, 100) ** 2)), 1)
+    eras = _eras(steps, options.pool_steps)
+    folds = [_Recursion(SOLVERS[solver], basis.size, penalty) for _ in range(steps.folds)]
+    weight = np.ones(steps.size)
+    for era in eras[:-1]:
+        span = steps.during(era)
+        rows = span.start + sample_rows(span.stop - span.start, MAX_ERA_ROWS, rng)
+        here, there = basis(z[rows]), basis(z[steps.successor[rows]])
+        solutions = []
+        for index, fold in enumerate(folds):
+            runner.progress(
+                (span.start + index / len(folds) * (span.stop - span.start)) / steps.size
+            )
+            own = steps.fold[rows] != index
+            solutions.append(list(fold.run(steps, rows[own], here[own], there[own], len(era))))
+        alpha = np.array(solutions)
+        for part in chunks(steps.during(range(era.start + 1, era.stop + 1))):
+            each = alpha[steps.fold[part], steps.step[part] - era.start - 1]
+            weight[part] = np.clip(np.einsum("ij,ij->i", basis(z[part]), each), 0, MAX_WEIGHT)
+    setting = "" if method == "mwl" else f"{solver}; "
+    details = f"{setting}{basis.size} {options.features} features; {describe_eras(eras)}"
+    return FittedWeights(weight, method, details)
+
+
+def _eras(steps: Steps, pooled: bool | None) -> list[range]:
+    if pooled is False:
+        return split_eras(steps, pooled=False, table_size=0)
+    enough = MAX_ERA_ROWS if pooled else ERA_ROWS
+    bounds, starts = np.array(steps.bounds), [0]
+    while (start := starts[-1]) < steps.horizon:
+        filled = int(np.searchsorted(bounds, bounds[start] + enough))
+        starts.append(min(filled, start + max(1, start // 2), steps.horizon))
+    return cut(steps, np.array(starts))
+
+
+class _Recursion:
+    """One fold's weight, as a shape with mean 1 and a scale.
+
+    The scale is how much likelier an episode is to be still running under the target.
+    """
+
+    def __init__(self, solver: Solver, size: int, penalty: float) -> None:
+        self.solver, self.penalty = solver, penalty
+        self.flat = np.eye(size)[0]
+        self.shape, self.scale = self.flat, 1.0
+
+    def run(
+        self, steps: Steps, rows: Ints, here: Floats, there: Floats, length: int
+    ) -> Iterator[Floats]:
+        """The coefficients of ρ at each of the next `length` steps, from these transitions."""
+        moving = steps.continues[rows]
+        if not moving.any():
+            yield from [self.scale * self.shape] * length
+            return
+        ratio = steps.ratio[rows]
+        mean_ratio = here @ Balance(here, self.penalty).dual_dice(ratio)
+        ratio = ratio / np.maximum(mean_ratio, MIN_MEAN_RATIO)
+        balance, growth = Balance(there[moving], self.penalty), 1.0
+        for done in range(length):
+            if done < SETTLING_STEPS:
+                carried = np.maximum(here @ self.shape, 0) * ratio
+                growth = self._advance(balance, carried[moving], carried.mean())
+            self.scale = min(self.scale * growth, MAX_WEIGHT)
+            yield self.scale * self.shape
+
+    def _advance(self, balance: Balance, carried: Floats, mean_with_endings: float) -> float:
+        """Solve for the next shape, and return the factor by which the scale grows."""
+        arriving = float(carried.mean())
+        if arriving < 1 / MAX_WEIGHT:
+            self.shape = self.flat
+            # If no row at all follows the target, there is no sign that its episodes end.
+            return float(mean_with_endings < 1 / MAX_WEIGHT)
+        alpha = self.solver(balance, carried / arriving)
+        self.shape = alpha / np.maximum(balance.phi @ alpha, 0).mean()
+        return float(arriving / mean_with_endings)

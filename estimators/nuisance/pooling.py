@@ -1,0 +1,125 @@
+"""Which steps may share one table of transitions.
+
+An era is a run of steps whose rows are pooled. The last step is always an era of its own: its
+rows have no known successor, and pooled with the rest they would pass for endings.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from estimators.arrays import Array, Floats, Ints, encode
+from estimators.nuisance.steps import Steps
+
+# Each step of a recursion reads its era's whole table. Tables may hold this many times the rows
+# of an average step, plus a number too small to matter beside the cost of the calls.
+TABLE_STEPS = 100
+TABLE_SLACK = 5000
+MAX_ERAS = 2000
+# The z score past which steps are taken to differ. A false alarm costs only some precision.
+DRIFT_Z = 5.0
+UNPOOLED = "each step fitted on its own rows"
+
+
+def combine(first: Array, second: Array) -> Ints:
+    """Dense ids for the distinct pairs of two columns of ids, in sorted order."""
+    second = second.astype(np.int64, copy=False)
+    if second.max(initial=0) >= 2**31:  # The keys below would overflow.
+        second = encode(second).codes
+    keys = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+    return encode(keys).codes
+
+
+def representatives(ids: Ints) -> Ints:
+    """One row for each dense id."""
+    rows = np.zeros(ids.max(initial=-1) + 1, dtype=np.int64)
+    rows[ids] = np.arange(len(ids))
+    return rows
+
+
+def cut(steps: Steps, starts: Array) -> list[range]:
+    edges = np.unique(np.concatenate([starts, [0, steps.horizon - 1, steps.horizon]]))
+    return [range(start, stop) for start, stop in pairwise(edges.tolist())]
+
+
+def split_eras(steps: Steps, pooled: bool, table_size: int) -> list[range]:
+    """Eras as long as the cost allows if `pooled`, and otherwise as short."""
+    if not pooled:
+        return cut(steps, np.arange(0, steps.horizon, -(-steps.horizon // MAX_ERAS)))
+    allowed = TABLE_STEPS * steps.size // steps.horizon + TABLE_SLACK
+    marks = np.arange(0, steps.size if table_size > allowed else 1, allowed)
+    return cut(steps, steps.step[marks])
+
+
+def describe_eras(eras: list[range]) -> str:
+    if all(len(era) == 1 for era in eras):
+        return UNPOOLED
+    return "steps pooled" if len(eras) == 2 else f"steps pooled in {len(eras) - 1} runs"
+
+
+def steps_are_alike(
+    steps: Steps, state: Ints, pair: Ints, *, levels: Sequence[Floats], exact: Sequence[Floats]
+) -> bool:
+    """Whether states recur at other steps, and what follows a state and action is the same there.
+
+    Successors and the columns in `exact` must not vary with the step at all. Endings and the
+    columns in `levels` may shift by the same amount in all states, which the models allow for.
+    """
+    if steps.horizon < 3 or combine(state, steps.step).max() < len(encode(state).labels):
+        return False
+    inner = np.arange(steps.bounds[-2])
+    moving = np.flatnonzero(steps.continues)
+    # Random numbers stand in for the successors: if their distribution moves, so do these means.
+    marks = np.random.default_rng(0).standard_normal((3, state.max() + 1))
+    checks = [
+        (inner, [*levels, steps.continues], True),
+        (inner, exact, False),
+        (moving, list(marks[:, state[steps.successor]]), False),
+    ]
+    quarter = steps.step * 4 // steps.horizon
+    by_step = combine(steps.step, pair)
+    groupings = [by_step, combine(steps.step, state), combine(quarter, pair)]
+    for rows, columns, centre in checks:
+        cells = [grouping[rows] for grouping in groupings]
+        for column in columns:
+            residual = _residual(column[rows], pair[rows], steps.step[rows] if centre else None)
+            if any(_clustering(residual, cell) > DRIFT_Z for cell in cells):
+                return False
+    return True
+
+
+def target_has_memory(steps: Steps, state: Ints) -> bool:
+    """Whether the target acts on something that lasts within an episode and is not in the state.
+
+    Its chance of an action, given the state and the step, is then high or low in whole episodes.
+    """
+    log = steps.log
+    if log.continuous or log.action is None:
+        return False
+    pair = combine(state, log.action[steps.rows])
+    residual = _residual(log.target_probability[steps.rows], combine(steps.step, pair), None)
+    return bool(residual.any()) and _clustering(residual, combine(steps.rank, pair)) > DRIFT_Z
+
+
+def centred(values: Array, group: Ints) -> Floats:
+    means = np.bincount(group, values) / np.maximum(np.bincount(group), 1)
+    return np.asarray(values - means[group])
+
+
+def _residual(values: Array, pair: Ints, step: Ints | None) -> Floats:
+    """What the pair, and the step if given, leave unexplained; rounding errors count as 0."""
+    residual = centred(values / (float(np.abs(values).max()) or 1.0), pair)
+    if step is not None:
+        for _ in range(3):
+            residual = centred(centred(residual, step), pair)
+    return np.where(np.abs(residual) > 1e-6, residual, 0.0)
+
+
+def _clustering(residual: Floats, cell: Ints) -> float:
+    """A z score for residuals in the same cell being alike, valid for unequal variances."""
+    squared = residual * residual
+    sums, squares = np.bincount(cell, residual), np.bincount(cell, squared)
+    products = np.sum(sums * sums - squares)
+    variance = 2 * np.sum(squares * squares - np.bincount(cell, squared * squared))
+    return float(products / np.sqrt(variance)) if variance > 0 else 0.0

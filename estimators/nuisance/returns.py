@@ -1,0 +1,92 @@
+"""What every model of Q̂ shares: its rewards, its level at each step, and its errors."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.caching import cached
+from estimators.nuisance.pooling import centred
+from estimators.nuisance.steps import Steps
+
+
+class Values(NamedTuple):
+    """Q̂ of the logged action and V̂ under the target, for each row of a `Steps`."""
+
+    q: Floats
+    v: Floats
+
+
+class FittedValues(NamedTuple):
+    values: Values
+    method: str
+    details: str
+
+
+@dataclass(frozen=True, eq=False)
+class Returns:
+    """The task of predicting discounted returns, in units of the largest reward."""
+
+    steps: Steps
+    gamma: float
+
+    @cached
+    def unit(self) -> float:
+        return float(np.abs(self.steps.log.reward).max()) or 1.0
+
+    @cached
+    def reward(self) -> Floats:
+        """Each row's reward. The longest episode's last row also earns the steps left out."""
+        steps = self.steps
+        reward = steps.log.reward[steps.rows].astype(np.float64) / self.unit
+        lone = steps.log.reward[steps.lone_rows] / self.unit
+        reward[steps.bounds[-2]] += np.sum(lone * self.gamma ** np.arange(1.0, len(lone) + 1))
+        return reward
+
+    @cached
+    def _reward_range(self) -> tuple[float, float]:
+        return min(float(self.reward.min()), 0.0), max(float(self.reward.max()), 0.0)
+
+    def possible(self, step: int) -> tuple[float, float]:
+        """The least and the most that can be earned from a step on."""
+        left = self.steps.horizon - step
+        span = left if self.gamma == 1 else (1 - self.gamma**left) / (1 - self.gamma)
+        return self._reward_range[0] * span, self._reward_range[1] * span
+
+    @cached
+    def _emphasis(self) -> Floats:
+        """How much each row says about the target: its ratio, truncated (Ionides, 2008)."""
+        steps = self.steps
+        if not steps.has_plain_ratios:
+            return np.ones(steps.size)
+        return np.clip(steps.ratio, 1e-3, np.sqrt(steps.counts)[steps.step])
+
+    def level(self, step: int, q: Floats, next_v: Floats, weight: Floats | None) -> Floats:
+        """For each fold, by how much a pooled model falls short on the target's rows of one step.
+
+        Adding it makes the model follow rewards and endings that vary with time alone, such as
+        episodes cut at a calendar date. It also restores the part of the target's advantage that
+        shrinkage took from single pairs. `q` and `next_v` have a column for each fold.
+        """
+        rows = self.steps.at(step)
+        error = self.reward[rows, None] - q
+        error[: len(next_v)] += self.gamma * next_v
+        emphasis = self._emphasis if weight is None else weight
+        share = self.steps.training[: len(q)] * emphasis[rows, None]
+        total = np.einsum("if,if->f", share, error)
+        return np.asarray(total / np.maximum(np.einsum("if->f", share), 1.0))
+
+    def targets(self, v: Floats) -> Floats:
+        """r + γ V̂ of the next row."""
+        return self.reward + self.gamma * self.steps.continues * v[self.steps.successor]
+
+    def errors(self, values: Values) -> tuple[float, float]:
+        """The root mean square error in predicting the targets: by Q̂, and by each step's mean."""
+        targets = self.targets(values.v)
+        model, baseline = targets - values.q, centred(targets, self.steps.step)
+        return self.unit * root_mean_square(model), self.unit * root_mean_square(baseline)
+
+
+def root_mean_square(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values * values)))

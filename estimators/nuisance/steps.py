@@ -1,0 +1,133 @@
+"""A log's rows laid out step by step, which is the order that every recursion reads them in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from estimators.arrays import Array, Bools, Floats, Ints
+from estimators.caching import cached
+from estimators.data.log import Log
+
+# Models learn from ratios no larger than this, so that their sums of squares stay finite.
+MAX_RATIO = 1e12
+MIN_STEP_ROWS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Rows sorted by step, and within a step from the longest episode to the shortest.
+
+    The successors of a step's rows are thus the next step's rows, in the same order, and the rows
+    left over are endings. Steps that only one episode reaches are left out: nothing about them
+    can be both learned and held out.
+    """
+
+    log: Log
+    episode_fold: Ints
+
+    @cached
+    def folds(self) -> int:
+        return int(self.episode_fold.max()) + 1
+
+    @cached
+    def counts(self) -> Ints:
+        """How many episodes reach each step."""
+        reaching = np.cumsum(np.bincount(self.log.episodes.lengths)[::-1])[::-1][1:]
+        return reaching[reaching > 1]
+
+    @property
+    def horizon(self) -> int:
+        return len(self.counts)
+
+    @cached
+    def bounds(self) -> list[int]:
+        return [0, *np.cumsum(self.counts).tolist()]
+
+    @property
+    def size(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the average step has the rows for a regression of its own."""
+        return self.size >= MIN_STEP_ROWS * self.horizon
+
+    def at(self, step: int) -> slice:
+        return slice(self.bounds[step], self.bounds[step + 1])
+
+    def during(self, era: range) -> slice:
+        return slice(self.bounds[era.start], self.bounds[era.stop])
+
+    @cached
+    def step(self) -> Ints:
+        return np.repeat(np.arange(self.horizon), self.counts)
+
+    @cached
+    def rank(self) -> Ints:
+        """Each row's place within its step, which names its episode."""
+        return np.arange(self.size) - np.array(self.bounds, dtype=np.int64)[self.step]
+
+    @cached
+    def rows(self) -> Ints:
+        """Where each row stands in the log."""
+        episodes = self.log.episodes
+        return np.asarray(episodes.starts[episodes.order][self.rank] + self.step, np.int64)
+
+    @cached
+    def fold(self) -> Ints:
+        return self.episode_fold[self.log.episodes.order][self.rank]
+
+    @cached
+    def training(self) -> Floats:
+        """1 where a fold's model may learn from an episode, shape (episodes by rank, folds)."""
+        return (1 - np.eye(self.folds))[self.fold[self.at(0)]]
+
+    @cached
+    def continues(self) -> Bools:
+        return self.rank < np.append(self.counts[1:], 0)[self.step]
+
+    @cached
+    def successor(self) -> Ints:
+        """The next row of the same episode; the row itself where there is none."""
+        return np.arange(self.size) + self.continues * self.counts[self.step]
+
+    @cached
+    def ratio(self) -> Floats:
+        capped: Floats = np.minimum(self.log.log_ratio[self.rows], np.log(MAX_RATIO), dtype=float)
+        return np.exp(capped)
+
+    @property
+    def has_plain_ratios(self) -> bool:
+        """Whether Q̂ may read the ratios: those from a kernel would tie it to the bandwidth."""
+        return self.log.pscore is not None and not self.log.smoothed
+
+    def accumulate(self, values: Floats, fade: Floats) -> Floats:
+        """Each row's value, plus the next row's total times that row's `fade`."""
+        totals = values.copy()
+        for step in range(self.horizon - 1, 0, -1):
+            rows = self.at(step)
+            totals[self.at(step - 1)][: rows.stop - rows.start] += fade[rows] * totals[rows]
+        return totals
+
+    def held_out(self, by_fold: Floats, rows: slice) -> Floats:
+        """From one column a fold, each row's entry in the column that did not learn from it."""
+        return by_fold[np.arange(len(by_fold)), self.fold[rows]]
+
+    def training_sums(self, group: Array, size: int, rows: slice | Array, values: Array) -> Floats:
+        """Totals of `values` by group, over what each fold learns from: shape (size, folds)."""
+        cells = group * self.folds + self.fold[rows]
+        own = np.bincount(cells, values, size * self.folds).reshape(size, self.folds)
+        return own @ (1 - np.eye(self.folds))
+
+    def to_log_order(self, values: Floats) -> Floats:
+        """One value for each row of the log, with 0 for the steps left out."""
+        column = np.zeros(self.log.episodes.n_steps)
+        column[self.rows] = values
+        return column
+
+    @property
+    def lone_rows(self) -> slice:
+        """The log's rows that were left out: the end of its longest episode."""
+        episodes = self.log.episodes
+        longest = episodes.order[0]
+        return slice(episodes.starts[longest] + self.horizon, episodes.ends[longest] + 1)
