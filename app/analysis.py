@@ -1,12 +1,12 @@
 """What an analysis is: a request model paired with a function."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from estimators.runner import Runner
+from estimators import Task
 
 if TYPE_CHECKING:
     from app.data.source import Source
@@ -35,15 +35,16 @@ class AnalysisResult(BaseModel):
     notes: list[str] = Field(default=[], description="What to know of how the input was read.")
 
 
+def result_model(name: str, result: type) -> type[AnalysisResult]:
+    """The schema of a reply: the fields of one of the library's results, which declares them."""
+    own: dict[str, Any] = {
+        field.name: (field.type, Field(description=field.metadata.get("description")))
+        for field in fields(result)
+    }
+    return create_model(name, __base__=AnalysisResult, **own)
+
+
 Request = TypeVar("Request", bound=AnalysisRequest)
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A request that has passed every check, ready to run, and its predicted time on one core."""
-
-    run: Callable[[Runner], AnalysisResult]
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Analysis(Generic[Request]):
     """One row of the analyses table, which yields a direct route, a job route and a command.
 
     `plan` takes the request, where its arrays come from, and the seed. It checks the data and
-    leaves all slow work to the plan that it returns.
+    leaves all slow work to the task that it returns.
     """
 
     name: str
@@ -59,4 +60,4 @@ class Analysis(Generic[Request]):
     question: str
     request: type[Request]
     result: type[AnalysisResult]
-    plan: Callable[[Request, "Source", int], Plan]
+    plan: Callable[[Request, "Source", int], Task[Any]]

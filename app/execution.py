@@ -6,12 +6,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from app.analysis import Analysis, AnalysisRequest, AnalysisResult, Plan
+from app.analysis import Analysis, AnalysisRequest, AnalysisResult
 from app.body import parse_body
+from app.data.limits import MAX_RESAMPLED_VALUES
 from app.data.source import Source
 from app.datasets.dataset import Dataset
+from app.errors import ServiceError
 from app.refusals import refusal
-from estimators.analyses.value import seed_or_drawn
+from estimators import Task, seed_or_drawn
 from estimators.errors import DataError
 from estimators.runner import Runner
 
@@ -23,7 +25,8 @@ class Prepared:
     request: AnalysisRequest
     seed: int
     source: Source
-    plan: Plan
+    task: Task[Any]
+    result: type[AnalysisResult]
 
     @property
     def dataset(self) -> Dataset | None:
@@ -31,7 +34,7 @@ class Prepared:
 
     @property
     def seconds(self) -> float:
-        return self.plan.seconds
+        return self.task.cost.seconds
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -43,11 +46,10 @@ class Prepared:
 
     def run(self, runner: Runner) -> AnalysisResult:
         try:
-            result = self.plan.run(runner)
+            result = {"random_state": self.seed} | vars(self.task.run(runner))
         except DataError as error:
             raise self.source.explain(error) from None
-        result.notes = list(dict.fromkeys([*self.source.notes, *result.notes]))
-        return result
+        return self.result(**result, notes=list(dict.fromkeys(self.source.notes)))
 
 
 def prepare(
@@ -76,6 +78,18 @@ def prepare_document(
     seed = seed_or_drawn(seed)
     source = Source(None if request.dataset_id is None else open_dataset(request.dataset_id))
     try:
-        return Prepared(request, seed, source, analysis.plan(request, source, seed))
+        task = analysis.plan(request, source, seed)
     except DataError as error:
         raise source.explain(error) from None
+    _check_replicates(task.cost.replicates, request.n_bootstrap_samples)
+    return Prepared(request, seed, source, task, analysis.result)
+
+
+def _check_replicates(replicates: int, n_resamples: int) -> None:
+    if replicates > MAX_RESAMPLED_VALUES:
+        n_statistics = replicates // n_resamples
+        detail = (
+            f"With {n_statistics:,} statistics to resample, n_bootstrap_samples may be at most"
+            f" {MAX_RESAMPLED_VALUES // n_statistics:,}."
+        )
+        raise ServiceError(413, "too_large", detail, field="n_bootstrap_samples")

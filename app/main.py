@@ -8,8 +8,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 
 from app.datasets import routes as dataset_routes
-from app.estimates import routes as estimate_routes
-from app.http import openapi, probes
+from app.http import catalogue, openapi, probes
 from app.http.access import DOCS_ASSETS, AccessGuard
 from app.http.admission import Admission, SilenceTimeout
 from app.http.analyses import DirectRoutes
@@ -34,7 +33,7 @@ def create_server(settings: Settings, runtime: Runtime) -> Server:
     api.include_router(
         dataset_routes.make_router(runtime.datasets), dependencies=[Depends(admission.upload)]
     )
-    api.include_router(estimate_routes.router)
+    api.include_router(catalogue.router)
     api.include_router(probes.make_router(runtime.jobs, admission))
     return Server(api, settings, on_stop=watcher.close)
 

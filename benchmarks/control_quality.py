@@ -11,10 +11,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from estimators import make_log
-from estimators.analyses.improve.task import make_task
-from estimators.analyses.settings import Settings
-from estimators.runner import Runner
+from estimators import improve, make_log
 from tests.support.textbook import gridworld, optimal_value, value_of
 from tests.support.worlds import random_world
 
@@ -51,11 +48,13 @@ def incremental(log, training, gamma):
 def trial(world, n, seed):
     """The true values of our policy and the textbook's, and our result."""
     log = make_log(**world.sample(np.random.default_rng(seed), n, exact=False))
-    settings = Settings(gamma=world.gamma, n_bootstrap_samples=1000)
-    task = make_task(log, None, 0.5, settings, seed)
-    result = task.run(Runner())
+    result = improve(log, gamma=world.gamma, n_bootstrap_samples=1000, random_state=seed)
     ours = value_of(world, {row.state: row.action for row in result.policy})
-    return ours, value_of(world, incremental(log, ~task.held, world.gamma)), result
+    return (
+        ours,
+        value_of(world, incremental(log, ~log.design.held_out(0.5, seed), world.gamma)),
+        result,
+    )
 
 
 def holds(result, truth):

@@ -11,9 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators import Runner
-from estimators.analyses.compare import compare
-from tests.support.contests import Contest, greedy
+from estimators import Runner, compare
+from tests.support.contests import Contest, greedy, split
 from tests.support.worlds import random_world
 
 
@@ -55,10 +54,10 @@ def measure(contest, estimator, distance, n_logs, ci):
     contest = contest.with_policy("winner", greedy(contest.world, distance))
     options = {"ci": ci, "n_bootstrap_samples": 2000, "runner": Runner(threads=1)}
     for seed in range(n_logs):
-        logs = contest.logs(rng)
-        full = compare(logs, estimator, random_state=seed, **options)
-        del logs["winner"]
-        null = compare(logs, estimator, random_state=seed, **options)
+        log, policies = split(contest.fields(rng))
+        full = compare(log, policies, estimator, random_state=seed, **options)
+        del policies["winner"]
+        null = compare(log, policies, estimator, random_state=seed, **options)
         rows = null.policies
         gains.append(full["winner"].difference)
         outcomes.append(

@@ -9,11 +9,10 @@ import tracemalloc
 
 import numpy as np
 
-from estimators import Runner, Settings, make_log
-from estimators.analyses.scoring import choose_estimators, score_policy
-from estimators.diagnostics import assess
-from estimators.inference.base import t_quantile
-from estimators.inference.infer import intervals
+from estimators import Runner, Settings, infer, make_log
+from estimators.analyses.preparation import allowed_estimators, named_estimators, prepare
+from estimators.analyses.value import evaluation
+from estimators.inference.interval import t_quantile
 from estimators.runner import one_blas_thread
 from tests.support.worlds import random_world
 
@@ -22,9 +21,10 @@ POINTS = Settings(ci=None)
 
 def points(data, names, settings=POINTS):
     """From arrays to values, as a request without diagnostics would go."""
-    log = make_log(**data)
-    policy = score_policy(log, choose_estimators(log, names, settings), settings, 0, Runner())
-    return policy, intervals(policy.rows, log, settings, 0, Runner())
+    policy = make_log(**data).target
+    rows = allowed_estimators(policy, named_estimators(names, "estimators"), settings)
+    prepared = prepare(policy, rows, settings, 0, Runner())
+    return prepared, infer(prepared.values, settings, 0, Runner())
 
 
 def least_seconds(data, names, repeats):
@@ -34,7 +34,7 @@ def least_seconds(data, names, repeats):
         start = time.process_time()
         made = points(data, names)
         middle = time.process_time()
-        assess(*made, POINTS)
+        evaluation(*made, POINTS, 0)
         times.append((middle - start, time.process_time() - middle))
     return np.min(times, axis=0)
 
@@ -85,7 +85,7 @@ def large_memory(n=500_000, horizon=50):
     data = dict.fromkeys(names, column) | {"pscore": np.full_like(column, 0.5)}
     made = points(data | {"step_per_trajectory": horizon}, ["sm_sndr"])
     tracemalloc.start()
-    assess(*made, POINTS)
+    evaluation(*made, POINTS, 0)
     peak = tracemalloc.get_traced_memory()[1]
     print(f"{len(column):,} steps: {peak / 1e6:.0f} MB added")
 

@@ -7,8 +7,7 @@ import argparse
 
 import numpy as np
 
-from estimators import Runner, make_log
-from estimators.analyses.distribution import estimate_distributions
+from estimators import Runner, estimate_distributions, make_log
 from tests.support.return_worlds import WORLDS, coverage
 
 LEVELS = (0.05, 0.1, 0.5, 0.9)

@@ -9,6 +9,7 @@ import argparse
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
 from functools import partial
 from multiprocessing import get_context
 
@@ -16,9 +17,9 @@ import numpy as np
 
 from benchmarks.fitting_worlds import Drift
 from benchmarks.icu_sepsis import Sepsis
-from estimators import FitOptions, Runner, make_log
-from estimators.nuisance import fit_missing, fit_seconds
-from tests.support.fitting import VALUES, WEIGHTS, join
+from estimators import FitOptions
+from estimators.nuisance.checks import fit_cost, pscore_cost
+from tests.support.fitting import VALUES, WEIGHTS, fit, join
 from tests.support.worlds import random_world
 
 
@@ -66,14 +67,18 @@ CASES = {
 
 def measure(name, steps):
     make, options = CASES[name]
-    log = make_log(**make(np.random.default_rng(0), steps))
+    data = make(np.random.default_rng(0), steps)
     wall, cpu = time.perf_counter(), time.process_time()
-    _, reports = fit_missing(log, VALUES | WEIGHTS, options, gamma=1, seed=0, runner=Runner())
+    policy, reports = fit(data, bandwidth=np.ones(1), **asdict(options))
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    log = policy.log
+    predicted = (
+        fit_cost(log, VALUES | WEIGHTS, options) + pscore_cost(log, options) * options.pscore
+    )
     return (
         f"{name:18} {log.episodes.n_steps:9,} steps {wall:7.2f} s {cpu:7.2f} s of CPU, predicted"
-        f" {fit_seconds(log, VALUES | WEIGHTS, options):6.2f} {megabytes:6.0f} MB"
+        f" {predicted.seconds:6.2f} {megabytes:6.0f} MB"
         f"  {' '.join(dict.fromkeys(report.method for report in reports))}"
     )
 

@@ -7,8 +7,7 @@ import argparse
 
 import numpy as np
 
-from estimators import Runner, estimate, make_log
-from estimators.inference.infer import METHODS
+from estimators import METHODS, Runner, estimate, make_log
 from tests.support.heavy import draw_rates, heavy_value, heavy_weights
 from tests.support.worlds import random_world
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.reliability_worlds import calibration, held_out
-from estimators import CATALOGUE, Runner, Settings, estimate, make_log
-from estimators.analyses.scoring import choose_estimators
-from estimators.diagnostics import LEVELS
+from estimators import CATALOGUE, LEVELS, Runner, Settings, estimate, make_log
+from estimators.analyses.preparation import allowed_estimators
 
 GOOD_SIZE = 200
 # These repeat dm and sam_dr, and would count twice.
@@ -40,7 +39,7 @@ class Outcome:
 
 def names_for(log, settings):
     """The default estimators, and some that trade variance for bias."""
-    rows = choose_estimators(log, None, Settings(**settings))
+    rows = allowed_estimators(log.target, None, Settings(**settings))
     traded = ["clipped_is", *["switch_dr", "magic"] * any(row.model for row in rows)]
     return [row.name for row in rows if row.name not in ALIASES] + traded
 

@@ -9,9 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators import make_log
-from estimators.analyses.expectation import expectation, make_draws
-from estimators.analyses.state_values import state_values
+from estimators import expectation, make_draws, make_log, state_values
 from tests.support import textbook
 from tests.support.worlds import random_world
 

@@ -4,26 +4,125 @@
 ...                evaluation_policy_pscore=[0.8, 0.2])
 >>> estimate(log, ["snpdis"])["snpdis"].value
 0.8
+
+These names are the library's surface. The service uses only them and the modules beside this file.
 """
 
-from estimators.analyses.settings import Settings
-from estimators.analyses.value import Estimate, Evaluation, estimate
-from estimators.core.catalogue import CATALOGUE
+from estimators.analyses.compare.analysis import compare, plan_comparison
+from estimators.analyses.compare.criteria import Criteria
+from estimators.analyses.compare.results import Comparison, RankBy
+from estimators.analyses.distribution.analysis import (
+    Asked,
+    estimate_distributions,
+    plan_distributions,
+)
+from estimators.analyses.distribution.results import Distributions
+from estimators.analyses.estimate import Estimate
+from estimators.analyses.expectation import (
+    ExpectationMethod,
+    Expectations,
+    expectation,
+    plan_expectation,
+)
+from estimators.analyses.improve.analysis import improve, plan_improvement
+from estimators.analyses.improve.results import HOLDOUT, Improvement
+from estimators.analyses.preparation import fields_read
+from estimators.analyses.settings import Auto, Settings
+from estimators.analyses.state_values.analysis import plan_state_values, state_values
+from estimators.analyses.state_values.results import (
+    FORMAT_VERSIONS,
+    OTHER_VERSION,
+    Checkpoint,
+    StateValues,
+)
+from estimators.analyses.task import Task, seed_or_drawn
+from estimators.analyses.value import Evaluation, estimate, plan_estimate
+from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator
+from estimators.core.formula import Evaluator
+from estimators.core.statistic import Statistic, stack
+from estimators.core.terms import Mean
+from estimators.core.visits.visits import Visit
+from estimators.data.checks import LARGEST
+from estimators.data.draws import make_draws
+from estimators.data.grouping import Grouping, by_id
+from estimators.data.kernels import Kernel
 from estimators.data.log import Log
-from estimators.data.validation import make_log
+from estimators.data.policy import Policy
+from estimators.data.validation import make_log, make_policy
+from estimators.diagnostics.rules import LEVELS
+from estimators.diagnostics.wording import REASONS
 from estimators.errors import DataError
-from estimators.nuisance import FitOptions
+from estimators.inference.infer import METHODS, infer
+from estimators.inference.interval import SMALLEST_ALPHA
+from estimators.nuisance.options import (
+    AlmSetting,
+    FeatureKind,
+    FitOptions,
+    ValueMethod,
+    WeightMethod,
+)
 from estimators.runner import Runner
 
 __all__ = [
     "CATALOGUE",
+    "CDF_ESTIMATORS",
+    "FORMAT_VERSIONS",
+    "HOLDOUT",
+    "LARGEST",
+    "LEVELS",
+    "METHODS",
+    "OTHER_VERSION",
+    "REASONS",
+    "SMALLEST_ALPHA",
+    "AlmSetting",
+    "Asked",
+    "Auto",
+    "Checkpoint",
+    "Comparison",
+    "Criteria",
     "DataError",
+    "Distributions",
     "Estimate",
+    "Estimator",
     "Evaluation",
+    "Evaluator",
+    "ExpectationMethod",
+    "Expectations",
+    "FeatureKind",
     "FitOptions",
+    "Grouping",
+    "Improvement",
+    "Kernel",
     "Log",
+    "Mean",
+    "Policy",
+    "RankBy",
     "Runner",
     "Settings",
+    "StateValues",
+    "Statistic",
+    "Task",
+    "ValueMethod",
+    "Visit",
+    "WeightMethod",
+    "by_id",
+    "compare",
     "estimate",
+    "estimate_distributions",
+    "expectation",
+    "fields_read",
+    "improve",
+    "infer",
+    "make_draws",
     "make_log",
+    "make_policy",
+    "plan_comparison",
+    "plan_distributions",
+    "plan_estimate",
+    "plan_expectation",
+    "plan_improvement",
+    "plan_state_values",
+    "seed_or_drawn",
+    "stack",
+    "state_values",
 ]

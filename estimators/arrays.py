@@ -1,4 +1,4 @@
-"""Array types, and labels coded as integers."""
+"""Array types, labels coded as integers, and arithmetic that stays within float64."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
+Label = int | str
+Range = tuple[float, float]
+# A weight of e^200 is as wrong as any, and its square is still a float.
+LARGEST_LOG = 200.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,41 @@ def encode(values: "Array | Coded") -> Coded:
     return Coded(codes, labels)
 
 
+def take(column: Any, rows: Ints) -> Any:
+    """These rows of an array or of labels. A column that is absent stays so."""
+    if column is None:
+        return None
+    return column[rows] if isinstance(column, Coded) else column.take(rows, axis=0)
+
+
 def safe_log(values: Array) -> Floats:
     """The logarithm, with log 0 = −∞ and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(values, dtype=np.float64)
+
+
+def finite(value: float) -> float | None:
+    """A plain float, or None in place of NaN and infinity."""
+    return float(value) if np.isfinite(value) else None
+
+
+def magnitude(values: Floats) -> float:
+    """The largest absolute value, or 1 if all are 0."""
+    return float(max(values.max(), -values.min())) or 1.0
+
+
+def spread(values: Floats) -> float:
+    """The sample standard deviation, also of values whose squares are past float64."""
+    scale = magnitude(values)
+    return float((values / scale).std(ddof=1)) * scale if np.isfinite(scale) else np.inf
+
+
+def relative(log_weights: Floats) -> Floats:
+    """Weights as shares of the largest in their column, which keeps any of them in float64."""
+    largest = log_weights.max(axis=0)
+    return np.exp(log_weights - np.where(largest > -np.inf, largest, 0))
+
+
+def stream(seed: int, purpose: str) -> np.random.Generator:
+    """A generator for one purpose, so that no draw depends on which others were made."""
+    return np.random.default_rng([seed, *purpose.encode()])

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Self, TypeVar
 
 import numpy as np
@@ -38,6 +39,11 @@ class Runner:
     def stage(self, start: float, stop: float) -> Self:
         """A runner for one part of the work, whose 0 to 1 is this one's `start` to `stop`."""
         return replace(self, progress=lambda done: self.progress(start + done * (stop - start)))
+
+    def split(self, *sizes: float) -> list[Self]:
+        """A runner for each of several stages in turn, with progress in proportion to its size."""
+        edges = [done / (sum(sizes) or 1) for done in accumulate(sizes, initial=0.0)]
+        return [self.stage(*ends) for ends in pairwise(edges)]
 
     def run_blocks(self, work: Callable[[int], Floats], blocks: range) -> Floats:
         """The rows of `work(block)` for each block, in order."""

@@ -5,8 +5,7 @@ Run from the project's root: python -m examples.tail_risk
 
 import numpy as np
 
-from estimators import make_log
-from estimators.analyses.distribution import estimate_distributions
+from estimators import estimate_distributions, make_log
 
 rng, n = np.random.default_rng(0), 5000
 frail = rng.random(n) < 0.3

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from app.body import JSON, parse_body
+from app.data.arrays import column_of
 from app.errors import ServiceError
 from app.refusals import model_in
 
@@ -151,7 +152,7 @@ class Flag:
 
     @property
     def _is_column(self) -> bool:
-        return any(form.get("title") == "A column's name" for form in self._forms)
+        return column_of(self.field) is not None
 
     @property
     def _is_mapping(self) -> bool:

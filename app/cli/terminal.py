@@ -13,6 +13,7 @@ from rich.text import Text
 
 from app.reports.outline import TRUST, outline, sentence
 from app.reports.parts import Badge, Json, Report, Section, Table
+from app.reports.phrases import clusters
 from app.reports.wording import counted, label
 
 MAX_WIDTH = 100
@@ -129,7 +130,7 @@ def _remarks(report: Report, result: Json, details: bool, width: int) -> Iterato
 def _footer(result: Json, details: bool, width: int) -> Iterator[Text]:
     sizes = {"n_trajectories": "episode", "n_steps": "step", "n_samples": "draw"}
     facts = [counted(result[key], unit) for key, unit in sizes.items() if key in result]
-    text = ", ".join([*facts, f"--random-state {result['random_state']}"]) + "."
+    text = ", ".join([*facts, *clusters(result), f"--random-state {result['random_state']}"]) + "."
     if not details:
         text += " For reasons and more, add --details."
     yield _prose(text, width, "dim")

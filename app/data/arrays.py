@@ -9,10 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic.fields import FieldInfo
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 from estimators.arrays import Array
@@ -126,6 +127,12 @@ class Column:
         self, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> Any:
         return {"anyOf": [dict(form) for form in (*self.forms, _NAME)]}
+
+
+def column_of(field: FieldInfo) -> Column | None:
+    """How a schema's field holds an array, if it does."""
+    parts = (part for option in get_args(field.annotation) for part in get_args(option))
+    return next((part for part in parts if isinstance(part, Column)), None)
 
 
 def _summary(value: Value) -> str | list[str]:

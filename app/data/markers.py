@@ -8,12 +8,10 @@ import numpy as np
 from app.data.limits import MAX_STEPS
 from app.data.schemas import LoggedFields
 from app.data.source import Source
-from estimators.arrays import Array, Bools, Coded, Ints
-from estimators.data import grouping
-from estimators.data.episodes import Episodes
-from estimators.data.grouping import Grouping
-from estimators.data.validation import MARKERS
+from estimators import Grouping, by_id
+from estimators.arrays import Array, Bools, Coded
 from estimators.errors import DataError
+from estimators.fields import MARKERS
 
 
 def stored_count(source: Source) -> int:
@@ -31,7 +29,7 @@ def stored_grouping(source: Source, ids: str, step: str | None) -> Grouping:
 
     def build() -> dict[str, Any]:
         steps = source.read("step", step, "positions") if step else None
-        rows = grouping.by_id(source.read("trajectory_id", ids, "labels"), steps)
+        rows = by_id(source.read("trajectory_id", ids, "labels"), steps)
         return {name: array for name, array in vars(rows).items() if array is not None}
 
     return Grouping(**source.dataset.derived(("grouping", *key), build))
@@ -52,20 +50,19 @@ def check_markers(
     source: Source,
     data: LoggedFields,
     used: Collection[str],
-    episodes: Episodes,
-    order: Ints | None,
+    rows: Grouping,
 ) -> None:
     """Hold the episodes against the stored columns that were not used to form them.
 
     A contradiction is an error if the marker was merely stored, and a note if the request named it.
     """
-    if source.dataset is None or episodes.horizon == 1:
+    if source.dataset is None or rows.lengths.max() == 1:
         return
     marker = next(name for name in MARKERS if name in used)
     for name in _WITNESSES:
         if name in used or name in data.model_fields_set:
             continue
-        if (row := _contradiction(source, name, episodes, order)) is None:
+        if (row := _contradiction(source, name, rows)) is None:
             continue
         problem = (
             f"{_WITNESSES[name][2]} inside an episode, as {marker} marks them. Map trajectory_id"
@@ -77,18 +74,19 @@ def check_markers(
         source.notes.append(source.explain(error).problem.detail)
 
 
-def _contradiction(source: Source, name: str, episodes: Episodes, order: Ints | None) -> int | None:
+def _contradiction(source: Source, name: str, rows: Grouping) -> int | None:
     """The file's row at which a column first disagrees. One that is unfit says nothing."""
     reader, disagrees, _ = _WITNESSES[name]
     try:
         column = source.read(name, name, reader) if source.has(name) else None
     except DataError:
         return None
+    ends, order = np.cumsum(rows.lengths) - 1, rows.order
     values = column.codes if isinstance(column, Coded) else column
-    if values is None or values.shape != (episodes.n_steps,):
+    if values is None or values.shape != (ends[-1] + 1,):
         return None
     bad = np.append(disagrees(values if order is None else values[order]), False)
-    bad[episodes.ends] = False
+    bad[ends] = False
     if not bad.any():
         return None
     return int(bad.argmax() if order is None else order[bad.argmax()])

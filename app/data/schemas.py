@@ -3,7 +3,8 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
+from pydantic_core import PydanticCustomError
 
 from app.analysis import Schema
 from app.data.arrays import Actions, Flags, Labels, Matrix, Steps, Vector, VectorOrMatrix
@@ -50,7 +51,20 @@ class PolicyFields(Schema):
     )
 
 
-class LoggedFields(Schema):
+class DesignFields(Schema):
+    """How the rows were drawn."""
+
+    cluster_id: Labels | None = about(
+        "The independent unit of each row, such as a user, a patient or a site, (N). An episode"
+        " lies in one. Without it, every episode counts as independent of the others."
+    )
+    sample_weight: Vector | None = about(
+        "How many episodes this row's one stands for, such as 1 / the rate at which it was kept,"
+        " (N). It adds no evidence: intervals count rows, not weights."
+    )
+
+
+class LoggedFields(DesignFields):
     """What the logging policy did."""
 
     step_per_trajectory: Annotated[int, Field(ge=1, le=MAX_STEPS)] | None = about(
@@ -74,8 +88,33 @@ class LoggedFields(Schema):
     state: Labels | None = about("State ids, (N). Lets the service fit what is missing.")
     state_features: VectorOrMatrix | None = about("In place of `state`: numbers, (N, f).")
 
+    def logged(self) -> "LoggedFields":
+        """These fields alone, without those of any policy."""
+        given = self.model_fields_set & LoggedFields.model_fields.keys()
+        return LoggedFields.model_construct(**{name: getattr(self, name) for name in given})
+
 
 class Data(PolicyFields, LoggedFields):
     """A log and one target policy. With `dataset_id`, an omitted field is the stored column of
     that name, and a field may name a column, or a list of columns for a matrix.
     """
+
+
+class SharedData(LoggedFields):
+    """The log that all policies share. With `dataset_id`, an omitted field is the stored column of
+    that name.
+    """
+
+    state_action_value_prediction: Matrix | None = about(
+        "Only for one-step episodes with discrete actions, where it is the same for every policy:"
+        " the predicted reward of each action, (N, A)."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_policy_fields(cls, data: Any) -> Any:
+        for name in data if isinstance(data, dict) else ():
+            if name in PolicyFields.model_fields and name not in cls.model_fields:
+                message = "{name} describes one policy, so it belongs in its entry of policies"
+                raise PydanticCustomError("misplaced", message, {"name": name})
+        return data

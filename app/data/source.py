@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from app.analysis import Schema
-from app.data.arrays import Column
+from app.data.arrays import Column, column_of
+from app.data.schemas import PolicyFields
 from app.datasets.dataset import Dataset
 from app.errors import ServiceError
 from estimators.errors import DataError, suggest
@@ -16,13 +17,8 @@ from estimators.errors import DataError, suggest
 @cache
 def array_fields(model: type[Schema]) -> dict[str, Column]:
     """The fields of a schema that hold arrays."""
-    return {
-        name: part
-        for name, field in model.model_fields.items()
-        for option in get_args(field.annotation)
-        for part in get_args(option)
-        if isinstance(part, Column)
-    }
+    columns = {name: column_of(field) for name, field in model.model_fields.items()}
+    return {name: column for name, column in columns.items() if column}
 
 
 class Source:
@@ -33,6 +29,8 @@ class Source:
         self.columns: dict[str, list[str]] = {}
         # What a user should know of how the columns were chosen. It goes into the result.
         self.notes: list[str] = []
+        # For a field whose stored column was left out on purpose: why.
+        self.withheld: dict[str, str] = {}
 
     def named(self, data: Schema, stored: Iterable[str] = ()) -> dict[str, Any]:
         """The fields that the request gives, and those of `stored` that it omits and the dataset
@@ -97,7 +95,7 @@ class Source:
         )
 
     def explain(self, error: DataError) -> ServiceError:
-        """The 422 for a fault in the data, in the terms of the user's file if there is one."""
+        """The refusal for a fault in the data, in the terms of the user's file if there is one."""
         field, where, message = error.field, [], error.message
         if columns := self.columns.get(field):
             if len(columns) > 1 and error.column is not None:
@@ -108,10 +106,21 @@ class Source:
         if error.row is not None:
             file = self.dataset if field in self.columns else None
             where.insert(0, file.place(error.row) if file else f"row {error.row}")
-        if self.dataset is not None and "required" in message:
-            hint = suggest(field, self.dataset.names) or f". The data has {self.listing()}"
-            message += f". To use a column of another name, map it to this field{hint}"
+        if self.dataset is not None and error.kind == "missing":
+            message += self._how_to_map(field)
         place = f" ({', '.join(where)})" if where else ""
         detail = f"{field}{place}: {message}"
         detail += "" if detail.endswith(("?", ".")) else "."
-        return ServiceError(422, "invalid_data", detail, field=field, row=error.row)
+        if error.policy is not None and field in PolicyFields.model_fields:
+            field, detail = (f"policies.{error.policy}.{text}" for text in (field, detail))
+        elif error.policy is not None:
+            detail = f"With the policy {error.policy!r}, {detail}"
+        status, code = (413, "too_large") if error.kind == "too_large" else (422, "invalid_data")
+        return ServiceError(status, code, detail, field=field, row=error.row)
+
+    def _how_to_map(self, field: str) -> str:
+        assert self.dataset is not None
+        if field in self.withheld:
+            return f". {self.withheld[field]}"
+        hint = suggest(field, self.dataset.names) or f". The data has {self.listing()}"
+        return f". To use a column of another name, map it to this field{hint}"

@@ -1,78 +1,127 @@
 """Which stored columns stand in for the fields that a request omits."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
+from app.analysis import Schema
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source
-from estimators.core.catalogue import MODEL_FIELD
-from estimators.data.validation import INITIAL, MARGINALS, Q_MATRIX, STATES, TARGETS, VALUE_COLUMNS
+from estimators import Estimator, fields_read
+from estimators.fields import (
+    DESIGN,
+    INITIAL,
+    MARGINALS,
+    MODELS,
+    Q_MATRIX,
+    STATE_WEIGHT,
+    STATES,
+    TARGET_PSCORE,
+    TARGETS,
+    VALUE_COLUMNS,
+    VALUES,
+)
 
-MODELS = (MODEL_FIELD, *MARGINALS)
 # Where several are stored, the first is used. Ids come first: they alone allow any row order.
 _MARKERS = ("trajectory_id", "done", "trajectory_length", "step_per_trajectory")
 _Q_FIELDS = (Q_MATRIX, *VALUE_COLUMNS)
+# With one step and discrete actions, Q̂ is the mean reward and every policy meets the same states.
+SHARED_IN_ONE_STEP = (Q_MATRIX, STATE_WEIGHT)
 
 
-def lacks_model(wanted: Collection[str], fields: Collection[str]) -> bool:
-    """Whether any wanted model is missing from the fields, and so would be fitted."""
-    present = {*fields, MODEL_FIELD} if Q_MATRIX in fields else fields
-    return any(name in wanted and name not in present for name in MODELS)
+@dataclass(frozen=True)
+class Wanted:
+    """What an analysis reads beside the log and its target.
+
+    `estimators` must run, and `optional` lists any of `MODELS` and "state" that others could use.
+    A model that is not there brings in the states, to be fitted from. `states` and `actions` say
+    that those are needed in any case.
+    """
+
+    estimators: Sequence[Estimator] = ()
+    optional: Collection[str] = ()
+    states: bool = False
+    actions: bool = False
+
+    def needed(self, fields: Collection[str]) -> set[str]:
+        """The models that the estimators read, of a policy with these fields."""
+        return fields_read(self.estimators, _with_values(fields))
+
+    def needs_states(self, fields: Collection[str]) -> bool:
+        return self.states or bool(self.needed(fields) - _with_values(fields))
+
+    def can_use_states(self, fields: Collection[str]) -> bool:
+        return self.needs_states(fields) or bool({*self.optional} - _with_values(fields))
+
+
+def _with_values(fields: Collection[str]) -> set[str]:
+    present = {*fields, VALUES} if Q_MATRIX in fields else {*fields}
+    return present & {*MODELS, INITIAL}
 
 
 def choose_fields(
-    source: Source, data: Data | LoggedFields, needs: Collection[str], optional: Collection[str]
+    source: Source, data: LoggedFields, wanted: Wanted, is_bandit: Callable[[], bool]
 ) -> dict[str, object]:
     """The fields that the request gives, and the stored columns to read beside them."""
     if source.dataset is None:
         return source.named(data)
-    wanted = {*needs, *optional}
-    stored = ["reward", "pscore", "action", *_first_stored(source, data, _MARKERS)]
+    stored = ["reward", "pscore", "action", *DESIGN, *first_stored(source, data, _MARKERS)]
     if "trajectory_id" in source.named(data, stored):
         stored.append("step")
     if isinstance(data, Data):
-        stored += _first_stored(source, data, TARGETS)
-        compact = "evaluation_policy_pscore" in source.named(data, stored)
-        models = _models(source, data, wanted, compact, MODEL_FIELD in needs)
-        _note_other_policy(source, data, models)
-        stored += models
-    states = _first_stored(source, data, STATES)
-    if not ("state" in wanted or lacks_model(wanted, source.named(data, stored))):
-        # State ids still tell the diagnostics which actions the log never tries, and cost little.
-        states = [name for name in states if name == "state"]
+        stored += first_stored(source, data, TARGETS)
+        compact = TARGET_PSCORE in source.named(data, stored)
+        stored += _owned(source, data, _models(source, data, wanted, compact), is_bandit)
+    states = first_stored(source, data, STATES)
+    if not wanted.can_use_states(source.named(data, stored)):
+        states = []
     return source.named(data, stored + states)
 
 
-def _first_stored(source: Source, data: LoggedFields, names: Collection[str]) -> list[str]:
+def first_stored(source: Source, data: Schema, names: Collection[str]) -> list[str]:
     """Among alternatives, what the request names wins; else the first that is stored, if any."""
     if any(getattr(data, name) is not None for name in names):
         return []
     return [name for name in names if name not in data.model_fields_set and source.has(name)][:1]
 
 
-def _models(source: Source, data: Data, wanted: set[str], compact: bool, needed: bool) -> list[str]:
+def _models(source: Source, data: Data, wanted: Wanted, compact: bool) -> list[str]:
     """`compact` says that the target is only the logged action's probability."""
-    models = [name for name in MARGINALS if name in wanted]
-    if MODEL_FIELD not in wanted:
+    needed, models = wanted.needed([VALUES]), list[str]()
+    if VALUES in {*needed, *wanted.optional}:
+        # Such a target cannot use a matrix of Q̂. If nothing else will do, reading it explains why.
+        forms: tuple[str, ...] = _Q_FIELDS
+        if compact and data.action_type == "discrete":
+            forms = (*VALUE_COLUMNS, Q_MATRIX) if VALUES in needed else VALUE_COLUMNS
+        chosen = first_stored(source, data, forms)
+        by_matrix = Q_MATRIX in chosen or data.state_action_value_prediction is not None
+        models += chosen if by_matrix else VALUE_COLUMNS
+        if data.model_fields_set.isdisjoint(_Q_FIELDS):  # Else they are another model's values.
+            models.append(INITIAL)
+    read = {*wanted.needed(source.named(data, models)), *wanted.optional}
+    return models + [name for name in MARGINALS if name in read]
+
+
+def _owned(
+    source: Source, data: Data, models: list[str], is_bandit: Callable[[], bool]
+) -> list[str]:
+    """Stored models belong to the stored target, so no other takes them unless it names them."""
+    models = [name for name in models if name not in data.model_fields_set and source.has(name)]
+    if not models or all(_is_stored(source, name, getattr(data, name)) for name in TARGETS):
         return models
-    # Such a target cannot use a matrix of Q̂. If nothing else will do, reading it explains why.
-    forms: tuple[str, ...] = _Q_FIELDS
-    if compact and data.action_type == "discrete":
-        forms = (*VALUE_COLUMNS, Q_MATRIX) if needed else VALUE_COLUMNS
-    chosen = _first_stored(source, data, forms)
-    by_matrix = Q_MATRIX in chosen or data.state_action_value_prediction is not None
-    models += chosen if by_matrix else VALUE_COLUMNS
-    if data.model_fields_set.isdisjoint(_Q_FIELDS):  # Else they are another model's values.
-        models.append(INITIAL)
-    if needed and lacks_model([MODEL_FIELD], source.named(data, models)):
-        models.append(MARGINALS[1])  # The interval of a fitted `dm` reads them.
-    return list(dict.fromkeys(models))
-
-
-def _note_other_policy(source: Source, data: Data, models: list[str]) -> None:
-    own = any(getattr(data, name) is not None for name in TARGETS)
-    borrowed = [name for name in models if name not in data.model_fields_set and source.has(name)]
-    if own and borrowed and any(source.has(name) for name in TARGETS):
-        source.notes.append(
-            f"The stored {', '.join(borrowed)} were used with the request's own target. If they"
-            " belong to the stored target, send this policy's, or set them to null."
+    shared = [name for name in models if name in SHARED_IN_ONE_STEP]
+    shared = shared if shared and is_bandit() else []
+    if others := [name for name in models if name not in shared]:
+        why = (
+            f"The stored {', '.join(others)} may belong to another policy than this target."
+            " To use such a column, name it in the request"
         )
+        source.notes.append(f"Not used: {why[0].lower()}{why[1:]}.")
+        source.withheld |= dict.fromkeys([*others, *[Q_MATRIX] * (VALUES in others)], why)
+    return shared
+
+
+def _is_stored(source: Source, field: str, given: object) -> bool:
+    """Whether the request leaves a field to the stored column of its name, or names just that."""
+    assert source.dataset is not None
+    own = source.dataset.find(field) if isinstance(given, str) else None
+    return given is None or (isinstance(given, str) and source.dataset.find(given) == own)

@@ -31,7 +31,8 @@ for _module in (
     "scipy.special",
     "scipy.sparse.csgraph",
     "estimators.analyses.compare.risk",
-    "estimators.analyses.distribution.task",
+    "estimators.analyses.distribution.answer",
+    "estimators.core.cdf.supplied",
     "estimators.nuisance.tabular_values",
     "estimators.nuisance.tabular_weights",
 ):

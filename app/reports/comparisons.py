@@ -19,7 +19,8 @@ _TOP_K = 3
 
 
 def outline(result: Json, settings: Json) -> Report:
-    rows, by_risk = result["policies"], result["behavior_risk"] is not None
+    rows = [phrases.with_verdict_on("difference", row) for row in result["policies"]]
+    by_risk = result["behavior_risk"] is not None
     usable = [row for row in rows if row["reliability"] != "unreliable"]
     winners = [row for row in rows if row["policy"] == result["recommended"] and not by_risk]
     lead = (winners or usable or rows)[0]

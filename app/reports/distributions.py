@@ -13,6 +13,7 @@ _MOST_LEVELS = 12
 def outline(result: Json, settings: Json) -> Report:
     rows = phrases.best_first(result["distributions"], result["recommended"])
     best = rows[0]
+    rows = [phrases.with_verdict_on("variance", row) for row in rows]
     tail = min(best["risk"], key=lambda row: abs(row["level"] - _TAIL), default=None)
     # The opening speaks of the mean and of the tail, so it takes the graver of their verdicts.
     spoken = [best] if tail is None or tail["reliability"] == "unreliable" else [best, tail]

@@ -36,7 +36,7 @@ def outline(result: Json, settings: Json) -> Report:
             phrases.figure("Weighted estimate", weighted),
             phrases.figure("Normalising constant", result["normalizing_constant"]),
             Figure("Effective draws", count(result["effective_sample_size"]), "after weighting"),
-            Figure("Draws", count(result["n_samples"])),
+            Figure("Draws", count(result["n_samples"]), "".join(phrases.clusters(result))),
         ],
         sections=[
             Section("The two estimates", caption, Forest(bars)),

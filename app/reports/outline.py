@@ -11,7 +11,7 @@ from app.reports import (
     state_values,
 )
 from app.reports.parts import Json, Report
-from estimators.diagnostics import REASONS
+from estimators import REASONS
 
 _OUTLINES: dict[str, Callable[[Json, Json], Report]] = {
     "estimates": estimates.outline,

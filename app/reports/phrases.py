@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from app.reports.parts import MAX_TABLE_ROWS, Badge, Figure, Json, Section, Table
 from app.reports.plots import Bar
 from app.reports.wording import MISSING, count, counted, exact_percent, label, number, span, within
-from estimators.diagnostics import LEVELS
+from estimators import LEVELS
 
 PER_EPISODE = " per episode"
 
@@ -40,10 +40,22 @@ def best_first(rows: Sequence[Json], recommended: str | None) -> list[Json]:
     )
 
 
+def clusters(result: Json) -> list[str]:
+    """Their count in words, unless each row is one. An old result does not give it."""
+    n = result.get("n_clusters")
+    apart = n in (result.get("n_trajectories"), result.get("n_samples"))
+    return [] if n is None or apart else [counted(n, "cluster")]
+
+
 def log_figure(result: Json) -> Figure:
-    return Figure(
-        "Logged episodes", count(result["n_trajectories"]), counted(result["n_steps"], "step")
-    )
+    sizes = ", ".join([counted(result["n_steps"], "step"), *clusters(result)])
+    return Figure("Logged episodes", count(result["n_trajectories"]), sizes)
+
+
+def with_verdict_on(quantity: str, row: Json) -> Json:
+    """The row, judged also by one of its other numbers. An old result has one verdict for all."""
+    own = {name: row.get(f"{quantity}_{name}", row[name]) for name in ("reliability", "reasons")}
+    return row | {"reliability": gravest([row, own]), "reasons": reasons_of([own, row])}
 
 
 def value_bar(name: str, row: Json, key: str = "value", note: str = "") -> Bar:

@@ -13,12 +13,16 @@ import numpy as np
 
 from benchmarks.speed.logs import make_data, post, post_text, store
 from benchmarks.speed.measure import peak_megabytes, seconds, shown, table
-from estimators import estimate, make_log
-from estimators.analyses.compare import compare
-from estimators.analyses.distribution import estimate_distributions
-from estimators.analyses.expectation import expectation, make_draws
-from estimators.analyses.improve import improve
-from estimators.analyses.state_values import state_values
+from estimators import (
+    compare,
+    estimate,
+    estimate_distributions,
+    expectation,
+    improve,
+    make_draws,
+    make_log,
+    state_values,
+)
 from ope_client import Client
 from tests.support.server import ROOT
 from tests.support.worlds import as_json
@@ -32,7 +36,7 @@ POLICIES = ("a", "b", "c")
 def compare_policies(columns, policies, **settings):
     shared = {name: columns[name] for name in columns.keys() - set(policies)}
     return compare(
-        {name: make_log(**shared, **{TARGET: columns[name]}) for name in policies}, **settings
+        make_log(**shared), {name: {TARGET: columns[name]} for name in policies}, **settings
     )
 
 

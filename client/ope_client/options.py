@@ -24,7 +24,12 @@ Field = ArrayLike | None
 Auto = Literal["auto"]
 
 
-class LoggedFields(TypedDict, total=False):
+class DesignFields(TypedDict, total=False):
+    cluster_id: Field
+    sample_weight: Field
+
+
+class LoggedFields(DesignFields, total=False):
     step_per_trajectory: int | None
     trajectory_length: Field
     trajectory_id: Field
@@ -51,7 +56,7 @@ class PolicyFields(TypedDict, total=False):
     state_action_marginal_importance_weight: Field
 
 
-class Draws(TypedDict, total=False):
+class Draws(DesignFields, total=False):
     value: Field
     target_density: Field
     proposal_density: Field

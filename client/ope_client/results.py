@@ -61,6 +61,7 @@ class Result(Record):
 class LogResult(Result):
     n_trajectories: int
     n_steps: int
+    n_clusters: int
 
 
 class Estimates(LogResult):
@@ -204,6 +205,7 @@ class Expectation(Result, Judged):
     _route = "expectations"
 
     n_samples: int
+    n_clusters: int
     ordinary: Quantity
     weighted: Quantity
     normalizing_constant: Quantity

@@ -126,6 +126,8 @@ class RankedPolicy(Bounded, Judged):
     difference: float | None
     difference_lower: float | None
     difference_upper: float | None
+    difference_reliability: str
+    difference_reasons: list[str]
     probability_best: float | None
     decision: Literal["better", "worse", "undecided"]
     undecided_because: str | None
@@ -135,6 +137,8 @@ class RankedPolicy(Bounded, Judged):
     risk: float | None
     risk_lower: float | None
     risk_upper: float | None
+    risk_reliability: str | None
+    risk_reasons: list[str] | None
     true_value: float | None
 
 
@@ -191,6 +195,8 @@ class Distribution(Judged):
     variance: float | None
     variance_lower: float | None
     variance_upper: float | None
+    variance_reliability: str
+    variance_reasons: list[str]
     interquartile_range: float | None
     interquartile_range_lower: float | None
     interquartile_range_upper: float | None
@@ -214,6 +220,7 @@ class StateValue(Judged):
     state: Label
     visits: int
     episodes: int
+    clusters: int
     ordinary: float | None
     ordinary_lower: float | None
     ordinary_upper: float | None

@@ -1,46 +1,31 @@
-"""What is this policy worth? The estimates of one request, with their intervals."""
+"""What is this policy worth?"""
 
-import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from estimators.analyses.scoring import (
-    Scored,
-    ScoredPolicy,
-    choose_estimators,
-    score_policy,
-    scoring_seconds,
+from estimators.analyses.estimate import Estimate, OfLog, about, make_estimate, sizes
+from estimators.analyses.preparation import (
+    Prepared,
+    allowed_estimators,
+    checked_target,
+    named_estimators,
+    preparation_cost,
+    prepare,
 )
 from estimators.analyses.settings import Settings
-from estimators.core.catalogue import Estimator
-from estimators.core.scores import bootstrap_seconds
-from estimators.core.tuning import finite
+from estimators.analyses.task import Task, seed_or_drawn
+from estimators.core.formula import PolicyValue
+from estimators.core.statistic import Statistic
 from estimators.data.log import Log
-from estimators.diagnostics import Diagnostics, Reliability, Verdict, assess, diagnostics_seconds
-from estimators.inference.base import Guarantee, Interval
-from estimators.inference.infer import check_interval, formula_seconds, intervals, suited
-from estimators.nuisance import FitReport
-from estimators.runner import Runner, one_blas_thread
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """One estimator's answer. `value` is None where it is undefined, and `reasons` says why."""
-
-    estimator: str
-    value: float | None
-    mean: float | None
-    lower: float | None
-    upper: float | None
-    std_error: float | None
-    guarantee: Guarantee | None
-    effective_sample_size: float | None
-    reliability: Reliability
-    reasons: list[str]
-    n_empty_resamples: int | None
-    n_step_pdis: int | None
-    threshold: float | None
+from estimators.data.nuisances import FitReport
+from estimators.diagnostics.evidence import disagreements
+from estimators.diagnostics.recommendation import as_option, pick
+from estimators.diagnostics.rules import judge
+from estimators.diagnostics.summary import Diagnostics, summarise
+from estimators.inference.infer import infer, inference_cost, suited
+from estimators.inference.interval import Interval
+from estimators.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -55,77 +40,20 @@ class SpectrumRow:
     chosen: bool
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    n_trajectories: int
-    n_steps: int
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(OfLog):
     random_state: int
-    behavior_value: float
-    recommended: str | None
+    behavior_value: float = about("The log's own mean return.")
+    recommended: str | None = about("The estimator to quote; null if none has a value.")
     recommended_reason: str
     estimates: list[Estimate]
-    diagnostics: Diagnostics
-    fitted: list[FitReport]
-    bandwidth: list[float] | None
-    spectrum: list[SpectrumRow]
+    diagnostics: Diagnostics = about("The measurements behind `reliability`.")
+    fitted: list[FitReport] = about("What was fitted, how, and how well.")
+    bandwidth: list[float] | None = about("The kernel's width in each dimension.")
+    spectrum: list[SpectrumRow] = about('Every setting that "auto" tried.')
 
     def __getitem__(self, estimator: str) -> Estimate:
         return {row.estimator: row for row in self.estimates}[estimator]
-
-
-@dataclass(frozen=True)
-class Task:
-    """An evaluation that has passed every check. Build one with `make_task`."""
-
-    log: Log
-    estimators: list[Estimator]
-    settings: Settings
-
-    @property
-    def resampling_seconds(self) -> float:
-        if self.settings.ci != "bootstrap":
-            return 0.0
-        normalised = sum(row.normalised for row in self.estimators)
-        one = bootstrap_seconds(self.log.episodes, len(self.estimators), normalised)
-        return one * self.settings.n_bootstrap_samples
-
-    @property
-    def seconds(self) -> float:
-        """The predicted time on one core."""
-        scoring = sum(scoring_seconds(self.log, self.estimators, self.settings))
-        formulas = formula_seconds(self.log, len(self.estimators), self.settings)
-        return scoring + formulas + diagnostics_seconds(self.log) + self.resampling_seconds
-
-    def run(self, seed: int, runner: Runner) -> Evaluation:
-        share, settings = 1 - self.resampling_seconds / self.seconds, self.settings
-        with one_blas_thread():
-            policy = score_policy(self.log, self.estimators, settings, seed, runner.stage(0, share))
-            log = policy.evaluator.log
-            made = intervals(policy.rows, log, settings, seed, runner.stage(share, 1))
-            assessment = assess(policy, made, settings)
-            return Evaluation(
-                n_trajectories=log.episodes.n,
-                n_steps=log.episodes.n_steps,
-                random_state=seed,
-                behavior_value=float(policy.evaluator.returns.mean()),
-                recommended=assessment.recommended,
-                recommended_reason=assessment.recommended_reason,
-                estimates=list(map(_row, policy.rows, made, assessment.verdicts)),
-                diagnostics=assessment.diagnostics,
-                fitted=policy.fits,
-                bandwidth=None if log.bandwidth is None else log.bandwidth.tolist(),
-                spectrum=_spectrum(policy),
-            )
-
-
-def make_task(log: Log, estimators: Sequence[str] | None, settings: Settings) -> Task:
-    check_interval(settings)
-    chosen = choose_estimators(log, estimators, settings)
-    return Task(log, suited(chosen, log, settings, named=estimators is not None), settings)
-
-
-def seed_or_drawn(seed: int | None) -> int:
-    return secrets.randbits(32) if seed is None else seed
 
 
 def estimate(
@@ -136,42 +64,84 @@ def estimate(
     runner: Runner | None = None,
     **settings: Any,
 ) -> Evaluation:
-    """The target policy's value by each estimator; by default, by those that the log allows.
+    """The value of the log's target by each estimator; by default, by those that the log allows.
 
     `settings` are the fields of `Settings`; any other name is a TypeError.
     """
     seed = seed_or_drawn(random_state)
-    return make_task(log, estimators, Settings(**settings)).run(seed, runner or Runner())
+    return plan_estimate(log, estimators, Settings(**settings), seed).run(runner)
 
 
-def _row(row: Scored, interval: Interval, verdict: Verdict) -> Estimate:
-    weights = row.score.weights
-    return Estimate(
-        estimator=row.estimator.name,
-        value=finite(row.score.value),
-        mean=interval.mean,
-        lower=interval.lower,
-        upper=interval.upper,
-        std_error=interval.std_error,
-        guarantee=interval.guarantee,
-        effective_sample_size=float(weights.effective_sample_size.min()) if weights else None,
-        reliability=verdict.reliability,
-        reasons=verdict.reasons,
-        n_empty_resamples=interval.n_empty_resamples,
-        n_step_pdis=row.n_step_pdis,
-        threshold=row.threshold,
+def plan_estimate(
+    log: Log, estimators: Sequence[str] | None, settings: Settings, seed: int
+) -> Task[Evaluation]:
+    policy, named = checked_target(log, settings), named_estimators(estimators, "estimators")
+    rows = allowed_estimators(policy, named, settings)
+    rows = suited(rows, log, settings.gamma, settings, named=named is not None)
+
+    def work(preparing: Runner, resampling: Runner) -> Evaluation:
+        prepared = prepare(policy, rows, settings, seed, preparing)
+        return evaluation(
+            prepared, infer(prepared.values, settings, seed, resampling), settings, seed
+        )
+
+    normalised = sum(row.normalised for row in rows)
+    inferring = inference_cost(log.design, settings, len(rows), normalised)
+    return Task(work, preparation_cost(policy, rows, settings) + inferring)
+
+
+def evaluation(
+    prepared: Prepared, intervals: Mapping[Statistic, Interval], settings: Settings, seed: int
+) -> Evaluation:
+    """Judge each value, and pick the one to quote."""
+    evidence, values, log = prepared.evidence, prepared.values, prepared.policy.log
+    estimates = [
+        make_estimate(
+            value, intervals[value], evidence.findings(value), settings, value.estimator.name
+        )
+        for value in values
+    ]
+    estimates, disagreement = _held_together(values, estimates)
+    recommended, reason = pick(
+        [
+            as_option(evidence, value, row.reliability)
+            for value, row in zip(values, estimates, strict=True)
+            if row.value is not None
+        ]
+    )
+    codes = [code for row in estimates for code in row.reasons]
+    return Evaluation(
+        **sizes(log),
+        random_state=seed,
+        behavior_value=log.design.mean(evidence.evaluator.returns),
+        recommended=recommended,
+        recommended_reason=reason,
+        estimates=estimates,
+        diagnostics=summarise(evidence, values, codes, disagreement),
+        fitted=prepared.policy.fits,
+        bandwidth=prepared.bandwidth,
+        spectrum=_spectrum(prepared),
     )
 
 
-def _spectrum(policy: ScoredPolicy) -> list[SpectrumRow]:
-    searches = [("snpdis", "bandwidth", policy.bandwidths)] + [
-        (
-            row.estimator.name,
-            "threshold" if row.estimator.transform else "n_step_pdis",
-            row.candidates,
-        )
-        for row in policy.rows
-    ]
+def _held_together(
+    values: list[PolicyValue], estimates: list[Estimate]
+) -> tuple[list[Estimate], float | None]:
+    """The rows, once those that pass alone are held against each other; and their largest gap."""
+    sound = [index for index, row in enumerate(estimates) if not row.reasons]
+    if len(sound) < 2:
+        return estimates, None
+    gaps, estimates = disagreements([values[index] for index in sound]), list(estimates)
+    for index, gap in zip(sound, gaps, strict=True):
+        estimates[index] = replace(estimates[index], **vars(judge({"disagreement_z": gap})))
+    return estimates, max(gaps)
+
+
+def _spectrum(prepared: Prepared) -> list[SpectrumRow]:
+    searches = [("snpdis", "bandwidth", prepared.bandwidths)]
+    for value in prepared.values:
+        parameter = "threshold" if value.estimator.transform else "n_step_pdis"
+        searches.append((value.estimator.name, parameter, value.candidates))
     return [
         SpectrumRow(estimator, parameter, **vars(candidate))
         for estimator, parameter, candidates in searches

@@ -1,16 +1,15 @@
-"""The policy-value estimators. Each is one row: a choice of weight, signal and normaliser.
+"""The estimators. Each is one row: a choice of weight, signal and normaliser.
 
-Ĵ = baseline + Σ_t γ^t (Σ_i W_it y_it) / Z_t
+`formula.py` turns a row into a policy's value, and `cdf/curve.py` into the return's distribution.
 """
 
 from dataclasses import dataclass
 
 from estimators.core import transforms
+from estimators.core.schemes import MARGINAL_FIELDS, Scheme
 from estimators.core.transforms import WeightTransform
-from estimators.core.weights import MARGINAL_FIELDS, Scheme
 from estimators.errors import DataError, suggest
-
-MODEL_FIELD = "state_value_prediction"
+from estimators.fields import VALUES
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,20 @@ class Estimator:
         return self.marginal and self.k is None
 
     @property
+    def may_be_biased(self) -> bool:
+        """Whether it rests on more than `pscore`, so that its spread may hide a bias."""
+        return self.weight is None or self.transform is not None or self.marginal
+
+    def weighs_returns(self, horizon: int) -> bool:
+        """Whether it averages whole returns under whole-episode weights, and does no more."""
+        whole = self.weight == "trajectory" or (self.weight == "per_decision" and horizon == 1)
+        return whole and not (self.model or self.transform)
+
+    @property
     def needs(self) -> tuple[str, ...]:
         """The fields that it reads beside rewards and probabilities. Each can be fitted."""
         marginal = MARGINAL_FIELDS.get(self.weight) if self.weight else None
-        return (MODEL_FIELD,) * self.model + ((marginal,) if marginal else ())
+        return (VALUES,) * self.model + ((marginal,) if marginal else ())
 
     @property
     def assumptions(self) -> str:
@@ -110,14 +119,23 @@ _ROWS = [
     _E("magic", "A blend of the model and self-normalised doubly robust", _THOMAS, _STEP,
        model=True, normalised=True, blended=True),
 ]
+_HUANG = "Huang et al., 2021"
+_CDF_ROWS = [
+    _E("cdf_dm", "Direct method", _HUANG, None, model=True),
+    _E("cdf_tis", "Ordinary importance sampling", _HUANG, "trajectory"),
+    _E("cdf_sntis", "Weighted importance sampling", _HUANG, "trajectory", normalised=True),
+    _E("cdf_tdr", "Doubly robust", _HUANG, "trajectory", model=True),
+    _E("cdf_sntdr", "Self-normalised doubly robust", _HUANG, "trajectory", model=True,
+       normalised=True),
+]
 # fmt: on
 
 CATALOGUE = {row.name: row for row in _ROWS}
+CDF_ESTIMATORS = {row.name: row for row in _CDF_ROWS}
 
 
-def look_up(name: str) -> Estimator:
-    if name not in CATALOGUE:
-        raise DataError(
-            "estimators", f"{name[:80]!r} is not an estimator{suggest(name, CATALOGUE)}"
-        )
-    return CATALOGUE[name]
+def look_up(name: str, field: str, known: dict[str, Estimator] = CATALOGUE) -> Estimator:
+    if name not in known:
+        kind = "an estimator" if known is CATALOGUE else "an estimator of a CDF"
+        raise DataError(field, f"{name[:80]!r} is not {kind}{suggest(name, known)}")
+    return known[name]

@@ -1,43 +1,135 @@
-"""The one formula: from a log and a row of the catalogue to a score."""
+"""The one formula: from a policy and a row of the catalogue to a statistic.
 
-from collections.abc import Sequence
+    Ĵ = baseline + Σ_t γ^t (Σ_i s_i W_it y_it) / Z_t
+
+s is the sample weight and W the importance weight. With a model, y is the residual δ and the
+baseline is the mean of V̂(s_0); without, y is the reward. Z_t is Σ_i s_i W_it for a self-normalised
+estimator, and else Σ_i s_i.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.caching import cached
-from estimators.core.catalogue import CATALOGUE, MODEL_FIELD, Estimator
+from estimators.core.catalogue import CATALOGUE, Estimator
 from estimators.core.magic import blend
-from estimators.core.scores import Mean, Normalised, Score
-from estimators.core.weights import Scheme, Weights, make_weights
-from estimators.data.log import Log
+from estimators.core.pooling import EpisodeWeights, single_steps
+from estimators.core.schemes import MARGINAL_FIELDS, Scheme, make_weights
+from estimators.core.selection import Candidate
+from estimators.core.statistic import Statistic, Term
+from estimators.core.terms import Mean, SelfNormalised
+from estimators.data.nuisances import Nuisances
+from estimators.data.policy import Policy
+from estimators.fields import LOGGED_Q, VALUES
+from estimators.runner import map_chunks
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyValue(Statistic):
+    """A policy's value by one estimator: the sum of its `parts`, moved by `shift`.
+
+    `candidates` are the values of k or of the threshold that "auto" chose from.
+    """
+
+    evaluator: "Evaluator"
+    estimator: Estimator
+    parts: tuple[Term, ...]
+    shift: float = 0.0
+    n_step_pdis: int | None = None
+    threshold: float | None = None
+    candidates: list[Candidate] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "design", self.evaluator.design)
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.parts
+
+    def evaluate(self, of: Callable[[Term], Any]) -> Any:
+        first, *others = map(of, self.parts)
+        return sum(others, first)
+
+    @property
+    def value(self) -> float:
+        return self.centre + self.shift
+
+    @property
+    def offset(self) -> float:
+        return self.shift
+
+    @cached
+    def influence(self) -> Floats:
+        return self.evaluate(lambda term: term.influence)  # type: ignore[no-any-return]
+
+    def standing_for(self, other: Statistic) -> "PolicyValue":
+        """The other's value with this one's spread, so that an interval holds both values."""
+        return replace(self, shift=other.value - self.centre)
+
+    @property
+    def unbiased(self) -> bool:
+        """Whether it is a mean of independent values whose expectation is J(π).
+
+        Marginal weights and a model's own value are right only if the model is, which no sample
+        can guarantee.
+        """
+        row, policy = self.estimator, self.evaluator.policy
+        exact = row.weight in ("trajectory", "per_decision") and not row.transform
+        fitted = any(fit.field in ("pscore", *row.needs) for fit in policy.fits)
+        return exact and self.design.simple and not (row.normalised or fitted or policy.smoothed)
+
+    @property
+    def outcomes(self) -> Floats:
+        """What the weights average, for each unit and less that average: its episodes' returns or,
+        with a model, their discounted residuals.
+        """
+        evaluator = self.evaluator
+        if not self.estimator.model:
+            return self.design.average(evaluator.returns) - self.centre
+        correction = self.centre - evaluator.baseline.value
+        return self.design.average(evaluator.discounted_residuals) - correction
 
 
 class Evaluator:
-    """Scores estimators on one log. Weights and signals that they share are built once."""
+    """Values one policy by any estimator. Weights and signals that they share are built once."""
 
-    def __init__(self, log: Log, gamma: float) -> None:
-        self.log = log
-        self.gamma = gamma
-        self._weights: dict[tuple[Scheme, int], Weights] = {}
-        self._terms: dict[tuple[Weights, bool, bool], Mean | Normalised] = {}
+    def __init__(self, policy: Policy, gamma: float) -> None:
+        self.policy, self.gamma = policy, gamma
+        self.log, self.design = policy.log, policy.log.design
+        self._weights: dict[tuple[Scheme, int], EpisodeWeights] = {}
+        self._terms: dict[tuple[EpisodeWeights, bool, bool], Mean | SelfNormalised] = {}
 
-    def weights(self, scheme: Scheme, k: int = 0, keep: bool = True) -> Weights:
-        if scheme not in ("state", "state_action"):
+    def of_metric(self, metric: int) -> "Evaluator":
+        """For another column of the log's rewards, with the same weights. Q̂ is of the first."""
+        log, models = self.log, self.policy.nuisances
+        marginals = {name: getattr(models, name) for name in MARGINAL_FIELDS.values()}
+        log = replace(log, rewards=log.rewards[:, metric : metric + 1])
+        other = Evaluator(
+            replace(self.policy, log=log, nuisances=Nuisances(**marginals)), self.gamma
+        )
+        other._weights = self._weights
+        return other
+
+    def weights(self, scheme: Scheme, k: int = 0, keep: bool = True) -> EpisodeWeights:
+        """`keep=False` is for candidates in a search, whose weights would only fill memory."""
+        if scheme not in MARGINAL_FIELDS:
             k = 0
         elif k >= self.log.episodes.horizon:
             scheme, k = "per_decision", 0
-        weights = self._weights.get((scheme, k)) or make_weights(self.log, scheme, k)
+        weights = self._weights.get((scheme, k)) or make_weights(self.policy, scheme, k)
         if keep:
             self._weights[scheme, k] = weights
         return weights
 
-    def score(
+    def value(
         self, estimator: Estimator, k: int = 0, threshold: float = np.inf, keep: bool = True
-    ) -> Score:
-        """`keep=False` is for candidates in a search, whose weights would only fill memory."""
+    ) -> PolicyValue:
         if estimator.weight is None:
-            return self._direct()
+            return self._direct(estimator)
         k = k if estimator.k is None else estimator.k
         weights = self.weights(estimator.weight, k, keep or not estimator.marginal)
         if transform := estimator.transform:
@@ -46,33 +138,34 @@ class Evaluator:
         term = self._terms.get(key) or self._term(estimator, weights)
         if keep:
             self._terms[key] = term
-        if isinstance(term, Mean) or not estimator.model:
-            return Score((term,), weights)
-        # A blend that leans on the model has little variance, but only `sndr` bounds its bias.
-        offset = blend(self.baseline, term) if estimator.blended else 0.0
-        return Score((self.baseline, term), weights, offset)
+        parts: tuple[Term, ...] = (term,)
+        shift = 0.0
+        if isinstance(term, SelfNormalised) and estimator.model:
+            parts = (self.baseline, term)
+            # A blend that leans on the model has little variance, but only `sndr` bounds its bias.
+            shift = blend(self.baseline, term) if estimator.blended else 0.0
+        used = k if estimator.marginal else None, threshold if transform else None
+        return PolicyValue(self, estimator, parts, shift, *used)
 
     @cached
     def returns(self) -> Floats:
-        """Each episode's discounted return, in panel order."""
-        episodes = self.log.episodes
-        return episodes.to_panel_order(episodes.returns(self.log.reward, self.gamma))
+        """Each episode's discounted return."""
+        return self.log.episodes.returns(self.log.reward, self.gamma)
 
     @cached
     def baseline(self) -> Mean:
-        episodes = self.log.episodes
-        return Mean(episodes, episodes.to_panel_order(self.log.initial_value))
+        return Mean(self.design, self.policy.initial_value)
 
     @cached
-    def rewards(self) -> Sequence[Floats]:
+    def _rewards(self) -> Sequence[Floats]:
         episodes, reward = self.log.episodes, self.log.reward
         return episodes.blocks(lambda index: episodes.panels[index].take(reward))
 
     @cached
-    def residuals(self) -> Sequence[Floats]:
+    def _residuals(self) -> Sequence[Floats]:
         """δ_t = r_t + γ V_{t+1} − Q_t, where V is 0 after the last step."""
-        logged = self.log.need("logged_action_value_prediction", "a doubly robust estimate")
-        expected = self.log.need(MODEL_FIELD, "a doubly robust estimate")
+        models, purpose = self.policy.nuisances, "a doubly robust estimate"
+        logged, expected = models.need(LOGGED_Q, purpose), models.need(VALUES, purpose)
         episodes, reward, gamma = self.log.episodes, self.log.reward, self.gamma
 
         def block(index: int) -> Floats:
@@ -87,30 +180,40 @@ class Evaluator:
 
         return episodes.blocks(block)
 
-    def _direct(self) -> Score:
-        if MODEL_FIELD not in self.log.fitted:
-            return Score((self.baseline,))
-        if (supplied := self.log.initial_state_value_prediction) is not None:
-            return Score((Mean(self.log.episodes, self.log.episodes.to_panel_order(supplied)),))
+    @property
+    def discounted_residuals(self) -> Floats:
+        """Each episode's Σ γ^t δ_t."""
+        discounts = self.gamma ** np.arange(self.log.episodes.horizon)
+        return self.log.episodes.collect([discounts[: len(b)] @ b for b in self._residuals])
+
+    def _direct(self, estimator: Estimator) -> PolicyValue:
+        models = self.policy.nuisances
+        if not models.fit_of(VALUES):
+            return PolicyValue(self, estimator, (self.baseline,))
+        if (supplied := models.initial_state_value_prediction) is not None:
+            return PolicyValue(self, estimator, (Mean(self.design, supplied),))
         # Resampling a fitted V_0 would leave out the error of fitting. The influence function of
         # the fit is the doubly robust score with state-action weights, so that gives the spread.
-        corrected = self.score(CATALOGUE["sam_sndr"])
-        return Score(corrected.terms, corrected.weights, self.baseline.value - corrected.value)
+        corrected = self.value(CATALOGUE["sam_sndr"]).standing_for(self.baseline)
+        return replace(corrected, estimator=estimator, n_step_pdis=None)
 
-    def _term(self, estimator: Estimator, weights: Weights) -> Mean | Normalised:
+    def _term(self, estimator: Estimator, weights: EpisodeWeights) -> Mean | SelfNormalised:
         signal: Sequence[Floats]
         if estimator.weight == "trajectory":
-            signal = [self.returns[None, panel.span] for panel in weights.episodes.panels]
+            signal = single_steps(self.design, self.returns)
         else:
-            signal = self.residuals if estimator.model else self.rewards
-        log_discounts = np.log(self.gamma) * np.arange(weights.episodes.horizon)
+            signal = self._residuals if estimator.model else self._rewards
+        log_discounts = np.log(self.gamma) * np.arange(weights.layout.horizon)
         if estimator.normalised:
-            return Normalised(weights, signal, np.exp(log_discounts), estimator.model)
-        parts = weights.each(
-            lambda index: _plain(weights.logs[index], signal[index], log_discounts)
+            pooled, discounts = weights.pool(signal), np.exp(log_discounts)
+            return SelfNormalised(self.design, weights.by_unit, pooled, discounts, estimator.model)
+        parts = map_chunks(
+            lambda index: _plain(weights.logs[index], signal[index], log_discounts),
+            range(len(signal)),
         )
-        values = np.concatenate(parts)
-        return Mean(self.log.episodes, values + self.baseline.values if estimator.model else values)
+        values = self.log.episodes.collect(parts)
+        values = values + self.baseline.values if estimator.model else values
+        return Mean(self.design, values, weights.by_unit)
 
 
 def _plain(logs: Floats, signal: Floats, log_discounts: Floats) -> Floats:

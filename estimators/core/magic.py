@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators.arrays import Floats
-from estimators.core.scores import Mean, Normalised, magnitude
-from estimators.core.tuning import step_grid
+from estimators.arrays import Floats, magnitude
+from estimators.core.selection import step_grid
+from estimators.core.terms import Mean, SelfNormalised
 
 # A j-step return counts as biased by its distance from the 90% interval of the full sum.
 _Z_90 = 1.6448536269514722
 
 
-def blend(baseline: Mean, correction: Normalised) -> float:
+def blend(baseline: Mean, correction: SelfNormalised) -> float:
     """The blend's value less that of the full sum.
 
     The j-step return is the baseline plus the first j steps of the self-normalised doubly robust
     correction: the model alone at j = 0, and `sndr` at the horizon.
     """
-    n, horizon = baseline.episodes.n, len(correction.discounts)
+    n, horizon = baseline.design.n, len(correction.discounts)
     if n < 2:
         return 0.0
     reach = np.arange(horizon) < np.array(step_grid(horizon, 12))[:, None]
@@ -28,7 +28,7 @@ def blend(baseline: Mean, correction: Normalised) -> float:
     gaps = values - values[-1]
     scale = max(magnitude(influences), 1e-12 * np.abs(gaps).max())
     influences /= scale
-    covariance = influences @ influences.T / (n * (n - 1))
+    covariance = influences @ influences.T / (n * (n - 1)) * baseline.design.unevenness**2
     bias = np.maximum(np.abs(gaps) / scale - _Z_90 * np.sqrt(covariance[-1, -1]), 0)
     return float(_least_on_simplex(covariance, bias) @ gaps)
 

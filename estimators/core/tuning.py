@@ -1,88 +1,74 @@
-"""One rule that picks k, a threshold or a bandwidth from the data."""
+"""Choosing k, a threshold or a kernel's width from the data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from estimators.core.scores import Score
+from estimators.arrays import Floats
+from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.selection import Candidate, Trial, chosen_setting, select, step_grid, trial
+from estimators.data.kernels import single_step_width
+from estimators.data.policy import Smoothed
 
+MOST_KS = 32
+MOST_THRESHOLDS = 16
+# The widths tried, in standard deviations of the logged actions.
+WIDTHS = (2.0 ** np.arange(1, -14, -0.5)).tolist()
 # Half the width of each candidate's interval, in standard errors. A small k is often free of bias,
 # so it gets the benefit of the doubt; a threshold nearly always adds bias, and a kernel always.
-K_TOLERANCE = 1.5
-THRESHOLD_TOLERANCE = 1.0
-BANDWIDTH_TOLERANCE = 0.7
-_FEWEST_EPISODES = 20
+_K_TOLERANCE, _THRESHOLD_TOLERANCE, _BANDWIDTH_TOLERANCE = 1.5, 1.0, 0.7
 
 
-class Trial(NamedTuple):
-    """What the rule reads of a score, which can then be dropped.
-
-    A `thin` one rests on so few episodes that its standard error is far too small.
-    """
-
-    setting: float
-    value: float
-    std_error: float
-    thin: bool
+def tune_k(evaluator: Evaluator, estimator: Estimator) -> PolicyValue:
+    ks = step_grid(evaluator.log.episodes.horizon, MOST_KS)[::-1]
+    trials = [trial(k, evaluator.value(estimator, k, keep=False)) for k in ks]
+    candidates = select(trials, _K_TOLERANCE)[::-1]
+    chosen = evaluator.value(estimator, int(chosen_setting(candidates)))
+    return replace(chosen, candidates=candidates)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """One setting that was tried, and what it gave."""
-
-    setting: float
-    value: float | None
-    std_error: float | None
-    chosen: bool
-
-
-def trial(setting: float, score: Score) -> Trial:
-    size = score.weights.effective_sample_size.min() if score.weights else score.n
-    thin = bool(size < min(_FEWEST_EPISODES, score.n / 4))
-    return Trial(setting, score.value, score.std_error, thin)
+def tune_threshold(evaluator: Evaluator, estimator: Estimator) -> PolicyValue:
+    assert estimator.transform is not None
+    thresholds = map(estimator.transform.at_cap, _caps(evaluator))
+    trials = [trial(t, evaluator.value(estimator, 0, t, keep=False)) for t in thresholds]
+    # Passing over thin candidates would force a bias that nothing could then measure.
+    candidates = select(trials, _THRESHOLD_TOLERANCE, skip_thin=False)
+    chosen = evaluator.value(estimator, threshold=chosen_setting(candidates))
+    return replace(chosen, candidates=candidates)
 
 
-def select(trials: Sequence[Trial], tolerance: float, skip_thin: bool = True) -> list[Candidate]:
-    """Lepski's rule, over settings ordered from the least biased to the most.
-
-    It takes the last candidate whose interval shares a point with all those before it, as SLOPE
-    does (Su, Srinath and Krishnamurthy, 2020). With none to judge by, it takes the last of all.
-    """
-    usable = [
-        each
-        for each in trials
-        if np.isfinite([each.value, each.std_error]).all() and not (skip_thin and each.thin)
-    ]
-    chosen = _lepski(usable, tolerance) if usable else trials[-1]
-    return [
-        Candidate(each.setting, finite(each.value), finite(each.std_error), each is chosen)
-        for each in trials
-    ]
+def _caps(evaluator: Evaluator) -> list[float]:
+    """Caps on the weights, from one so high that it changes nothing down to 1."""
+    largest = float(np.clip(evaluator.weights("per_decision").largest, 0, 100))
+    steps = int(np.clip(np.ceil(largest / np.log(1.5)), 1, MOST_THRESHOLDS - 2))
+    return np.exp([largest + 7, *np.linspace(largest, 0, steps + 1)]).tolist()  # type: ignore[no-any-return]
 
 
-def _lepski(trials: Sequence[Trial], tolerance: float) -> Trial:
-    values, errors = np.array([(each.value, each.std_error) for each in trials]).T
-    # Heavy weights make a sample's spread look small: a less biased candidate cannot really be
-    # more certain than a more biased one.
-    widths = tolerance * np.maximum.accumulate(errors[::-1])[::-1]
-    lowest = np.minimum.accumulate(values + widths)
-    highest = np.maximum.accumulate(values - widths)
-    return trials[int(np.count_nonzero(highest <= lowest)) - 1]
+def tune_bandwidth(policy: Smoothed, gamma: float) -> tuple[Smoothed, list[Candidate]]:
+    """The choice is made once, on `snpdis`, so it does not depend on the estimators asked for."""
+    scale = policy.log.need("action", "a kernel").std(axis=0)
+    scale = np.where(scale > 1e-100, scale, 1.0)
+    candidates = select(_pilots(policy, scale, gamma), _BANDWIDTH_TOLERANCE)
+    return replace(policy, bandwidth=chosen_setting(candidates) * scale), candidates
 
 
-def chosen_setting(candidates: list[Candidate]) -> float:
-    return next(candidate.setting for candidate in candidates if candidate.chosen)
-
-
-def finite(value: float) -> float | None:
-    """A plain float, or None in place of NaN and infinity."""
-    return float(value) if np.isfinite(value) else None
-
-
-def step_grid(horizon: int, most: int) -> list[int]:
-    """Every count of steps from 0 to the horizon or, past `most` of them, a geometric grid."""
-    if horizon <= most:
-        return list(range(horizon + 1))
-    return [0, *np.unique(np.rint(np.geomspace(1, horizon, most))).astype(int).tolist()]
+def _pilots(policy: Smoothed, scale: Floats, gamma: float) -> list[Trial]:
+    """The widths worth judging, from the narrowest that enough episodes support."""
+    # Products of many ratios would call for a kernel so wide that the target blurs into the logger,
+    # a bias that no interval shows. Better that their variance shows.
+    log = policy.log
+    cap = single_step_width(log.need("action", "a kernel")) if log.episodes.horizon > 1 else np.inf
+    trials: list[Trial] = []
+    for width in (width for width in WIDTHS if width <= cap):
+        evaluator = Evaluator(replace(policy, bandwidth=width * scale), gamma)
+        trials.append(trial(width, evaluator.value(CATALOGUE["snpdis"])))
+        # A kernel much wider than the logger's own spread is thin too, so go on until one is not.
+        if trials[-1].thin and not all(each.thin for each in trials):
+            break
+    sound = [each for each in trials if not each.thin and np.isfinite(each.std_error)]
+    if not sound:
+        return trials[:1]
+    # Past the least standard error, a wider kernel only adds both bias and variance.
+    widest = min(sound, key=lambda each: each.std_error)
+    return sound[sound.index(widest) :][::-1]

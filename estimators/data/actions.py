@@ -1,4 +1,4 @@
-"""Logged and target actions, as indices from 0 or as vectors."""
+"""Discrete actions as integers: indices, the caller's own ids, or places in a list of names."""
 
 import re
 from dataclasses import dataclass
@@ -8,54 +8,95 @@ import numpy as np
 from estimators.arrays import Array, Coded, Ints, encode
 from estimators.data import checks
 from estimators.errors import DataError
+from estimators.fields import CHOICE
 
 _WHOLE = re.compile(r"^(-?\d+)\.0$")
 _CONTINUOUS = '. For continuous actions, set action_type to "continuous"'
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Actions:
-    """The action fields by name, and what each index is called."""
+    """The logged actions, in the caller's row order. `codes` index the `labels`, if there are any.
 
-    fields: dict[str, Array]
+    Labels are `listed` by the caller, in the order of a matrix's columns, or else found in the log.
+    """
+
+    codes: Ints | None
     labels: Array | None = None
+    listed: bool = False
 
+    def check_width(self, n_actions: int) -> None:
+        """Raise unless the actions index a matrix with this many columns."""
+        assert self.codes is not None
+        if not self.listed:
+            named = self.codes if self.labels is None else Coded(self.codes, self.labels)
+            _indices("action", named, n_actions)
+        elif self.labels is not None and len(self.labels) != n_actions:
+            raise DataError(
+                "action_labels",
+                f"lists {len(self.labels)} actions, but the matrices have {n_actions} columns",
+            )
 
-def continuous_actions(given: dict[str, object]) -> Actions:
-    fields = {name: checks.matrix(name, values) for name, values in given.items()}
-    widths = [values.shape[1] for values in fields.values()]
-    if len(set(widths)) > 1:
-        raise DataError(
-            "evaluation_policy_action", f"has {widths[1]} dimensions, but action has {widths[0]}"
+    def read_choices(self, values: object, n_actions: int | None) -> tuple[Ints, Array | None]:
+        """A deterministic policy's actions in the same coding, and the labels with any new ones."""
+        chosen = checks.labels(CHOICE, values, _CONTINUOUS)
+        if self.listed and self.labels is not None:
+            return _look_up(CHOICE, encode(chosen), self.labels), self.labels
+        if n_actions is not None:
+            return _indices(CHOICE, chosen, n_actions), None
+        if self.labels is None and (numbers := _as_numbers(chosen)) is not None:
+            return numbers, None
+        return self._matched(encode(chosen))
+
+    def _matched(self, chosen: Coded) -> tuple[Ints, Array | None]:
+        """With no matrix to index, any names will do. Those never logged get codes of their own."""
+        assert self.codes is not None
+        logged = encode(self.codes).labels if self.labels is None else self.labels
+        mixed = (logged.dtype.kind == "i") != (chosen.labels.dtype.kind == "i")
+        ours, theirs = (
+            np.array(_spelt(labels) if mixed else labels, dtype=np.dtypes.StringDType())
+            for labels in (logged, chosen.labels)
         )
-    return Actions(fields)
+        joint = encode(np.concatenate([ours, theirs]))
+        places = np.full(len(joint.labels), -1)
+        places[joint.codes[: len(ours)]] = np.arange(len(ours))
+        table = places[joint.codes[len(ours) :]]
+        new = table < 0
+        if mixed and new.all():
+            problem = "must name actions as action does: one holds text, the other numbers"
+            raise DataError(CHOICE, problem)
+        table[new] = len(ours) + np.arange(new.sum())
+        if self.labels is not None:
+            return table[chosen.codes], np.concatenate([ours, theirs[new]])
+        unused = np.setdiff1d(np.arange(len(joint.labels)), logged)
+        return np.concatenate([logged, unused])[table][chosen.codes], None
 
 
-def discrete_actions(
-    given: dict[str, object], action_labels: object | None, n_actions: int | None
-) -> Actions:
-    """`n_actions` is the number of columns of the matrices that the actions index, if any."""
-    fields = {name: checks.labels(name, values, _CONTINUOUS) for name, values in given.items()}
+def read_actions(action: object | None, action_labels: object | None) -> Actions:
+    given = None if action is None else checks.labels("action", action, _CONTINUOUS)
     if action_labels is not None:
-        labels = _check_labels(action_labels, n_actions)
-    elif n_actions is not None:
-        return Actions({name: _indices(name, fields[name], n_actions) for name in fields})
-    elif not fields:
-        return Actions({})
-    else:
-        return _own_labels({name: encode(values) for name, values in fields.items()})
-    return Actions({name: _look_up(name, encode(fields[name]), labels) for name in fields}, labels)
+        labels = _check_labels(action_labels)
+        codes = None if given is None else _look_up("action", encode(given), labels)
+        return Actions(codes, labels, listed=True)
+    if given is None:
+        return Actions(None)
+    if (numbers := _as_numbers(given)) is not None:
+        return Actions(numbers)
+    coded = encode(given)
+    return Actions(coded.codes.astype(np.int64, copy=False), coded.labels)
 
 
-def _check_labels(action_labels: object, n_actions: int | None) -> Array:
+def _as_numbers(values: Array | Coded) -> Ints | None:
+    """Labels that are whole numbers, as such; None for text."""
+    if isinstance(values, Coded):
+        return values.labels[values.codes] if values.labels.dtype.kind == "i" else None
+    return values if values.dtype.kind == "i" else None
+
+
+def _check_labels(action_labels: object) -> Array:
     listed = encode(checks.labels("action_labels", action_labels))
     if len(listed.labels) < len(listed):
         raise DataError("action_labels", "lists a label twice")
-    if n_actions not in (None, len(listed)):
-        raise DataError(
-            "action_labels",
-            f"lists {len(listed)} actions, but the matrices have {n_actions} columns",
-        )
     labels: Array = listed.labels[listed.codes]
     return labels
 
@@ -97,21 +138,3 @@ def _look_up(field: str, values: Coded, labels: Array) -> Ints:
         row = int(indices.argmin())
         raise DataError(field, f"{str(values.label(row))[:80]!r} is not in action_labels", row)
     return indices
-
-
-def _own_labels(fields: dict[str, Coded]) -> Actions:
-    """With no matrix to index, any names will do."""
-    names = [values.labels for values in fields.values()]
-    if len({labels.dtype.kind == "i" for labels in names}) > 1:
-        names = [np.array(_spelt(labels)) for labels in names]
-        if not np.isin(names[0], names[1]).any():
-            raise DataError(
-                "evaluation_policy_action",
-                "must name actions as action does: one holds text, the other numbers",
-            )
-    if names[0].dtype.kind != "i":
-        names = [labels.astype(np.dtypes.StringDType()) for labels in names]
-    joint = encode(np.concatenate(names))
-    tables = np.split(joint.codes, [len(names[0])])
-    indices = {name: tables[i][values.codes] for i, (name, values) in enumerate(fields.items())}
-    return Actions(indices, joint.labels)

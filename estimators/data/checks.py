@@ -6,7 +6,7 @@ import numpy as np
 
 from estimators.arrays import Array, Bools, Coded, Floats, Ints
 from estimators.data.episodes import LARGE_LOG
-from estimators.errors import DataError
+from estimators.errors import DataError, missing
 from estimators.runner import fill_rows, map_rows
 
 # Within these bounds no sum, square or single ratio can leave float64.
@@ -21,7 +21,10 @@ def refuse(field: str, values: Array, bad: Bools, problem: str) -> None:
     """Raise for the first cell that is `bad`, if there is one."""
     if bad.any():
         cell = np.unravel_index(bad.argmax(), bad.shape)
-        raise DataError(field, f"{values[cell].item():.10g} {problem}", *map(int, cell))
+        row, *column = map(int, cell)
+        raise DataError(
+            field, f"{values[cell].item():.10g} {problem}", row, next(iter(column), None)
+        )
 
 
 def numeric(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Array:
@@ -51,6 +54,15 @@ def floats(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
+def within(array: Array, low: float = -LARGEST, high: float = LARGEST) -> bool:
+    """Whether every number lies between these ends, as NaN does not."""
+
+    def holds(rows: slice) -> bool:
+        return low <= float(array[rows].min()) and float(array[rows].max()) <= high
+
+    return all(map_rows(holds, len(array), array[0].size))
+
+
 def numbers(
     field: str,
     values: object,
@@ -61,11 +73,7 @@ def numbers(
 ) -> Floats:
     """The values as finite floats between `low` and `high`."""
     array = floats(field, values, ndim)
-
-    def within(rows: slice) -> bool:  # NaN is not.
-        return low <= float(array[rows].min()) and float(array[rows].max()) <= high
-
-    if not all(map_rows(within, len(array), array[0].size)):
+    if not within(array, low, high):
         array = array.astype(np.float64, copy=False)
         refuse(field, array, ~np.isfinite(array), "is not a finite number")
         refuse(field, array, np.abs(array) > LARGEST, f"is past the limit of ±{LARGEST:g}")
@@ -120,7 +128,7 @@ def one_of(required: bool, **fields: object) -> str | None:
         raise DataError(given[1], f"cannot be given together with {given[0]}: keep one")
     if required and not given:
         first, *others = fields
-        raise DataError(first, f"is required, or else one of {', '.join(others)}")
+        raise missing(first, f"is required, or else one of {', '.join(others)}")
     return given[0] if given else None
 
 

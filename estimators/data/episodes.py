@@ -51,6 +51,14 @@ class Panel:
         block = column.take(rows, mode="clip").astype(np.float64, copy=False)
         return block if self.live is None else np.where(self.live, block, 0.0)
 
+    def put(self, column: Array, block: Floats) -> None:
+        """The reverse of `take`: write the block's logged steps into a per-step column."""
+        column[self.logged(self.starts + np.arange(self.width)[:, None])] = self.logged(block)
+
+    def logged(self, block: Array) -> Array:
+        """The cells of a block that are logged steps, as a vector."""
+        return block.ravel() if self.live is None else block[self.live]
+
     def hold(self, block: Floats) -> Floats:
         """The block with each episode's last value repeated after its end."""
         if self.live is None:
@@ -145,6 +153,33 @@ class Episodes:
         values = np.empty_like(joined)
         values[self.order] = joined
         return values
+
+    def rows_of(self, episodes: Ints) -> Ints:
+        """The rows of these episodes, in their order."""
+        lengths = self.lengths[episodes]
+        shifts = self.starts[episodes] - (np.cumsum(lengths) - lengths)
+        return np.asarray(np.repeat(shifts, lengths) + np.arange(lengths.sum()))
+
+    def tail_sums(self, column: Array, gamma: float = 1.0) -> Floats:
+        """Σ_{k ≥ t} γ^(k−t) x_k at each row, within its episode.
+
+        Each pass doubles the steps that a cell covers. Nothing is subtracted or divided by γ^t, so
+        long episodes stay exact, and a −∞ reaches only the rows up to its own.
+        """
+        sums = np.empty(self.n_steps)
+        for panel in self.panels:
+            block, reach = panel.take(column), 1
+            while reach < panel.width:
+                block[:-reach] += gamma**reach * block[reach:]
+                reach *= 2
+            panel.put(sums, block)
+        return sums
+
+    def following(self, column: Floats) -> Floats:
+        """At each row, the next row's entry; 0 at the end of an episode."""
+        following = np.roll(column, -1)
+        following[self.ends] = 0.0
+        return following
 
     def sum(self, column: Array) -> Floats:
         """Each episode's total of a per-step column."""

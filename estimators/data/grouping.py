@@ -1,12 +1,14 @@
 """From the four ways of marking episodes to one order of the rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Array, Coded, Ints, encode
+from estimators.arrays import Array, Coded, Ints, encode, take
 from estimators.data import checks
 from estimators.errors import DataError
+from estimators.runner import map_chunks
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,43 @@ class Grouping:
     lengths: Ints
     order: Ints | None = None
     ids: Array | None = None
+
+    def sorted(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """Columns of the caller's rows, in episode order."""
+        if (order := self.order) is None:
+            return columns
+        ordered = map_chunks(lambda column: take(column, order), list(columns.values()))
+        return dict(zip(columns, ordered, strict=True))
+
+    def by_episode(self, field: str, values: Array, constant: str | None = None) -> Array:
+        """One value an episode, from a column or from a list in order of first appearance.
+
+        A column is read at each first step. With `constant`, it must not change within an episode,
+        and that is the complaint if it does.
+        """
+        n, n_rows = len(self.lengths), int(self.lengths.sum())
+        starts = np.cumsum(self.lengths) - self.lengths
+        if len(values) == n_rows:
+            column = values if self.order is None else values[self.order]
+            if constant and n < n_rows:
+                self._check_constant(field, column, starts, constant)
+            return np.asarray(column[starts])
+        if len(values) != n:
+            problem = f"has {len(values)} values, but there are {n} episodes in {n_rows} rows"
+            raise DataError(field, problem)
+        if self.order is None:
+            return values
+        return values[np.argsort(np.argsort(np.minimum.reduceat(self.order, starts)))]
+
+    def _check_constant(self, field: str, column: Array, starts: Ints, problem: str) -> None:
+        changes = np.append(False, column[1:] != column[:-1])
+        changes[starts] = False
+        if changes.any():
+            row = int(changes.argmax())
+            episode = int(starts.searchsorted(row)) - 1
+            name = episode if self.ids is None else repr(str(self.ids[episode])[:80])
+            given = row if self.order is None else int(self.order[row])
+            raise DataError(field, f"episode {name} {problem}", given)
 
 
 def by_count(step_per_trajectory: int, n_rows: int) -> Grouping:

@@ -1,107 +1,95 @@
-"""One validated log of arrays: what every estimator reads."""
+"""What was logged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from estimators.arrays import Array, Coded, Floats, safe_log
-from estimators.caching import cached
+from estimators.arrays import Array, Coded, Floats, Ints, Label, take
+from estimators.data.design import Design
 from estimators.data.episodes import Episodes
-from estimators.data.kernels import Kernel, log_kernel
-from estimators.errors import DataError
-from estimators.runner import fill_rows
+from estimators.data.nuisances import FitReport
+from estimators.errors import missing
+from estimators.fields import TARGETS
+
+if TYPE_CHECKING:
+    from estimators.data.policy import Policy
+    from estimators.data.validation import Given
 
 
 @dataclass(frozen=True, eq=False)
 class Log:
     """N logged steps, sorted by episode and then by step. Build one with `make_log`.
 
-    Discrete actions are indices from 0, shape (N); continuous ones have shape (N, d). At most one
-    of the three `evaluation_policy_*` forms is set. A supplied Q̂ is always in the two value
-    columns; `state_action_value_prediction` is kept beside them where it came as a matrix.
+    `rewards` has a column for each of M metrics, and the analyses read the first. Discrete actions
+    are integers of shape (N), which index `action_labels` where there are any; continuous ones have
+    shape (N, d).
     """
 
-    episodes: Episodes
-    reward: Floats
+    design: Design
+    rewards: Floats
     pscore: Floats | None = None
     action: Array | None = None
     continuous: bool = False
-    evaluation_policy_action_dist: Floats | None = None
-    evaluation_policy_pscore: Floats | None = None
-    evaluation_policy_action: Array | None = None
-    state_action_value_prediction: Floats | None = None
-    logged_action_value_prediction: Floats | None = None
-    state_value_prediction: Floats | None = None
-    initial_state_value_prediction: Floats | None = None
-    state_marginal_importance_weight: Floats | None = None
-    state_action_marginal_importance_weight: Floats | None = None
     state: Coded | None = None
     state_features: Floats | None = None
-    # The caller's names for the actions and the episodes, where it gave any.
     action_labels: Array | None = None
     trajectory_ids: Array | None = None
-    # For a deterministic continuous target: the kernel, and its width in each dimension.
-    kernel: Kernel = "gaussian"
-    bandwidth: Floats | None = None
-    # The names of the fields above that were fitted on this log, not supplied.
-    fitted: frozenset[str] = frozenset()
+    # Set where `pscore` was fitted on this log.
+    pscore_fit: FitReport | None = None
+    # The caller's own rows, with which the fields of a policy line up.
+    given: "Given | None" = None
+    # The policy whose fields came with the log's, if any did. No estimator reads it.
+    target: "Policy | None" = None
+
+    @property
+    def episodes(self) -> Episodes:
+        return self.design.episodes
+
+    @property
+    def reward(self) -> Floats:
+        return self.rewards[:, 0]
 
     def need(self, field: str, purpose: str) -> Array:
         """An array field, or an error that says what it is needed for."""
         value: Array | None = getattr(self, field)
         if value is None:
-            raise DataError(field, f"is required for {purpose}")
+            raise missing(field, f"is required for {purpose}")
         return value
 
-    @property
-    def smoothed(self) -> bool:
-        """Whether the ratios come from a kernel."""
-        return self.continuous and self.evaluation_policy_action is not None
+    def need_target(self) -> "Policy":
+        if self.target is None:
+            raise missing(TARGETS[0], f"is required, or else one of {', '.join(TARGETS[1:])}")
+        return self.target
 
-    @cached
-    def target_probability(self) -> Floats:
-        """π(a_t|s_t) of the logged action, shape (N). Not defined where `smoothed`."""
-        if self.evaluation_policy_pscore is not None:
-            return self.evaluation_policy_pscore
-        action = self.need("action", "importance weights")
-        if self.evaluation_policy_action is not None:
-            return np.equal(action, self.evaluation_policy_action).astype(np.float64)
-        return pick(self.need("evaluation_policy_action_dist", "importance weights"), action)
+    def mean_return(self, gamma: float) -> float:
+        """The logging policy's value."""
+        return self.design.mean(self.episodes.returns(self.reward, gamma))
 
-    @cached
-    def log_ratio(self) -> Floats:
-        """log c_t, shape (N): −∞ where the target never takes the logged action."""
-        pscore = self.need("pscore", "importance weights")
-        if self.smoothed:
-            gap = self.need("evaluation_policy_action", "a kernel") - self.need(
-                "action", "a kernel"
-            )
-            ratio = log_kernel(self.kernel, gap, self.need("bandwidth", "a kernel"))
-            return ratio - safe_log(pscore)
-        # Dividing first keeps a ratio of exactly 1 exact; `make_log` rules out an overflow.
-        target = self.target_probability
-        return fill_rows(
-            lambda rows: safe_log(np.divide(target[rows], pscore[rows], dtype=np.float64)),
-            len(pscore),
+    def episode_name(self, episode: int) -> Label:
+        """Its `trajectory_id`, or else its place in the log from 0."""
+        ids = self.trajectory_ids
+        return episode if ids is None else ids[episode : episode + 1].item()
+
+    def unit_name(self, unit: int) -> Label:
+        """Its `cluster_id`, or else the name of its episode."""
+        place, labels = self.design.label(unit)
+        return self.episode_name(place) if labels is None else labels[place : place + 1].item()
+
+    def with_rewards(self, *columns: Floats) -> "Log":
+        """The same episodes with these metrics, whose rows are in this log's order."""
+        return replace(self, rewards=np.array(columns, dtype=np.float64).T, target=None)
+
+    def select(self, episodes: Ints) -> "Log":
+        """The log of these episodes, in this order, with its target."""
+        rows, ids = self.episodes.rows_of(episodes), self.trajectory_ids
+        by_step = ("rewards", "pscore", "action", "state", "state_features")
+        chosen = replace(
+            self,
+            design=self.design.select(episodes),
+            trajectory_ids=episodes if ids is None else ids[episodes],
+            given=self.given and self.given.select(episodes),
+            target=None,
+            **{name: take(getattr(self, name), rows) for name in by_step},
         )
-
-    @cached
-    def initial_value(self) -> Floats:
-        """The model's value of each episode's first state, shape (n)."""
-        # Supplied values do not belong to a Q̂ that was fitted here, and would bias its correction.
-        refitted = "state_value_prediction" in self.fitted
-        if self.initial_state_value_prediction is not None and not refitted:
-            return self.initial_state_value_prediction
-        values = self.need("state_value_prediction", "a model-based estimate")
-        return values[self.episodes.starts].astype(np.float64, copy=False)
-
-
-def pick(matrix: Array, columns: Array) -> Floats:
-    """matrix[i, columns[i]] for each row i."""
-
-    def run(rows: slice) -> Floats:
-        cells = np.arange(0, matrix[rows].size, matrix.shape[1])
-        cells += columns[rows]
-        return matrix[rows].reshape(-1).take(cells)
-
-    return fill_rows(run, len(matrix), min(matrix.shape[1], 8))
+        return replace(chosen, target=self.target and self.target.moved(chosen, episodes))

@@ -1,44 +1,40 @@
-"""The edge of the library: raw arrays in, one checked and sorted `Log` out."""
+"""The edge of the library: raw arrays in, a checked and sorted `Log` or `Policy` out."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.arrays import Coded, Floats, Ints, encode
+from estimators.arrays import Coded, Floats, Ints, encode, take
 from estimators.data import checks, grouping
-from estimators.data.actions import continuous_actions, discrete_actions
+from estimators.data.actions import Actions, read_actions
+from estimators.data.design import make_design
 from estimators.data.episodes import Episodes
 from estimators.data.grouping import Grouping
-from estimators.data.log import Log, pick
-from estimators.errors import DataError, suggest
-from estimators.runner import map_chunks, map_rows
+from estimators.data.log import Log
+from estimators.data.nuisances import Nuisances
+from estimators.data.policy import ByLoggedAction, Deterministic, Policy, Smoothed, Stochastic
+from estimators.errors import DataError, missing, suggest
+from estimators.fields import (
+    CHOICE,
+    DESIGN,
+    DIST,
+    INITIAL,
+    MARGINALS,
+    MARKERS,
+    Q_MATRIX,
+    STATES,
+    TARGET_PSCORE,
+    TARGETS,
+    VALUE_COLUMNS,
+)
 
-MARKERS = ("step_per_trajectory", "trajectory_length", "trajectory_id", "done")
-TARGETS = ("evaluation_policy_action_dist", "evaluation_policy_pscore", "evaluation_policy_action")
-VALUE_COLUMNS = ("logged_action_value_prediction", "state_value_prediction")
-MARGINALS = ("state_marginal_importance_weight", "state_action_marginal_importance_weight")
-ACTIONS: tuple[str, ...] = ("action", "evaluation_policy_action")
-STATES = ("state", "state_features")
-DIST = "evaluation_policy_action_dist"
-Q_MATRIX = "state_action_value_prediction"
-INITIAL = "initial_state_value_prediction"
 
+class PolicyFields(TypedDict, total=False):
+    """The fields of one policy. A field that is None counts as absent."""
 
-class Fields(TypedDict, total=False):
-    """The fields of a log. A field that is None counts as absent."""
-
-    step_per_trajectory: int | None
-    trajectory_length: ArrayLike | None
-    # A caller that has already grouped the rows by their ids may pass that grouping.
-    trajectory_id: ArrayLike | Coded | Grouping | None
-    step: ArrayLike | None
-    done: ArrayLike | None
-    reward: ArrayLike | None
-    pscore: ArrayLike | None
-    action: ArrayLike | Coded | None
-    action_type: Literal["discrete", "continuous"] | None
-    action_labels: ArrayLike | None
     evaluation_policy_action_dist: ArrayLike | None
     evaluation_policy_pscore: ArrayLike | None
     evaluation_policy_action: ArrayLike | Coded | None
@@ -48,41 +44,96 @@ class Fields(TypedDict, total=False):
     initial_state_value_prediction: ArrayLike | None
     state_marginal_importance_weight: ArrayLike | None
     state_action_marginal_importance_weight: ArrayLike | None
+
+
+class Fields(PolicyFields, total=False):
+    """The fields of a log, and of its target if it has one."""
+
+    step_per_trajectory: int | None
+    trajectory_length: ArrayLike | None
+    # A caller that has already grouped the rows by their ids may pass that grouping.
+    trajectory_id: ArrayLike | Coded | Grouping | None
+    step: ArrayLike | None
+    done: ArrayLike | None
+    cluster_id: ArrayLike | Coded | None
+    sample_weight: ArrayLike | None
+    reward: ArrayLike | None
+    pscore: ArrayLike | None
+    action: ArrayLike | Coded | None
+    action_type: Literal["discrete", "continuous"] | None
+    action_labels: ArrayLike | None
     state: ArrayLike | Coded | None
     state_features: ArrayLike | None
 
 
+@dataclass(frozen=True, eq=False)
+class Given:
+    """How the caller's rows became a log's: their grouping, and which episodes the log keeps."""
+
+    rows: Grouping
+    actions: Actions
+    kept: Ints | None = None
+
+    def select(self, episodes: Ints) -> "Given":
+        return replace(self, kept=episodes if self.kept is None else self.kept[episodes])
+
+    def arranged(self, columns: dict[str, Any]) -> dict[str, Any]:
+        n_rows = int(self.rows.lengths.sum())
+        for name, column in columns.items():
+            checks.same_length(name, column, n_rows, "reward")
+        columns = self.rows.sorted(columns)
+        if self.kept is None:
+            return columns
+        rows = Episodes(self.rows.lengths).rows_of(self.kept)
+        return {name: take(column, rows) for name, column in columns.items()}
+
+    def by_episode(self, field: str, values: Floats) -> Floats:
+        values = self.rows.by_episode(field, values)
+        return values if self.kept is None else values[self.kept]
+
+
 def make_log(**fields: Unpack[Fields]) -> Log:
-    """Check the arrays, sort the rows into episodes, and reduce Q̂ to its two value columns.
+    """Check the arrays and sort the rows into episodes. A policy's fields make the log's `target`.
 
     Raises `DataError`, with the row counted in the order given.
     """
-    given: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
+    given = _present(fields, Fields)
+    target = {name: given.pop(name) for name in PolicyFields.__annotations__ if name in given}
+    log = _log(given)
+    return replace(log, target=make_policy(log, **target)) if target else log
+
+
+def _present(fields: Mapping[str, Any], known: type) -> dict[str, Any]:
     for name in fields:
-        if name not in Fields.__annotations__:
-            raise DataError(name, f"is not a field{suggest(name, Fields.__annotations__)}")
+        if name not in known.__annotations__:
+            raise DataError(name, f"is not a field{suggest(name, known.__annotations__)}")
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _log(given: dict[str, Any]) -> Log:
     continuous = _is_continuous(given)
-    _check_presence(given, continuous)
-    columns = _numbers(given, continuous)
-    action_labels = _add_actions(columns, given, continuous)
-    n_rows = len(columns["reward"])
+    _check_log_fields(given, continuous)
+    columns = _read(given, continuous)
+    if continuous:
+        actions = Actions(None)
+        _check_density_columns(given, "pscore", columns.get("action"))
+    else:
+        actions = read_actions(given.get("action"), given.get("action_labels"))
+        columns |= {} if actions.codes is None else {"action": actions.codes}
     for name, column in columns.items():
-        checks.same_length(name, column, n_rows, "reward")
-    rows = _group(given, n_rows)
-    if Q_MATRIX in columns:
-        _add_value_columns(columns, continuous)
-    if rows.order is not None:
-        ordered = map_chunks(lambda column: _reorder(column, rows.order), list(columns.values()))
-        columns = dict(zip(columns, ordered, strict=True))
-    if INITIAL in given:
-        columns[INITIAL] = _initial_values(given, rows)
-    return Log(
-        Episodes(rows.lengths),
+        checks.same_length(name, column, len(columns["reward"]), "reward")
+    rows = _group(given, len(columns["reward"]))
+    design, columns = make_design(rows, *map(given.get, DESIGN)), rows.sorted(columns)
+    log = Log(
+        design,
+        columns.pop("reward")[:, None],
         continuous=continuous,
-        action_labels=action_labels,
+        action_labels=actions.labels,
         trajectory_ids=rows.ids,
+        given=Given(rows, actions),
         **columns,
     )
+    return log if design.counted is None else log.select(design.counted)
 
 
 def _is_continuous(given: dict[str, Any]) -> bool:
@@ -91,40 +142,39 @@ def _is_continuous(given: dict[str, Any]) -> bool:
     return bool(given.get("action_type") == "continuous")
 
 
-def _check_presence(given: dict[str, Any], continuous: bool) -> None:
+def _check_log_fields(given: dict[str, Any], continuous: bool) -> None:
     if "reward" not in given:
-        raise DataError("reward", "is required")
+        raise missing("reward", "is required")
     if not given.keys() & MARKERS:
-        raise DataError(
+        raise missing(
             MARKERS[0],
             f"is required, or else one of {', '.join(MARKERS[1:])}, to say how rows form episodes."
             " A bandit log says step_per_trajectory: 1",
         )
-    for names in (MARKERS, TARGETS, STATES, *((Q_MATRIX, name) for name in VALUE_COLUMNS)):
+    for names in (MARKERS, STATES):
         checks.one_of(False, **{name: given.get(name) for name in names})
-    needs = [("step", "trajectory_id"), VALUE_COLUMNS, VALUE_COLUMNS[::-1]]
-    needs += [(DIST, "action"), ("evaluation_policy_action", "action")]
-    if not continuous:
-        needs.append((Q_MATRIX, "action"))
-    for field, other in needs:
-        if field in given and other not in given:
-            raise DataError(other, f"is required with {field}")
-    for field in (DIST, "action_labels"):
-        if continuous and field in given:
-            raise DataError(
-                field,
-                "is for discrete actions. A continuous target is evaluation_policy_pscore (its"
-                " density at the logged action) or evaluation_policy_action",
-            )
+    if "step" in given and "trajectory_id" not in given:
+        raise missing("trajectory_id", "is required with step")
+    _check_discrete("action_labels", given, continuous)
 
 
-def _numbers(given: dict[str, Any], continuous: bool) -> dict[str, Any]:
-    """The checked per-step columns, but for the actions."""
-    readers: dict[str, Any] = {
+def _check_discrete(field: str, given: dict[str, Any], continuous: bool) -> None:
+    if continuous and field in given:
+        raise DataError(
+            field,
+            f"is for discrete actions. A continuous target is {TARGET_PSCORE} (its density at the"
+            f" logged action) or {CHOICE}",
+        )
+
+
+def _read(given: dict[str, Any], continuous: bool) -> dict[str, Any]:
+    """The checked per-step columns, but for discrete actions."""
+    readers: dict[str, Callable[[str, Any], Any]] = {
         "reward": checks.numbers,
         "pscore": lambda _, values: checks.pscore(values, continuous),
         DIST: checks.distribution,
-        "evaluation_policy_pscore": checks.densities if continuous else checks.probabilities,
+        TARGET_PSCORE: checks.densities if continuous else checks.probabilities,
+        # The matrix is large, so its cells are checked through the values made of them.
         Q_MATRIX: lambda name, values: checks.floats(name, values, (2,)),
         **dict.fromkeys(VALUE_COLUMNS, checks.numbers),
         **dict.fromkeys(MARGINALS, checks.weights),
@@ -132,31 +182,16 @@ def _numbers(given: dict[str, Any], continuous: bool) -> dict[str, Any]:
             checks.labels(name, values, ": state holds ids; measurements go in state_features")
         ),
         "state_features": checks.matrix,
+        **dict.fromkeys(("action", CHOICE) if continuous else (), checks.matrix),
     }
     return {name: read(name, given[name]) for name, read in readers.items() if name in given}
 
 
-def _add_actions(columns: dict[str, Any], given: dict[str, Any], continuous: bool) -> Any:
-    """Add the action columns, and return the actions' names."""
-    raw = {name: given[name] for name in ACTIONS if name in given}
-    if continuous:
-        actions = continuous_actions(raw)
-        _check_density_columns(given, actions.fields.get("action"))
-    else:
-        widths = [columns[name].shape[1] for name in (DIST, Q_MATRIX) if name in columns]
-        if len(set(widths)) > 1:
-            raise DataError(Q_MATRIX, f"has {widths[1]} columns, but {DIST} has {widths[0]}")
-        actions = discrete_actions(raw, given.get("action_labels"), widths[0] if widths else None)
-    columns.update(actions.fields)
-    return actions.labels
-
-
-def _check_density_columns(given: dict[str, Any], action: Floats | None) -> None:
-    for name in ("pscore", "evaluation_policy_pscore"):
-        shape = np.shape(given.get(name, ()))
-        if action is not None and shape[1:] not in ((), (1,), action.shape[1:]):
-            problem = f"has {shape[1]} columns, but action has {action.shape[1]} dimensions"
-            raise DataError(name, problem)
+def _check_density_columns(given: dict[str, Any], field: str, action: Floats | None) -> None:
+    shape = np.shape(given.get(field, ()))
+    if action is not None and shape[1:] not in ((), (1,), action.shape[1:]):
+        problem = f"has {shape[1]} columns, but action has {action.shape[1]} dimensions"
+        raise DataError(field, problem)
 
 
 def _group(given: dict[str, Any], n_rows: int) -> Grouping:
@@ -173,61 +208,68 @@ def _group(given: dict[str, Any], n_rows: int) -> Grouping:
     return rows
 
 
-def _add_value_columns(columns: dict[str, Any], continuous: bool) -> None:
-    """Q_t and V_t, from the matrix of Q̂."""
-    q = columns[Q_MATRIX]
-    if DIST in columns:
-        columns.update(
-            zip(VALUE_COLUMNS, _expect(q, columns[DIST], columns["action"]), strict=True)
-        )
-        return
-    checks.numbers(Q_MATRIX, q, (2,))
-    if continuous:
-        if q.shape[1] != 2:
-            raise DataError(
-                Q_MATRIX,
-                "needs two columns for continuous actions: the logged action's value, then the"
-                " target's",
-            )
-        logged, expected = np.ascontiguousarray(q.T)
-    elif "evaluation_policy_action" in columns:
-        logged, expected = pick(q, columns["action"]), pick(q, columns["evaluation_policy_action"])
+def make_policy(log: Log, **fields: Unpack[PolicyFields]) -> Policy:
+    """A policy and its models, from arrays in the row order in which `make_log` got the log's."""
+    assert log.given is not None
+    given = _present(fields, PolicyFields)
+    form = _check_policy_fields(log, given)
+    raw, labels = _read(given, log.continuous), None
+    if log.continuous:
+        _check_dimensions(log, given, raw)
     else:
-        raise DataError(
-            Q_MATRIX,
-            f"needs the target's whole distribution: give {DIST} or evaluation_policy_action, or"
-            f" send {' and '.join(VALUE_COLUMNS)} instead",
-        )
-    columns.update(zip(VALUE_COLUMNS, (logged, expected), strict=True))
+        width = _check_widths(log.given.actions, raw)
+        if form == CHOICE:
+            raw[CHOICE], labels = log.given.actions.read_choices(given[CHOICE], width)
+    columns = log.given.arranged(dict(raw))
+    policy = _policy(log, form, columns.pop(form), labels)
+    if Q_MATRIX in columns:
+        values = policy.expect(columns[Q_MATRIX])
+        columns.update(zip(VALUE_COLUMNS, values, strict=True))
+        # Under a whole distribution, a cell that is not finite spoils its row's V̂.
+        if form != DIST or not all(map(checks.within, values)):
+            checks.numbers(Q_MATRIX, raw[Q_MATRIX], (2,))
+    if INITIAL in given:
+        initial = checks.numbers(INITIAL, given[INITIAL]).astype(np.float64, copy=False)
+        columns[INITIAL] = log.given.by_episode(INITIAL, initial)
+    return replace(policy, nuisances=Nuisances(**columns))
 
 
-def _expect(q: Floats, target: Floats, action: Ints) -> tuple[Floats, Floats]:
-    """Q_t and V_t in one pass over the matrix. A cell that is not finite spoils its row's V_t."""
-    logged, expected = np.empty((2, len(q)))
-
-    def sound(rows: slice) -> bool:
-        logged[rows] = pick(q[rows], action[rows])
-        np.einsum("ij,ij->i", target[rows], q[rows], out=expected[rows], dtype=np.float64)
-        return all(np.abs(part[rows]).max() <= checks.LARGEST for part in (logged, expected))
-
-    if not all(map_rows(sound, *q.shape)):
-        checks.numbers(Q_MATRIX, q, (2,))
-    return logged, expected
-
-
-def _reorder(column: Any, order: Any) -> Any:
-    return column[order] if isinstance(column, Coded) else column.take(order, axis=0)
+def _check_policy_fields(log: Log, given: dict[str, Any]) -> str:
+    """The field that gives the policy, once the others are sure to go with it."""
+    form = checks.one_of(True, **{name: given.get(name) for name in TARGETS})
+    assert form is not None
+    for name, other in (VALUE_COLUMNS, VALUE_COLUMNS[::-1]):
+        checks.one_of(False, **{Q_MATRIX: given.get(Q_MATRIX), name: given.get(name)})
+        if name in given and other not in given and Q_MATRIX not in given:
+            raise missing(other, f"is required with {name}")
+    for name in (DIST, CHOICE) if log.continuous else (DIST, CHOICE, Q_MATRIX):
+        if name in given and log.action is None:
+            raise missing("action", f"is required with {name}")
+    _check_discrete(DIST, given, log.continuous)
+    return form
 
 
-def _initial_values(given: dict[str, Any], rows: Grouping) -> Any:
-    """One value an episode. Only their mean and their pairing with the episodes matter."""
-    values = checks.numbers(INITIAL, given[INITIAL]).astype(np.float64, copy=False)
-    n, starts = len(rows.lengths), np.cumsum(rows.lengths) - rows.lengths
-    if len(values) == rows.lengths.sum():  # A table's column: each episode's first step has it.
-        return values[starts if rows.order is None else rows.order[starts]]
-    if len(values) != n:
-        raise DataError(INITIAL, f"has {len(values)} values, but there are {n} episodes")
-    if rows.order is None:
-        return values
-    first_seen = np.minimum.reduceat(rows.order, starts)
-    return values[np.argsort(np.argsort(first_seen))]
+def _check_dimensions(log: Log, given: dict[str, Any], columns: dict[str, Any]) -> None:
+    _check_density_columns(given, TARGET_PSCORE, log.action)
+    if CHOICE in columns:
+        ours, logged = columns[CHOICE].shape[1], log.need("action", CHOICE).shape[1]
+        if ours != logged:
+            raise DataError(CHOICE, f"has {ours} dimensions, but action has {logged}")
+
+
+def _check_widths(actions: Actions, columns: dict[str, Any]) -> int | None:
+    """The number of columns of the policy's matrices, if it has any."""
+    widths: list[int] = [columns[name].shape[1] for name in (DIST, Q_MATRIX) if name in columns]
+    if len(set(widths)) > 1:
+        raise DataError(Q_MATRIX, f"has {widths[1]} columns, but {DIST} has {widths[0]}")
+    if widths:
+        actions.check_width(widths[0])
+    return widths[0] if widths else None
+
+
+def _policy(log: Log, form: str, column: Any, labels: Any) -> Policy:
+    if form == DIST:
+        return Stochastic(log, column)
+    if form == TARGET_PSCORE:
+        return ByLoggedAction(log, column)
+    return Smoothed(log, column) if log.continuous else Deterministic(log, column, labels=labels)

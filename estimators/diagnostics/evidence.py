@@ -1,49 +1,120 @@
-"""What one log says of one policy. Each measurement is made once, when first needed."""
+"""What one log says of one policy's value. Each measurement is made once, when first needed."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from estimators.analyses.scoring import Scored, ScoredPolicy
-from estimators.analyses.settings import Settings
+from estimators.arrays import Range, magnitude, spread
 from estimators.caching import cached
-from estimators.core.catalogue import CATALOGUE, MODEL_FIELD, Estimator
-from estimators.core.scores import Score, magnitude, spread
+from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.schemes import MARGINAL_FIELDS
+from estimators.core.terms import Mean
 from estimators.core.weights import Weights
-from estimators.diagnostics.bias import Gap, gap_between, reference_for
-from estimators.diagnostics.outcomes import outcome_reasons
-from estimators.diagnostics.overlap import COLLAPSED_SIZE, Overlap
+from estimators.data.checks import ROUNDING
+from estimators.diagnostics.bias import CERTAIN_ERRORS, Gap, gap_between, reference_for
+from estimators.diagnostics.outcomes import outcome_findings
+from estimators.diagnostics.overlap import Overlap, harmless_gap
+from estimators.diagnostics.rules import (
+    COLLAPSED_SIZE,
+    GRAVE_SHARE,
+    TOO_FEW_UNITS,
+    Findings,
+    judge,
+)
 from estimators.diagnostics.support import Support, measure_support
+from estimators.fields import INITIAL, Q_MATRIX, VALUES
+
+# A fitted table is sparse when more of the rows than this are in states that no other fold holds.
+_SPARSE_SHARE = 0.05
 
 
 class Evidence:
     """Nothing here depends on which estimators were asked for, or on what was fitted for others."""
 
-    def __init__(self, policy: ScoredPolicy, settings: Settings) -> None:
-        self.evaluator, self.log, self.settings = policy.evaluator, policy.evaluator.log, settings
-        self.fits = {fit.field: fit for fit in policy.fits}
+    def __init__(self, evaluator: Evaluator, return_range: Range | None = None) -> None:
+        self.evaluator, self.return_range = evaluator, return_range
+        self.log, self.models = evaluator.log, evaluator.policy.nuisances
         self.overlaps: dict[tuple[Weights, int], Overlap] = {}
-        self._references: dict[str, Score] = {}
-        # Keyed by a score's terms, which estimators with two names share.
+        self._references: dict[str, PolicyValue] = {}
+        # Keyed by a value's terms, which estimators with two names share.
         self._gaps: dict[object, Gap | None] = {}
-        self._outcomes: dict[object, list[str]] = {}
+        self._outcomes: dict[object, Findings] = {}
+
+    def findings(self, value: PolicyValue) -> list[Findings]:
+        """All that bears on this estimate, but for what its interval finds."""
+        if np.isnan(value.value):
+            return self._of_log
+        own = [self._range(value), *self._sampling(value), self._inconsistency(value)]
+        return [*self._of_log, *own, self._bias(value)]
+
+    # The log and its weights
+
+    @cached
+    def _of_log(self) -> list[Findings]:
+        design, (low, high), stated = self.log.design, self.returns, self.return_range
+        facts = {
+            "units": design.n,
+            "constant_returns": design.n > 1 and high - low <= self.rounding,
+            "outside_return_range": bool(
+                stated and (outside(low, stated) or outside(high, stated))
+            ),
+            "smoothed": self.evaluator.policy.smoothed,
+            "fitted_pscore": self.log.pscore_fit is not None,
+        }
+        return [facts, self.support.findings(design.episodes.n, design.n)]
+
+    @cached
+    def support(self) -> Support:
+        return measure_support(self.evaluator.policy)
 
     def overlap(self, weights: Weights, whole: bool = False) -> Overlap:
         """Over the steps that bear on the value, or over the `whole` horizon."""
-        horizon = weights.episodes.horizon
-        key = weights, horizon if whole else min(horizon, self._weighty_steps)
+        horizon = weights.units.horizon
+        key = weights, horizon if whole else min(horizon, self.weighty_steps)
         if key not in self.overlaps:
             self.overlaps[key] = Overlap(*key)
         return self.overlaps[key]
 
     @cached
     def per_decision(self) -> Overlap:
-        return self.overlap(self.evaluator.weights("per_decision"))
+        return self.overlap(self.evaluator.weights("per_decision").by_unit)
 
     @cached
-    def support(self) -> Support:
-        return measure_support(self.log)
+    def weighty_steps(self) -> int:
+        """Past these steps, discounting leaves no reward able to move the estimate."""
+        gamma, episodes = self.evaluator.gamma, self.log.episodes
+        if gamma == 1 or episodes.horizon == 1 or episodes.n < COLLAPSED_SIZE:
+            return episodes.horizon
+        harmless = 0.25 * self.spread / episodes.n**0.5
+        share = harmless * (1 - gamma) / magnitude(self.log.reward)
+        return max(int(np.log(share) / np.log(gamma)) + 1, 1) if share > 0 else episodes.horizon
+
+    def _sampling(self, value: PolicyValue) -> list[Findings]:
+        """Whether the interval is right about the estimator's own expectation."""
+        if value.weights is None:
+            return []
+        overlap, row = self.overlap(value.weights), value.estimator
+        if overlap.size < COLLAPSED_SIZE:
+            return [overlap.size_findings]
+        if value.terms not in self._outcomes:
+            self._outcomes[value.terms] = outcome_findings(value.influence, self.rounding)
+        found = [overlap.size_findings, self._outcomes[value.terms]]
+        if row.transform or row.weight is None or (row.marginal and row.normalised):
+            return found  # These are right or wrong whatever their weights average.
+        return [*found, overlap.mean_findings(self._harmless_gap(value))]
+
+    def _harmless_gap(self, value: PolicyValue) -> float:
+        """Normalising undoes a rounded pscore; a plain estimate moves in proportion to it."""
+        harmless = float(harmless_gap(value.design.n, self.log.episodes.horizon))
+        if isinstance(value.terms[-1], Mean) and value.value:
+            return min(harmless, max(0.25 * value.std_error / abs(value.value), 1e-9))
+        return harmless
+
+    # The returns
 
     @cached
-    def returns(self) -> tuple[float, float]:
+    def returns(self) -> Range:
         """The least and the greatest logged return."""
         return float(self.evaluator.returns.min()), float(self.evaluator.returns.max())
 
@@ -57,70 +128,137 @@ class Evidence:
         """A difference between returns that floating point alone may make."""
         return 1e-11 * max(-self.returns[0], self.returns[1])
 
-    @property
-    def model_rounding(self) -> float:
-        """The same for a model's predictions, which are often in float32."""
-        return 1e4 * self.rounding
-
     @cached
-    def possible_returns(self) -> tuple[float, float]:
+    def _possible_returns(self) -> Range:
         """What the logged rewards could add up to, in episodes of the logged lengths."""
         episodes, reward = self.log.episodes, self.log.reward
-        sums = np.cumsum(self.settings.gamma ** np.arange(episodes.horizon))
+        sums = np.cumsum(self.evaluator.gamma ** np.arange(episodes.horizon))
         ends = np.outer([reward.min(), reward.max()], sums[[episodes.lengths.min() - 1, -1]])
         return float(ends.min()), float(ends.max())
 
-    @cached
-    def _weighty_steps(self) -> int:
-        """Past these steps, discounting leaves no reward able to move the estimate."""
-        gamma, episodes = self.settings.gamma, self.log.episodes
-        if gamma == 1 or episodes.horizon == 1 or episodes.n < COLLAPSED_SIZE:
-            return episodes.horizon
-        harmless = 0.25 * self.spread / episodes.n**0.5
-        share = harmless * (1 - gamma) / magnitude(self.log.reward)
-        return max(int(np.log(share) / np.log(gamma)) + 1, 1) if share > 0 else episodes.horizon
+    def _range(self, value: PolicyValue) -> Findings:
+        row, extrapolated = value.estimator, outside(value.value, self.returns)
+        if self.return_range is not None:
+            impossible = outside(value.value, self.return_range)
+        else:
+            # Reweighted returns can leave their range only through weights that do not average 1.
+            reweighted = not (row.model or row.marginal or row.normalised)
+            impossible = extrapolated and (
+                reweighted or outside(value.value, self._possible_returns)
+            )
+        return {"impossible": impossible, "extrapolated": extrapolated}
+
+    # The models
 
     @cached
-    def has_supplied_model(self) -> bool:
-        return self.log.state_value_prediction is not None and MODEL_FIELD not in self.log.fitted
+    def _has_supplied_model(self) -> bool:
+        return self.models.has(VALUES) and not self.models.fit_of(VALUES)
 
-    def score(self, estimator: Estimator) -> Score:
+    def _in_errors(self, amount: float, value: PolicyValue) -> float:
+        """An amount in the value's standard errors. A model's predictions are often in float32."""
+        return amount / (value.std_error + 1e4 * self.rounding + 1e-300)
+
+    def _inconsistency(self, value: PolicyValue) -> Findings:
+        direct = value.weights is None
+        if value.design.n < TOO_FEW_UNITS or not value.estimator.model:
+            return {}
+        if direct and not self._has_supplied_model:
+            return {}
+        name = "inconsistency_z" if value.estimator.weight else "direct_inconsistency_z"
+        return {name: self._in_errors(self._inconsistent_by, value)}
+
+    @cached
+    def _inconsistent_by(self) -> float:
+        """The bias of a doubly robust estimate whose supplied V̂ is not the target's mean of Q̂."""
+        models, design, shift = self.models, self.log.design, 0.0
+        given, values = models.initial_state_value_prediction, models.state_value_prediction
+        if given is not None and values is not None:
+            shift = abs(design.mean(given) - design.mean(values[design.episodes.starts]))
+        derived = models.has(Q_MATRIX) and not self.log.continuous
+        if derived or not self._has_supplied_model or self.per_decision.thin:
+            return shift
+        gap = gap_between(self.value(CATALOGUE["sndr"]), self.value(CATALOGUE["snpdis"]))
+        return shift if gap is None else max(shift, gap.least)
+
+    # Bias
+
+    def value(self, estimator: Estimator) -> PolicyValue:
         if estimator.name not in self._references:
-            self._references[estimator.name] = self.evaluator.score(estimator)
+            self._references[estimator.name] = self.evaluator.value(estimator)
         return self._references[estimator.name]
 
-    def reference(self, row: Scored) -> Score:
-        """What `row` is checked against. Initial values on their own can only meet `snpdis`."""
-        given = self.log.initial_state_value_prediction is not None
-        if row.estimator.weight is None and given and not self.has_supplied_model:
-            return self.score(CATALOGUE["snpdis"])
-        return self.score(reference_for(row.estimator))
+    def _reference(self, value: PolicyValue) -> PolicyValue:
+        """What a value is checked against. Initial values on their own can only meet `snpdis`."""
+        alone = self.models.has(INITIAL) and not self._has_supplied_model
+        if value.estimator.weight is None and alone:
+            return self.value(CATALOGUE["snpdis"])
+        return self.value(reference_for(value.estimator))
 
-    def gap(self, row: Scored) -> Gap | None:
+    def gap(self, value: PolicyValue) -> Gap | None:
         """None where the per-decision weights are too few to check anything."""
         if self.per_decision.size < COLLAPSED_SIZE:
             return None
-        if row.score.terms not in self._gaps:
-            self._gaps[row.score.terms] = gap_between(row.score, self.reference(row))
-        return self._gaps[row.score.terms]
+        if value.terms not in self._gaps:
+            self._gaps[value.terms] = gap_between(value, self._reference(value))
+        return self._gaps[value.terms]
 
-    def outcome_reasons(self, score: Score) -> list[str]:
-        if score.terms not in self._outcomes:
-            self._outcomes[score.terms] = outcome_reasons(score.influence, self.rounding)
-        return self._outcomes[score.terms]
-
-    @cached
-    def initial_shift(self) -> float:
-        """How far supplied initial values stand from V_0: the bias of a doubly robust estimate."""
-        given, values = self.log.initial_state_value_prediction, self.log.state_value_prediction
-        if given is None or values is None:
-            return 0.0
-        return float(given.mean(dtype=float) - values[self.log.episodes.starts].mean(dtype=float))
-
-    @cached
-    def value_gap(self) -> Gap | None:
-        """`sndr` less `snpdis`, where V was supplied and may not be the target's average of Q̂."""
-        derived = self.log.state_action_value_prediction is not None and not self.log.continuous
-        if derived or not self.has_supplied_model or self.per_decision.size_reasons:
+    def source_of_bias(self, value: PolicyValue) -> str | None:
+        """A key of `BIASES`, for a value whose interval may leave out a bias."""
+        row = value.estimator
+        if row.transform:
+            return "transform"
+        if not row.may_be_biased or value.weights is self.per_decision.weights:
             return None
-        return gap_between(self.score(CATALOGUE["sndr"]), self.score(CATALOGUE["snpdis"]))
+        return "marginal" if row.marginal else "model"
+
+    def _bias(self, value: PolicyValue) -> Findings:
+        if (source := self.source_of_bias(value)) is None:
+            return {}
+        if value.design.n < TOO_FEW_UNITS:
+            return {f"{source}_bias_bound_z": np.inf}
+        # The interval of a fitted model is stretched to its corrected value, but its point is not.
+        offset = self._in_errors(abs(value.offset), value)
+        least, bound, name = offset - CERTAIN_ERRORS, np.inf, "bias_bound_z"
+        gap = self.gap(value)
+        if gap is None or self.per_decision.thin:
+            least = np.inf if self._loses_weight(value) else least
+        else:
+            least = max(least, self._in_errors(gap.least, value))
+            if not judge(*self._sampling(self._reference(value))).reasons:
+                bound = (gap.bound - self.rounding) / (value.std_error + 1e-300)
+            if not (gap.doubtful or self._is_biased(value)):
+                name = "possible_bias_bound_z"
+        found = {"least_bias_z": least, "possible_bias_bound_z": offset}
+        found[name] = max(bound, found.get(name, bound))
+        return {f"{source}_{measurement}": z for measurement, z in found.items()}
+
+    def _loses_weight(self, value: PolicyValue) -> bool:
+        """Without a model to stand in for it, weight that a transform cut is return left out."""
+        if not value.estimator.transform or value.estimator.model or value.weights is None:
+            return False
+        return bool(judge(self.overlap(value.weights).mean_findings(GRAVE_SHARE)).reasons)
+
+    def _is_biased(self, value: PolicyValue) -> bool:
+        """Whether a value with a `source_of_bias` surely has some, however small.
+
+        "auto" leaves k = 0 only on finding the marginal weights wrong, and a fit on features or a
+        table of rare states is never exact.
+        """
+        row = value.estimator
+        if row.transform or value.weights is None or (value.candidates and value.n_step_pdis):
+            return True
+        fit = self.models.fit_of(MARGINAL_FIELDS[row.weight or "state_action"])
+        return fit is not None and (fit.unseen_share is None or fit.unseen_share > _SPARSE_SHARE)
+
+
+def outside(value: float, ends: Range) -> bool:
+    low, high = ends
+    slack = ROUNDING * (high - low) + 1e-9 * max(-low, high)
+    return not low - slack <= value <= high + slack
+
+
+def disagreements(values: Sequence[PolicyValue]) -> list[float]:
+    """How far each lies from the furthest other, in their summed standard errors."""
+    centres, errors = np.array([(value.centre, value.std_error) for value in values]).T
+    noise = errors + errors[:, None] + 1e-9 * np.abs(centres).max() + 1e-200
+    return (np.abs(centres - centres[:, None]) / noise).max(axis=1).tolist()  # type: ignore[no-any-return]

@@ -1,21 +1,17 @@
-"""Whether the episodes' parts in an estimate are many and even enough for a normal law."""
+"""Whether the units' parts in an estimate are many and even enough for a normal law."""
 
 import numpy as np
 
-from estimators.arrays import Floats
-from estimators.core.scores import magnitude
+from estimators.arrays import Floats, magnitude
+from estimators.diagnostics.rules import Findings
 from estimators.runner import map_rows
 
-# For a rare reward of one size, these are the count of rewards and 1/√count.
-FEWEST_CARRIERS = 3.0
-MOST_SKEW = 0.32
 
-
-def outcome_reasons(influence: Floats, rounding: float = 0.0) -> list[str]:
+def outcome_findings(influence: Floats, rounding: float = 0.0) -> Findings:
     """The influences ψ have mean 0, and those up to `rounding` count as 0."""
     scale = magnitude(influence)
     if not np.isfinite(scale):
-        return ["overflow"]
+        return {"overflow": True}
 
     def power_sums(rows: slice) -> tuple[float, float, float]:
         unit = influence[rows] / scale
@@ -24,8 +20,10 @@ def outcome_reasons(influence: Floats, rounding: float = 0.0) -> list[str]:
 
     second, third, fourth = map(sum, zip(*map_rows(power_sums, len(influence), 4), strict=True))
     if second == 0 or scale <= rounding:
-        return ["no_variation"]
-    # How many episodes carry the variance, and the skewness of the mean of ψ.
-    carriers, skew = second**2 / fourth, third / second**1.5
-    few = carriers < min(FEWEST_CARRIERS, len(influence) / 6)
-    return ["rare_outcomes"] if few or abs(skew) > MOST_SKEW else []
+        return {"no_influence": True}
+    carriers = second**2 / fourth
+    return {
+        # Among a few units, few carriers are no surprise.
+        "variance_carriers": carriers if carriers < len(influence) / 6 else np.nan,
+        "skewness": abs(third) / second**1.5,
+    }

@@ -1,17 +1,17 @@
-"""Which of the estimates to quote: of the most reliable, the one of least expected error."""
+"""The one rule that picks an estimator: of the most reliable, the one of least expected error."""
 
 from collections.abc import Sequence
 from math import hypot, inf, isfinite, sqrt
+from typing import NamedTuple
 
-from estimators.analyses.scoring import Scored
+from estimators.core.catalogue import Estimator
+from estimators.core.formula import PolicyValue
 from estimators.diagnostics.evidence import Evidence
-from estimators.diagnostics.reasons import LEVELS, Verdict
-from estimators.diagnostics.verdicts import doubt_about
+from estimators.diagnostics.rules import LEVELS, Reliability
 
 # The least of many standard errors is mostly the luckiest, and its interval covers too little. So
 # a kind of estimator that is usually worse must look better by these factors.
 _PLAIN, _TRAJECTORY, _MAY_BE_BIASED, _NO_MODEL, _DIRECT = 3.0, 2.0, 1.4, 1.15, 1.1
-
 _WHY = {
     "ok": "{name} passes every check{best}.",
     "caution": "No estimate passes every check. {name} needs only caution{best}.",
@@ -20,48 +20,56 @@ _WHY = {
 }
 
 
-def recommend(
-    evidence: Evidence, rows: Sequence[Scored], verdicts: Sequence[Verdict]
-) -> tuple[str | None, str]:
-    """An estimator's name, or None if none has a value, and the reason in a sentence."""
-    pairs = zip(rows, verdicts, strict=True)
-    valued = [(row, verdict.reliability) for row, verdict in pairs if isfinite(row.score.value)]
-    if not valued:
+class Option(NamedTuple):
+    """An estimator with a value. Where no errors are known, its kind alone decides."""
+
+    estimator: Estimator
+    reliability: Reliability = "ok"
+    error: float = 1.0
+    may_be_biased: bool = False
+
+
+def pick(options: Sequence[Option]) -> tuple[str | None, str]:
+    """An estimator's name, or None if there is none, and the reason in a sentence."""
+    if not options:
         return None, "No estimator has a value on this log."
-    level = min((level for _, level in valued), key=LEVELS.index)
-    rivals = [row for row, reliability in valued if reliability == level]
-    row, best = rivals[0], ""
-    if len(rivals) > 1:
-        row = min(rivals, key=lambda row: _expected_error(evidence, row, level == "ok"))
-        best = f", and of the {len(rivals)} that do, its expected error is the least"
-    return row.estimator.name, _WHY[level].format(name=row.estimator.name, best=best)
+    level = min((option.reliability for option in options), key=LEVELS.index)
+    rivals = [option for option in options if option.reliability == level]
+    name = min(rivals, key=lambda option: option.error * _handicap(option)).estimator.name
+    best = f", and of the {len(rivals)} that do, its expected error is the least"
+    return name, _WHY[level].format(name=name, best=best * (len(rivals) > 1))
 
 
-def _expected_error(evidence: Evidence, row: Scored, ok: bool) -> float:
-    estimator, score = row.estimator, row.score
-    # With one episode there is no error to compare, and the usual order decides.
-    error, factor = score.std_error if score.n > 1 else 1.0, 1.0
-    if score.weights is not None:
-        # The standard error of collapsed weights is too small: at one episode, it is 0.
-        size = max(evidence.overlap(score.weights).size, 0.5)
+def _handicap(option: Option) -> float:
+    row = option.estimator
+    factor = _MAY_BE_BIASED if option.may_be_biased and option.reliability == "ok" else 1.0
+    if row.weight is None:
+        factor *= _DIRECT
+    elif not row.normalised:
+        factor *= _PLAIN
+    factor *= _TRAJECTORY if row.weight == "trajectory" else 1.0
+    return factor * (1.0 if row.model else _NO_MODEL)
+
+
+def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) -> Option:
+    # With one unit there is no error to compare, and the usual order decides.
+    error = value.std_error if value.design.n > 1 else 1.0
+    if value.weights is not None:
+        # The standard error of collapsed weights is too small: at one unit, it is 0.
+        size = max(evidence.overlap(value.weights).size, 0.5)
         error = hypot(error, sqrt(3) * evidence.spread / size)
     # A value that stands off from its corrected one may be biased by as much.
-    error = hypot(error, score.offset)
-    if doubt_about(evidence, row):
-        error, factor = hypot(error, _likely_bias(evidence, row)), _MAY_BE_BIASED if ok else 1.0
-    if estimator.weight is None:
-        factor *= _DIRECT
-    elif not estimator.normalised:
-        factor *= _PLAIN
-    factor *= _TRAJECTORY if estimator.weight == "trajectory" else 1.0
-    factor *= 1.0 if estimator.model else _NO_MODEL
-    return (error + evidence.rounding + 1e-300) * factor if isfinite(error) else inf
+    error, doubted = hypot(error, value.offset), evidence.source_of_bias(value) is not None
+    if doubted:
+        error = hypot(error, _likely_bias(evidence, value))
+    error = error + evidence.rounding + 1e-300 if isfinite(error) else inf
+    return Option(value.estimator, reliability, error, doubted)
 
 
-def _likely_bias(evidence: Evidence, row: Scored) -> float:
-    gap = evidence.gap(row)
+def _likely_bias(evidence: Evidence, value: PolicyValue) -> float:
+    gap = evidence.gap(value)
     # Marginal weights may well be right; a model, or a trade for variance, always has some bias.
-    certain = row.score.weights is None or bool(row.estimator.transform)
+    certain = value.weights is None or bool(value.estimator.transform)
     if gap is None:
         return 0.5 * evidence.spread * certain
     beyond, chance = abs(gap.value), 2 * gap.error

@@ -6,14 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from estimators.analyses.scoring import Scored
+from estimators.arrays import Label, finite
 from estimators.core.catalogue import CATALOGUE
-from estimators.core.scores import Score
-from estimators.core.tuning import finite
+from estimators.core.formula import PolicyValue
 from estimators.data.log import Log
+from estimators.data.policy import Listed
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.overlap import Overlap
-from estimators.diagnostics.reasons import Explanation, explain
+from estimators.diagnostics.rules import judge
+from estimators.diagnostics.wording import Explanation, explain
+from estimators.fields import VALUES
 
 MOST_STEPS, MOST_EPISODES, MOST_BINS = 100, 5, 20
 
@@ -27,9 +29,11 @@ class StepRow:
 
 @dataclass(frozen=True)
 class EpisodeRow:
-    """`episode` is its `trajectory_id`, or else its place in the log from 0."""
+    """`episode` is its `trajectory_id`, or else its place in the log from 0. Where there are
+    clusters, it is a `cluster_id`.
+    """
 
-    episode: int | str
+    episode: Label
     share: float
 
 
@@ -37,7 +41,8 @@ class EpisodeRow:
 class WeightBin:
     """The episodes whose weight, as a multiple of the mean weight, lies from `lower` to `upper`.
 
-    Bins are equally wide on a log scale. `share` is their part of the total weight.
+    Bins are equally wide on a log scale. `share` is their part of the total weight. Where there
+    are clusters, these are what is weighed and counted.
     """
 
     lower: float
@@ -74,7 +79,10 @@ class Diagnostics:
 
 
 def summarise(
-    evidence: Evidence, rows: Sequence[Scored], codes: Iterable[str], disagreement: float | None
+    evidence: Evidence,
+    rows: Sequence[PolicyValue],
+    codes: Iterable[str],
+    disagreement: float | None,
 ) -> Diagnostics:
     overlap, support = evidence.overlap(evidence.per_decision.weights, whole=True), evidence.support
     step, residual = overlap.worst_step, _residual(evidence, rows)
@@ -91,13 +99,13 @@ def summarise(
         weight_histogram=_histogram(overlap, n_zeros),
         mean_ratio=support.mean_ratio,
         mean_ratio_std_error=support.mean_ratio_error,
-        unsupported_mass=support.untried,
+        unsupported_mass=_untried(evidence),
         model_residual=residual[0],
         model_residual_std_error=residual[1],
         lowest_return=evidence.returns[0],
         highest_return=evidence.returns[1],
         disagreement=disagreement,
-        explanations=[_naming(item, evidence) for item in explain(codes)],
+        explanations=[_naming(item, evidence) for item in explain(codes, evidence.log.design)],
     )
 
 
@@ -110,27 +118,21 @@ def _steps(overlap: Overlap) -> list[StepRow]:
     return [StepRow(t, float(overlap.sizes[t]), float(overlap.means[t])) for t in steps]
 
 
+def _untried(evidence: Evidence) -> float | None:
+    support = evidence.support
+    known = support.ruled_out or isinstance(evidence.evaluator.policy, Listed)
+    return max(support.unseen, support.ruled_out) / support.steps if known else None
+
+
 def _largest(overlap: Overlap, log: Log) -> list[EpisodeRow]:
-    """Of episodes that tie, the first in panel order."""
+    """Of units that tie, the first in the design's order."""
+    weights, step = overlap.weights.at(overlap.worst_step), overlap.worst_step
     least = max(overlap.ordered[-MOST_EPISODES:][0], np.finfo(float).tiny)
-    total = float(overlap.weights.total[overlap.worst_step])
-    found: list[tuple[float, int]] = []
-    wanted = overlap.ordered[-MOST_EPISODES:][::-1].tolist()
-    for index, panel in enumerate(log.episodes.panels):
-        part = overlap.part(index)
-        near = np.flatnonzero(part >= least)
-        near = near[np.argsort(-part[near], kind="stable")[:MOST_EPISODES]]
-        found += zip(part[near].tolist(), (panel.span.start + near).tolist(), strict=True)
-        found = sorted(found, key=lambda pair: -pair[0])[:MOST_EPISODES]
-        if [weight for weight, _ in found] == wanted:
-            break
-    return [EpisodeRow(_name(log, place), weight / total) for weight, place in found]
-
-
-def _name(log: Log, place: int) -> int | str:
-    """Of the episode at a `place` in panel order."""
-    place = place if log.episodes.equal else int(log.episodes.order[place])
-    return place if log.trajectory_ids is None else log.trajectory_ids[place : place + 1].item()
+    ties = np.flatnonzero(weights == least)[:MOST_EPISODES]
+    top = np.append(np.flatnonzero(weights > least), ties)
+    top = top[np.argsort(-weights[top], kind="stable")[:MOST_EPISODES]]
+    total = float(overlap.weights.total[step])
+    return [EpisodeRow(log.unit_name(unit), float(weights[unit]) / total) for unit in top.tolist()]
 
 
 def _histogram(overlap: Overlap, n_zeros: int) -> list[WeightBin]:
@@ -150,12 +152,12 @@ def _histogram(overlap: Overlap, n_zeros: int) -> list[WeightBin]:
     ]
 
 
-def _residual(evidence: Evidence, rows: Sequence[Scored]) -> tuple[float | None, float | None]:
+def _residual(evidence: Evidence, rows: Sequence[PolicyValue]) -> tuple[float | None, float | None]:
     """What `sndr` adds to the model's value, and its standard error, if an estimator used Q̂."""
     used = any(row.estimator.model for row in rows)
-    if not used or evidence.log.state_value_prediction is None:
+    if not used or not evidence.models.has(VALUES):
         return None, None
-    correction = Score(evidence.score(CATALOGUE["sndr"]).terms[1:])
+    correction = evidence.value(CATALOGUE["sndr"]).terms[1]
     return finite(correction.value), finite(correction.std_error)
 
 
@@ -163,7 +165,9 @@ def _naming(item: Explanation, evidence: Evidence) -> Explanation:
     """The sentence on a dominant episode also names it."""
     if item.code != "dominant_episode":
         return item
-    overlap = next(overlap for overlap in evidence.overlaps.values() if overlap.dominated)
+    overlaps = evidence.overlaps.values()
+    overlap = next(each for each in overlaps if item.code in judge(each.size_findings).reasons)
     top = _largest(overlap, evidence.log)[0]
-    named = f"Episode {str(top.episode)[:80]} holds {top.share:.0%} of the weight."
+    unit = "Cluster" if evidence.log.design.clustered else "Episode"
+    named = f"{unit} {str(top.episode)[:80]} holds {top.share:.0%} of the weight."
     return replace(item, message=f"{item.message} {named}")

@@ -1,20 +1,14 @@
 """Whether the log tries what the target does, judged from single steps."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from estimators.arrays import Array, Floats
+from estimators.arrays import LARGEST_LOG, Array, Floats
 from estimators.data.checks import ROUNDING
-from estimators.data.log import Log
-from estimators.diagnostics.overlap import (
-    CERTAIN_GAP,
-    DOUBTFUL_GAP,
-    GRAVE_GAP,
-    LARGEST_LOG,
-    ROUNDING_GAP,
-    harmless_mass,
-)
+from estimators.data.policy import Listed, Policy
+from estimators.diagnostics.overlap import ROUNDING_GAP, harmless_gap
+from estimators.diagnostics.rules import GRAVE_SHARE, Findings
 from estimators.runner import map_rows
 
 _FIRST_ROWS = 4096
@@ -22,88 +16,92 @@ _FIRST_ROWS = 4096
 
 @dataclass(frozen=True)
 class Support:
-    """Shares of the target's probability at an average step.
+    """Sums over the logged steps, so that batches add up.
 
-    `untried` lies on actions that the log never holds, or that a pscore of 1 rules out.
-    `mean_ratio` falls short of 1 by all the mass that the logging policy never takes, so it needs
-    no more of the target than the logged action's probability; but it is noisy.
+    `excess` and `squares` are Σ (c − 1) and its variance. The mean ratio falls short of 1 by all
+    the mass that the logging policy never takes, so it needs no more of the target than the logged
+    action's probability; but it is noisy. `ruled_out` is the target's mass on actions that a pscore
+    of 1 excludes, `unseen` that on actions never logged, and `unexplained` the part of that which
+    chance does not explain.
     """
 
-    untried: float | None
-    mean_ratio: float
-    mean_ratio_error: float
-    reasons: list[str]
+    steps: float
+    excess: float
+    squares: float
+    ruled_out: float
+    unseen: float
+    unexplained: float
+
+    def __add__(self, other: "Support") -> "Support":
+        return Support(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def mean_ratio(self) -> float:
+        return 1 + self.excess / self.steps
+
+    @property
+    def mean_ratio_error(self) -> float:
+        """The last term allows for one step unlike all that were seen."""
+        variance = max(self.squares / self.steps - (self.excess / self.steps) ** 2, 0)
+        return float((variance / self.steps) ** 0.5 + 1 / self.steps)
+
+    def findings(self, n_episodes: int, n_units: int) -> Findings:
+        length, gap = self.steps / n_episodes, self.excess / self.steps
+        # About the share of the target's episodes that leave the log's support.
+        untried = max(self.ruled_out, self.unexplained) / n_episodes
+        found = {"untried_share": untried, "untried_z": untried * n_units**0.5}
+        if abs(gap) * length > harmless_gap(n_units, length):
+            z = abs(gap) / self.mean_ratio_error
+            if gap < 0:
+                found |= {"shortfall_z": z, "grave_shortfall_z": z * (-gap * length > GRAVE_SHARE)}
+            else:
+                found |= {"excess_z": z, "grave_gap_z": z * (gap > GRAVE_SHARE)}
+        return found
 
 
-def measure_support(log: Log) -> Support:
-    n_steps, n = log.episodes.n_steps, log.episodes.n
-    parts = map_rows(lambda rows: _ratio_sums(log, rows), n_steps)
-    excess, squares, ruled_out = (sum(part) / n_steps for part in zip(*parts, strict=True))
-    # Each ratio has mean 1 given all before it, so the steps count as uncorrelated draws. The
-    # last term allows for one step unlike all that were seen.
-    error = (max(squares - excess**2, 0) / n_steps) ** 0.5 + 1 / n_steps
-    unseen, unexplained = _unseen(log)
-    length = n_steps / n
-    reasons = _mass_reasons(max(ruled_out, unexplained) * length, n)
-    chance = (DOUBTFUL_GAP + (excess > 0)) * error
-    if abs(excess) > max(chance, ROUNDING_GAP, harmless_mass(n) / length):
-        grave = abs(excess) > max(CERTAIN_GAP * error, GRAVE_GAP / (length if excess < 0 else 1))
-        fault = "unsupported_actions" if excess < 0 else "invalid_weights"
-        reasons.append(fault if grave else "mean_weight_off")
-    reasons += ["smoothed_actions"] * log.smoothed + ["fitted_pscore"] * ("pscore" in log.fitted)
-    untried = max(unseen or 0.0, ruled_out) if ruled_out else unseen
-    return Support(untried, 1 + excess, error, reasons)
+def measure_support(policy: Policy) -> Support:
+    design = policy.log.design
+    parts = map_rows(lambda rows: _ratio_sums(policy, rows), design.episodes.n_steps)
+    excess, squares, ruled_out = np.sum(parts, axis=0).tolist()
+    # Each ratio has mean 1 given all before it, so steps count as uncorrelated. Not so where a
+    # whole cluster was assigned its action at once.
+    if design.clustered:
+        totals = design.total(design.episodes.sum(_gaps(policy, slice(None))))
+        totals *= design.episodes.n_steps / float(design.weight @ design.episodes.lengths)
+        squares = max(squares, float(totals @ totals))
+    unseen = _unseen(policy) if isinstance(policy, Listed) else (0.0, 0.0)
+    return Support(design.episodes.n_steps, excess, squares, ruled_out, *unseen)
 
 
-def _mass_reasons(mass: float, n: int) -> list[str]:
-    """`mass` is about the share of the target's episodes that leave the log's support."""
-    if mass > min(GRAVE_GAP, 5 * harmless_mass(n)):
-        return ["unsupported_actions"]
-    return ["some_unsupported_actions"] if mass > harmless_mass(n) else []
-
-
-def _ratio_sums(log: Log, rows: slice) -> tuple[float, float, float]:
-    """Σ (c − 1), Σ (c − 1)², and the target's mass on other actions where pscore is 1."""
-    pscore = log.need("pscore", "importance weights")[rows]
-    gaps: Floats = np.minimum(log.log_ratio[rows], LARGEST_LOG)
+def _gaps(policy: Policy, rows: slice) -> Floats:
+    gaps: Floats = np.minimum(policy.log_ratio[rows], LARGEST_LOG)
     np.exp(gaps, out=gaps)
     gaps -= 1
-    ruled_out = 0.0
+    return gaps
+
+
+def _ratio_sums(policy: Policy, rows: slice) -> tuple[float, float, float]:
+    log, gaps = policy.log, _gaps(policy, rows)
+    pscore, weight = log.need("pscore", "importance weights")[rows], log.design.step_weight
+    weighted, ruled_out = gaps if weight is None else gaps * weight[rows], 0.0
     if not log.continuous and pscore.max() >= 1 - ROUNDING:
-        ruled_out = -float(gaps[(pscore >= 1 - ROUNDING) & (gaps < -ROUNDING_GAP)].sum())
-    return float(gaps.sum()), float(gaps @ gaps), ruled_out
+        ruled_out = -float(weighted[(pscore >= 1 - ROUNDING) & (gaps < -ROUNDING_GAP)].sum())
+    return float(weighted.sum()), float(weighted @ weighted), ruled_out
 
 
-def _unseen(log: Log) -> tuple[float | None, float]:
-    """The mass on actions never logged, and the part of it that chance does not explain.
-
-    A finite log misses some of many actions and is no worse for it. It then holds others just
-    once, and their mass is about that of the missed ones (Good and Turing).
+def _unseen(policy: Listed) -> tuple[float, float]:
+    """A finite log misses some of many actions and is no worse for it. It then holds others just
+    once, and their mass is about that of the missed ones (Good, 1953).
     """
-    dist, choice, action = (
-        log.evaluation_policy_action_dist,
-        log.evaluation_policy_action,
-        log.action,
-    )
-    if log.continuous or action is None:
-        return None, 0.0
-    if dist is not None:
-        n_actions = dist.shape[1]
-    elif choice is not None:
-        n_actions = int(max(action.max(), choice.max())) + 1
-    else:
-        return None, 0.0
+    action, n_actions = policy.indexed()
     counts = _counts(action[:_FIRST_ROWS], n_actions)
     if not counts.all():
         counts = _counts(action, n_actions)
     if counts.all():
         return 0.0, 0.0
-    if dist is not None:
-        mass = np.einsum("ij->j", dist, dtype=np.float64)
-    else:
-        mass = _counts(log.need("evaluation_policy_action", "a target"), n_actions)
+    mass = policy.totals()
     unseen, once = float(mass[counts == 0].sum()), float(mass[counts == 1].sum())
-    return unseen / len(action), max(unseen - 3 * once - 3, 0) / len(action)
+    return unseen, max(unseen - 3 * once - 3, 0)
 
 
 def _counts(actions: Array, n_actions: int) -> Array:

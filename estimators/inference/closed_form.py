@@ -1,67 +1,57 @@
-"""Intervals from the spread and the range of the per-episode values."""
+"""Intervals from the spread and the range of the units' values.
+
+n is the design's effective number of units, and ν its degrees of freedom.
+"""
 
 from collections.abc import Callable
 from math import log, sqrt
 
 import numpy as np
 
-from estimators.analyses.scoring import Scored
-from estimators.analyses.settings import Settings, width
-from estimators.core.scores import Mean
-from estimators.data.log import Log
-from estimators.inference.base import Interval, t_quantile
+from estimators.core.formula import PolicyValue
+from estimators.core.statistic import Statistic
+from estimators.core.terms import Mean
+from estimators.inference.interval import Interval, Method, t_quantile, width
 
 
-def ttest(row: Scored, data: Log, settings: Settings) -> Interval:
-    """Ĵ ± t(1 − α/2, n − 1) · s/√n"""
-    centre, error = row.score.centre, row.score.std_error
-    half = t_quantile(data.episodes.n - 1, settings.alpha) * error
+def ttest(statistic: Statistic, method: Method) -> Interval:
+    """Ĵ ± t(1 − α/2, ν) · the standard error"""
+    centre, error = statistic.centre, statistic.std_error
+    half = t_quantile(statistic.design.freedom, method.alpha) * error
     return Interval(centre, centre - half, centre + half, error, "asymptotic")
 
 
-def hoeffding(row: Scored, data: Log, settings: Settings) -> Interval:
-    """Ĵ ± R √(ln(2/α) / 2n)"""
-    factor = sqrt(log(2 / settings.alpha) / (2 * data.episodes.n))
-    return _by_range(row, data, settings, lambda span: span * factor)
+def hoeffding(statistic: Statistic, method: Method) -> Interval:
+    """Ĵ ± R √(ln(2/α) / 2n) (Hoeffding, 1963)"""
+    factor = sqrt(log(2 / method.alpha) / (2 * statistic.design.effective_n))
+    return _by_range(statistic, method, lambda span: span * factor)
 
 
-def bernstein(row: Scored, data: Log, settings: Settings) -> Interval:
+def bernstein(statistic: Statistic, method: Method) -> Interval:
     """Ĵ ± (√(2 s² ℓ / n) + 7 R ℓ / (3(n − 1))), with ℓ = ln(4/α) (Maurer and Pontil, 2009)"""
-    level, n = log(4 / settings.alpha), data.episodes.n
-    from_spread = row.score.std_error * sqrt(2 * level)
-    return _by_range(row, data, settings, lambda span: from_spread + span * 7 * level / (3 * n - 3))
-
-
-def is_unbiased_mean(row: Scored, data: Log) -> bool:
-    """Whether the estimate is a mean of independent values whose expectation is J(π).
-
-    Only then do the finite-sample theorems speak of the policy's value. Marginal weights and a
-    model's own value are right only if the model is, which no sample can guarantee.
-    """
-    estimator = row.estimator
-    exact = estimator.weight in ("trajectory", "per_decision") and not estimator.transform
-    fitted = data.fitted & {"pscore", *estimator.needs}
-    return exact and not (estimator.normalised or fitted or data.smoothed)
+    level, others = log(4 / method.alpha), max(statistic.design.effective_n - 1, 1e-9)
+    from_spread = statistic.std_error * sqrt(2 * level)
+    return _by_range(statistic, method, lambda span: from_spread + span * 7 * level / (3 * others))
 
 
 def _by_range(
-    row: Scored, data: Log, settings: Settings, half_width: Callable[[float], float]
+    statistic: Statistic, method: Method, half_width: Callable[[float], float]
 ) -> Interval:
-    score, stated = row.score, settings.value_range
+    stated, mass, centre = method.value_range, statistic.design.mass, statistic.centre
     with np.errstate(over="ignore"):
-        seen = float(np.ptp(score.influence))
+        seen = float(np.ptp(statistic.influence if mass is None else statistic.influence / mass))
     exceeded = seen > width(stated) * (1 + 1e-9)
-    if isinstance(stated, tuple) and isinstance(term := score.terms[-1], Mean):
+    if isinstance(stated, tuple) and isinstance(term := statistic.terms[-1], Mean):
         slack = 1e-9 * width(stated)
         exceeded |= bool(term.values.min() < stated[0] - slack)
         exceeded |= bool(term.values.max() > stated[1] + slack)
     half = half_width(seen if stated is None else max(seen, width(stated)))
-    proven = stated is not None and not exceeded and is_unbiased_mean(row, data)
+    unbiased = isinstance(statistic, PolicyValue) and statistic.unbiased
     return Interval(
-        score.centre,
-        score.centre - half,
-        score.centre + half,
-        score.std_error,
-        "finite_sample" if proven else "asymptotic",
-        reasons=("value_range_exceeded",) if exceeded else (),
+        centre,
+        centre - half,
+        centre + half,
+        statistic.std_error,
+        "finite_sample" if unbiased and stated is not None and not exceeded else "asymptotic",
+        findings={"outside_value_range": exceeded},
     )

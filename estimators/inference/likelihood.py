@@ -12,7 +12,7 @@ with log C = −Δ/n − max_b mean log u. Every (s, b) gives a bound, so an ine
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.inference.base import t_quantile
+from estimators.inference.interval import t_quantile
 from estimators.inference.roots import falling_root
 
 # b stays this far inside [0, 1], so that u > 0 also where W = 0.

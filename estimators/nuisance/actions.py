@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Array, Floats, Ints, encode
+from estimators.data.checks import ROUNDING
+from estimators.data.policy import Listed
 from estimators.nuisance.features import Scaler
 from estimators.nuisance.steps import Steps
 
@@ -53,22 +55,17 @@ class Design:
 
     def policy(self, rows: slice | Ints) -> Floats:
         """The target's probability of each class, shape (rows, classes)."""
-        log, in_log = self.steps.log, self.steps.rows[rows]
-        if self.common is None:
+        policy, in_log = self.steps.policy, self.steps.rows[rows]
+        if self.common is None or not isinstance(policy, Listed):
             return np.ones((len(in_log), 1))
-        if log.evaluation_policy_action is not None:
-            chosen = _classify(self.common, log.evaluation_policy_action[in_log])
-            return np.eye(self.classes)[chosen]
-        dist = log.need("evaluation_policy_action_dist", "value predictions")
-        listed = dist[np.ix_(in_log, self.common)].astype(np.float64)
-        if len(self.common) == dist.shape[1]:
-            return np.column_stack([listed, np.zeros(len(listed))])
-        return np.column_stack([listed, np.maximum(1 - listed.sum(axis=1), 0)])
+        listed = policy.probs(in_log, self.common)
+        rest = 1 - listed.sum(axis=1)
+        return np.column_stack([listed, np.where(rest > ROUNDING, rest, 0)])
 
 
 def make_design(steps: Steps, z: Array, rng: np.random.Generator) -> Design:
     log, single = steps.log, np.zeros(steps.size, dtype=np.int64)
-    if log.evaluation_policy_pscore is not None:
+    if not (steps.policy.deterministic or isinstance(steps.policy, Listed)):
         return Design(steps, z, z, single, weight=steps.ratio)
     action = log.need("action", "value predictions")
     if not log.continuous:
@@ -76,7 +73,7 @@ def make_design(steps: Steps, z: Array, rng: np.random.Generator) -> Design:
         common, classes = action_classes(action[steps.rows], min(room, MAX_CLASSES))
         return Design(steps, z, z, classes, common)
     scaler = Scaler.fit(action, rng)
-    chosen = log.need("evaluation_policy_action", "value predictions")
+    chosen = steps.policy.column
     logged, target = (_with_action(z, scaler.transform(a, steps.rows)) for a in (action, chosen))
     return Design(steps, logged, target, single)
 

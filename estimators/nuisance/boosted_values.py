@@ -9,9 +9,10 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from estimators.arrays import Array, Floats, Ints
+from estimators.data.policy import Values
 from estimators.nuisance.actions import Design
 from estimators.nuisance.features import chunks, sample_rows
-from estimators.nuisance.returns import Returns, Values
+from estimators.nuisance.returns import Returns
 from estimators.runner import Runner
 
 ROUNDS = 3

@@ -4,10 +4,13 @@ from collections.abc import Set
 
 import numpy as np
 
+from estimators.cost import Cost, cost
 from estimators.data.log import Log
-from estimators.errors import DataError
+from estimators.data.policy import ByLoggedAction, Policy
+from estimators.errors import DataError, missing
+from estimators.fields import MARGINALS, VALUES
 from estimators.nuisance.features import MAX_COLUMNS
-from estimators.nuisance.options import PAIR_WEIGHT, STATE_WEIGHT, VALUES, FitOptions
+from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pooling import TABLE_SLACK, TABLE_STEPS
 
 
@@ -15,46 +18,42 @@ def is_tabular(log: Log, method: str) -> bool:
     return log.state is not None if method == "auto" else method == "tabular"
 
 
-def check_fit(log: Log, wanted: Set[str], options: FitOptions) -> None:
-    """Raise a `DataError` that names the field to add, unless `fit_missing` can go ahead."""
-    if options.pscore:
-        _check_states(log, "auto", "the logging policy")
-        log.need("action", "fitting the logging policy")
-        if log.continuous:
-            _check_density(log)
+def check_pscore_fit(log: Log) -> None:
+    """Raise a `DataError` that names the field to add, unless `fit_pscore` can go ahead."""
+    _check_states(log, "auto", "the logging policy")
+    log.need("action", "fitting the logging policy")
+    if log.continuous:
+        _check_density(log)
+
+
+def check_fit(policy: Policy, wanted: Set[str], options: FitOptions) -> None:
+    """The same for `fit_nuisances`."""
+    log = policy.log
     if VALUES in wanted:
         _check_states(log, options.value_method, "value predictions")
-        _check_target(log, "value predictions")
-        by_ratio = log.evaluation_policy_pscore is not None
+        by_ratio = isinstance(policy, ByLoggedAction)
         if by_ratio or (log.continuous and is_tabular(log, options.value_method)):
             _check_ratios(log, options, "value predictions for this kind of target")
-    if STATE_WEIGHT in wanted or PAIR_WEIGHT in wanted:
+    if not wanted.isdisjoint(MARGINALS):
         _check_states(log, options.weight_method, "marginal weights")
-        _check_target(log, "marginal weights")
         _check_ratios(log, options, "marginal weights")
 
 
 def _check_states(log: Log, method: str, what: str) -> None:
     if method == "auto" and log.state is None and log.state_features is None:
-        raise DataError("state", f"or state_features is required to fit {what}")
+        raise missing("state", f"or state_features is required to fit {what}")
     field = "state" if is_tabular(log, method) else "state_features"
     if getattr(log, field) is None:
-        raise DataError(field, f"is required to fit {what} by the method '{method}'")
-    if log.episodes.n < 2:
-        raise DataError(field, f"cannot be used to fit {what}: that takes at least two episodes")
-
-
-def _check_target(log: Log, what: str) -> None:
-    if log.evaluation_policy_pscore is None:
-        if log.evaluation_policy_action is None:
-            log.need("evaluation_policy_action_dist", f"fitting {what}")
-        log.need("action", f"fitting {what}")
+        raise missing(field, f"is required to fit {what} by the method '{method}'")
+    if log.design.n < 2:
+        units = "clusters" if log.design.clustered else "episodes"
+        raise DataError(field, f"cannot be used to fit {what}: that takes at least two {units}")
 
 
 def _check_ratios(log: Log, options: FitOptions, what: str) -> None:
     if log.pscore is None and not options.pscore:
         mend = 'send it, or ask for it to be fitted with "fit": {"pscore": true}'
-        raise DataError("pscore", f"is required to fit {what}; {mend}")
+        raise missing("pscore", f"is required to fit {what}; {mend}")
 
 
 def _check_density(log: Log) -> None:
@@ -67,36 +66,59 @@ def _check_density(log: Log) -> None:
         raise DataError("action", f"never varies in column {constant[0]}, so it has no density")
 
 
-def stage_seconds(log: Log, wanted: Set[str], options: FitOptions) -> tuple[float, float, float]:
-    """Predicted one-core times for the logging policy, the values and the weights.
+def pscore_cost(log: Log, options: FitOptions) -> Cost:
+    table = cost(sorted=10 * log.episodes.n_steps)
+    return (table if is_tabular(log, "auto") else _trees(log)) * _folds(options)
 
-    `benchmarks/fitting_speed.py` prints these beside the measured times.
-    """
-    rows, lengths = log.episodes.n_steps, log.episodes.lengths
-    # Steps that only the longest episode reaches are not modelled.
-    horizon = int(np.partition(lengths, -2)[-2]) if len(lengths) > 1 else 1
+
+def values_cost(log: Log, options: FitOptions) -> Cost:
+    if is_tabular(log, options.value_method):
+        return _sweep(log) * 2 * _folds(options)
+    # As if the trees were kept, which is the slower case.
+    return (_passes(log) * 1.5 + _trees(log) * (options.value_method != "ridge")) * _folds(options)
+
+
+def weights_cost(log: Log, options: FitOptions) -> Cost:
+    return (_sweep if is_tabular(log, options.weight_method) else _passes)(log) * _folds(options)
+
+
+def fit_cost(log: Log, wanted: Set[str], options: FitOptions) -> Cost:
+    values = values_cost(log, options) if VALUES in wanted else Cost()
+    return values + (Cost() if wanted.isdisjoint(MARGINALS) else weights_cost(log, options))
+
+
+def return_model_cost(log: Log, options: FitOptions) -> Cost:
+    n, fold = log.episodes.n, cost(calls=50, sorted=log.episodes.n)
+    if not is_tabular(log, options.value_method):
+        fold += cost(sorted=3 * n + 5 * (_width(log) + 4) * min(n, 20_000))
+    return fold * options.folds
+
+
+def _folds(options: FitOptions) -> float:
+    return (options.folds + 1) / 6
+
+
+def _horizon(log: Log) -> int:
+    """Steps that only the longest unit reaches are not modelled."""
+    lengths = log.design.units.lengths
+    return int(np.partition(lengths, -2)[-2]) if len(lengths) > 1 else 1
+
+
+def _width(log: Log) -> int:
+    return 1 if log.state_features is None else min(log.state_features.shape[1], MAX_COLUMNS)
+
+
+def _sweep(log: Log) -> Cost:
+    rows, horizon = log.episodes.n_steps, _horizon(log)
     states = len(log.state.labels) if log.state else 1
     table = min(horizon * min(3 * states**2, rows), TABLE_STEPS * rows + TABLE_SLACK * horizon)
-    sweeps = 1e-6 * rows + 5e-5 * horizon + 2e-8 * table * (1 + 10 * states / rows)
-    width = 1 if log.state_features is None else min(log.state_features.shape[1], MAX_COLUMNS)
-    passes = ((width + 100) / 120) ** 2 * (5e-6 * rows + 3e-5 * min(rows, 15_000))
-    passes += 5e-4 * horizon
-    # As if the trees were kept, which is the slower case.
-    trees = 1e-5 * rows + 6e-5 * min(rows, 100_000)
-
-    policy = values = weights = 0.0
-    if options.pscore:
-        policy = 1e-6 * rows if is_tabular(log, "auto") else trees
-    if VALUES in wanted and is_tabular(log, options.value_method):
-        values = 2 * sweeps
-    elif VALUES in wanted:
-        values = 1.5 * passes + trees * (options.value_method != "ridge")
-    if STATE_WEIGHT in wanted or PAIR_WEIGHT in wanted:
-        weights = sweeps if is_tabular(log, options.weight_method) else passes
-    scale = (options.folds + 1) / 6
-    return scale * policy, scale * values, scale * weights
+    return cost(sorted=10 * rows, calls=horizon / 2, cells=table * (1 + 10 * states / rows))
 
 
-def fit_seconds(log: Log, wanted: Set[str], options: FitOptions) -> float:
-    """The predicted time of `fit_missing` on one core."""
-    return sum(stage_seconds(log, wanted, options))
+def _passes(log: Log) -> Cost:
+    rows, size = log.episodes.n_steps, ((_width(log) + 100) / 120) ** 2
+    return cost(rows=size * (1.7 * rows + 10 * min(rows, 15_000)), calls=5 * _horizon(log))
+
+
+def _trees(log: Log) -> Cost:
+    return cost(rows=3.3 * log.episodes.n_steps + 20 * min(log.episodes.n_steps, 100_000))

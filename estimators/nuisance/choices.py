@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from estimators.arrays import Floats, Ints, encode
+from estimators.data.policy import Listed
 from estimators.nuisance.pooling import centred, combine, representatives
 from estimators.nuisance.steps import Steps
 
@@ -40,28 +41,19 @@ def list_choices(steps: Steps, state: Ints) -> Choices:
     if log.continuous or log.action is None:
         return _unlisted(steps, state)
     tried = encode(log.action[steps.rows].astype(np.int64))
-    if log.evaluation_policy_action_dist is not None:
-        dist = log.evaluation_policy_action_dist
-        # Equal rows give equal marks, and unequal ones almost surely do not.
-        marks = np.einsum("ia,a->i", dist, np.random.default_rng(0).random(dist.shape[1]))
-        situation = combine(state, encode(marks[steps.rows]).codes)
-        rows = steps.rows[representatives(situation)]
-        policy = csr_array(dist[np.ix_(rows, tried.labels)], dtype=np.float64)
-        return Choices(state, tried.codes, situation, policy, complete=True)
-    if log.evaluation_policy_action is not None:
-        chosen = log.evaluation_policy_action[steps.rows].astype(np.int64)
-        situation = combine(state, chosen)
-        chosen = chosen[representatives(situation)]
-        known = np.flatnonzero(np.isin(chosen, tried.labels))
-        cells = (known, np.searchsorted(tried.labels, chosen[known]))
-        policy = csr_array((np.ones(len(known)), cells), shape=(len(chosen), len(tried.labels)))
-        return Choices(state, tried.codes, situation, policy, complete=True)
-    return _recovered(steps, state, tried.codes) or _unlisted(steps, state)
+    if not isinstance(policy := steps.policy, Listed):
+        return _recovered(steps, state, tried.codes) or _unlisted(steps, state)
+    situation = combine(state, policy.kinds(steps.rows))
+    row, action, chance = policy.choices(steps.rows[representatives(situation)])
+    known = np.isin(action, tried.labels)
+    cells = row[known], np.searchsorted(tried.labels, action[known])
+    table = csr_array((chance[known], cells), shape=(situation.max() + 1, len(tried.labels)))
+    return Choices(state, tried.codes, situation, table, complete=True)
 
 
 def _recovered(steps: Steps, state: Ints, action: Ints) -> Choices | None:
     """Piece the target together from the logged actions, if it depends on the state alone."""
-    probability = steps.log.target_probability[steps.rows].astype(np.float64)
+    probability = steps.policy.prob[steps.rows].astype(np.float64)
     pair = combine(state, action)
     rows = representatives(pair)
     policy = csr_array((probability[rows], (state[rows], action[rows])))

@@ -9,7 +9,6 @@ import numpy as np
 from estimators.arrays import Array, Floats, Ints
 from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, standardise
 from estimators.nuisance.pooling import DRIFT_Z
-from estimators.nuisance.relevance import target_choices
 from estimators.nuisance.returns import Returns
 from estimators.nuisance.steps import Steps
 
@@ -53,7 +52,7 @@ def _outcomes(steps: Steps, z: Array, rows: Ints, rng: np.random.Generator) -> F
         moves = moves @ rng.standard_normal((z.shape[1], MOVES))
     columns = np.column_stack([reward, steps.continues[rows], moves])
     if not steps.has_plain_ratios:  # The ratios would show any change of target that matters.
-        columns = np.hstack([columns, target_choices(steps.log, steps.rows[rows], rng)])
+        columns = np.hstack([columns, steps.policy.marks(steps.rows[rows], rng)])
     # Rounding errors would be magnified by standardising.
     return np.asarray(columns * (np.ptp(columns, axis=0) > 1e-9))
 

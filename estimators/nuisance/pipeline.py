@@ -2,25 +2,26 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Array, Ints, encode
+from estimators.arrays import Array, Ints, encode, stream
 from estimators.caching import cached
 from estimators.data.log import Log
+from estimators.data.nuisances import FitReport
+from estimators.data.policy import Policy, Values, logging_policy
+from estimators.fields import MARGINALS, VALUES
 from estimators.nuisance.actions import make_design
-from estimators.nuisance.checks import check_fit, is_tabular, stage_seconds
+from estimators.nuisance.checks import fit_cost, is_tabular
 from estimators.nuisance.drift import steps_differ
 from estimators.nuisance.feature_weights import fit_feature_weights
 from estimators.nuisance.features import standardise
-from estimators.nuisance.folds import assign_folds, stream
-from estimators.nuisance.options import PAIR_WEIGHT, STATE_WEIGHT, VALUES, FitOptions, FitReport
+from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pooling import UNPOOLED
 from estimators.nuisance.propensity import fit_tabular_policy, log_loss, rows_elsewhere
 from estimators.nuisance.relevance import fit_basis
-from estimators.nuisance.returns import FittedValues, Returns, Values
+from estimators.nuisance.returns import FittedValues, Returns
 from estimators.nuisance.ridge_values import fit_ridge_by_step, fit_ridge_values
 from estimators.nuisance.steps import Steps
 from estimators.nuisance.weights import weight_columns, weight_errors
@@ -31,40 +32,45 @@ WEIGHT_SCORE = "root mean square gap between a held-out weight and the one carri
 POLICY_SCORE = "mean negative log-likelihood of the held-out actions"
 
 
-def fit_missing(
-    log: Log, wanted: Set[str], options: FitOptions, *, gamma: float, seed: int, runner: Runner
-) -> tuple[Log, list[FitReport]]:
-    """The log with the `wanted` fields filled in, and how each was fitted."""
-    check_fit(log, wanted, options)
-    seconds = np.cumsum([0, *stage_seconds(log, wanted, options)])
-    if not seconds[-1]:
-        return log, []
-    policy, values, weights = (runner.stage(*ends) for ends in pairwise(seconds / seconds[-1]))
-    fitter = _Fitter(log, options, seed, assign_folds(log.episodes, options.folds, seed), [])
+def fit_pscore(log: Log, options: FitOptions, seed: int, runner: Runner) -> Log:
+    """The log with the logging policy's fitted chances."""
+    fitter = _Fitter(logging_policy(log), log, options, seed)
     with one_blas_thread():
-        if options.pscore:  # First, since the other models read the ratios.
-            fitter.fit_policy(policy)
+        return fitter.fit_policy(runner)
+
+
+def fit_nuisances(
+    policy: Policy, wanted: Set[str], options: FitOptions, gamma: float, seed: int, runner: Runner
+) -> Policy:
+    """The policy with the `wanted` fields of its nuisances filled in."""
+    fitter = _Fitter(policy, policy.log, options, seed)
+    parts = wanted & {VALUES}, wanted - {VALUES}
+    values, weights = runner.split(*(fit_cost(policy.log, p, options).seconds for p in parts))
+    with one_blas_thread():
         if VALUES in wanted:
             fitter.fit_values(gamma, values)
-        if STATE_WEIGHT in wanted or PAIR_WEIGHT in wanted:
+        if not wanted.isdisjoint(MARGINALS):
             fitter.fit_weights(wanted, weights)
     runner.progress(1)
-    return fitter.log, fitter.reports
+    return fitter.policy
 
 
 @dataclass
 class _Fitter:
-    """The log as it fills up, and what its models share."""
+    """The policy as it fills up, and what its models share."""
 
+    policy: Policy
     log: Log
     options: FitOptions
     seed: int
-    fold: Ints
-    reports: list[FitReport]
+
+    @cached
+    def fold(self) -> Ints:
+        return self.log.design.folds(self.options.folds, self.seed)
 
     @cached
     def steps(self) -> Steps:
-        return Steps(self.log, self.fold)
+        return Steps(self.policy, self.fold)
 
     @cached
     def state(self) -> Ints:
@@ -91,8 +97,10 @@ class _Fitter:
             False if steps_differ(self.steps, self.features, stream(self.seed, "drift")) else None
         )
 
-    def fill(self, **columns: Any) -> None:
-        self.log = replace(self.log, **columns, fitted=self.log.fitted.union(columns))
+    def fill(self, report: FitReport, **columns: Any) -> None:
+        models = self.policy.nuisances
+        models = replace(models, **columns, fits=(*models.fits, report))
+        self.policy = replace(self.policy, nuisances=models)
 
     def report(
         self,
@@ -101,15 +109,13 @@ class _Fitter:
         details: str,
         scores: tuple[float | None, float | None],
         meaning: str,
-    ) -> None:
+    ) -> FitReport:
         folds = int(self.fold.max()) + 1
         score, baseline = (s if s is not None and np.isfinite(s) else None for s in scores)
         unseen = self.unseen_share if method == "tabular" else None
-        self.reports.append(
-            FitReport(field, method, folds, details, score, baseline, meaning, unseen)
-        )
+        return FitReport(field, method, folds, details, score, baseline, meaning, unseen)
 
-    def fit_policy(self, runner: Runner) -> None:
+    def fit_policy(self, runner: Runner) -> Log:
         log, fold = self.log, self.fold[self.log.episodes.index]
         if is_tabular(log, "auto") and not log.continuous:
             fitted = fit_tabular_policy(log, self.state, fold, runner)
@@ -119,9 +125,9 @@ class _Fitter:
             fitted = fit_feature_policy(
                 log, fold, self.options, stream(self.seed, "policy"), runner
             )
-        self.fill(pscore=fitted.pscore)
         scores = log_loss(fitted.pscore), log_loss(fitted.baseline)
-        self.report("pscore", fitted.method, fitted.details, scores, POLICY_SCORE)
+        report = self.report("pscore", fitted.method, fitted.details, scores, POLICY_SCORE)
+        return replace(log, pscore=fitted.pscore, pscore_fit=report)
 
     def fit_values(self, gamma: float, runner: Runner) -> None:
         steps, options = self.steps, self.options
@@ -133,10 +139,9 @@ class _Fitter:
         else:
             fitted = self._fit_feature_values(returns, runner)
         q, v = (steps.to_log_order(column * returns.unit) for column in fitted.values)
-        self.fill(logged_action_value_prediction=q, state_value_prediction=v)
-        self.report(
-            VALUES, fitted.method, fitted.details, returns.errors(fitted.values), VALUE_SCORE
-        )
+        errors = returns.errors(fitted.values)
+        report = self.report(VALUES, fitted.method, fitted.details, errors, VALUE_SCORE)
+        self.fill(report, logged_action_value_prediction=q, state_value_prediction=v)
 
     def _fit_feature_values(self, returns: Returns, runner: Runner) -> FittedValues:
         options, rng = self.options, stream(self.seed, "values")
@@ -176,7 +181,7 @@ class _Fitter:
             fitted = fit_feature_weights(steps, self.features, options, rng, runner)
         scores = weight_errors(steps, fitted.weight)
         columns = weight_columns(steps, fitted.weight)
-        for field, column in zip((STATE_WEIGHT, PAIR_WEIGHT), columns, strict=True):
+        for field, column in zip(MARGINALS, columns, strict=True):
             if field in wanted:
-                self.fill(**{field: column})
-                self.report(field, fitted.method, fitted.details, scores, WEIGHT_SCORE)
+                report = self.report(field, fitted.method, fitted.details, scores, WEIGHT_SCORE)
+                self.fill(report, **{field: column})

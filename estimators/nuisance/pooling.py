@@ -98,7 +98,7 @@ def target_has_memory(steps: Steps, state: Ints) -> bool:
     if log.continuous or log.action is None:
         return False
     pair = combine(state, log.action[steps.rows])
-    residual = _residual(log.target_probability[steps.rows], combine(steps.step, pair), None)
+    residual = _residual(steps.policy.prob[steps.rows], combine(steps.step, pair), None)
     return bool(residual.any()) and _clustering(residual, combine(steps.rank, pair)) > DRIFT_Z
 
 

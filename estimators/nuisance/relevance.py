@@ -8,9 +8,8 @@ machines. The outcomes are the rewards and the target's choices.
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, encode
-from estimators.data.log import Log
-from estimators.nuisance.features import Basis, chunks, ridge_penalty, sample_rows, standardise
+from estimators.arrays import Array, Floats
+from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, standardise
 from estimators.nuisance.pooling import centred
 from estimators.nuisance.returns import Returns
 from estimators.nuisance.steps import Steps
@@ -39,7 +38,7 @@ def fit_basis(
         return Basis.fit(z, bumps, rng)
     rows = sample_rows(len(z), SAMPLE_ROWS, rng)
     sample = z[rows].astype(np.float64)
-    groups = [_outcomes(steps)[rows], target_choices(steps.log, steps.rows[rows], rng)]
+    groups = [_outcomes(steps)[rows], steps.policy.marks(steps.rows[rows], rng)]
     groups = [standardise(group, rng).astype(np.float64) for group in groups]
     metric = np.eye(width)
     for done in range(ROUNDS):
@@ -57,19 +56,6 @@ def _outcomes(steps: Steps) -> Floats:
         favour = centred(np.minimum(steps.ratio, 3), steps.step)
         outcomes += [favour * column for column in outcomes]
     return np.column_stack(outcomes)
-
-
-def target_choices(log: Log, rows: Ints, rng: np.random.Generator) -> Array:
-    """A few columns that say what the target does. They hold no noise, unlike the rewards."""
-    if (dist := log.evaluation_policy_action_dist) is not None:
-        marks = rng.standard_normal((dist.shape[1], 3))
-        return np.vstack([dist[rows[part]] @ marks for part in chunks(slice(0, len(rows)))])
-    if log.evaluation_policy_action is None:
-        return log.target_probability[rows, None]
-    chosen = log.evaluation_policy_action[rows]
-    if log.continuous:
-        return chosen[:, :3]
-    return rng.standard_normal((len(rows), 3))[encode(chosen).codes]
 
 
 def _stretch(basis: Basis, z: Floats, groups: list[Floats]) -> Floats:

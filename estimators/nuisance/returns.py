@@ -7,15 +7,9 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.caching import cached
+from estimators.data.policy import Values
 from estimators.nuisance.pooling import centred
 from estimators.nuisance.steps import Steps
-
-
-class Values(NamedTuple):
-    """Q̂ of the logged action and V̂ under the target, for each row of a `Steps`."""
-
-    q: Floats
-    v: Floats
 
 
 class FittedValues(NamedTuple):

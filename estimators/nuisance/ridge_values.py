@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats, Ints
+from estimators.data.policy import Values
 from estimators.nuisance.actions import Design
 from estimators.nuisance.features import Basis, chunks, ridge_penalty, sample_rows
 from estimators.nuisance.pooling import centred
-from estimators.nuisance.returns import Returns, Values
+from estimators.nuisance.returns import Returns
 from estimators.runner import Runner
 
 PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e5)

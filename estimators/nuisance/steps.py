@@ -7,6 +7,7 @@ import numpy as np
 from estimators.arrays import Array, Bools, Floats, Ints
 from estimators.caching import cached
 from estimators.data.log import Log
+from estimators.data.policy import Policy
 
 # Models learn from ratios no larger than this, so that their sums of squares stay finite.
 MAX_RATIO = 1e12
@@ -22,8 +23,12 @@ class Steps:
     can be both learned and held out.
     """
 
-    log: Log
+    policy: Policy
     episode_fold: Ints
+
+    @property
+    def log(self) -> Log:
+        return self.policy.log
 
     @cached
     def folds(self) -> int:
@@ -93,13 +98,15 @@ class Steps:
 
     @cached
     def ratio(self) -> Floats:
-        capped: Floats = np.minimum(self.log.log_ratio[self.rows], np.log(MAX_RATIO), dtype=float)
+        capped: Floats = np.minimum(
+            self.policy.log_ratio[self.rows], np.log(MAX_RATIO), dtype=float
+        )
         return np.exp(capped)
 
     @property
     def has_plain_ratios(self) -> bool:
         """Whether Q̂ may read the ratios: those from a kernel would tie it to the bandwidth."""
-        return self.log.pscore is not None and not self.log.smoothed
+        return self.log.pscore is not None and not self.policy.smoothed
 
     def accumulate(self, values: Floats, fade: Floats) -> Floats:
         """Each row's value, plus the next row's total times that row's `fade`."""

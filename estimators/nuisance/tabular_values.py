@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from estimators.arrays import Floats, Ints, encode
+from estimators.data.policy import Values
 from estimators.nuisance.choices import Choices, list_choices
 from estimators.nuisance.pooling import (
     centred,
@@ -23,7 +24,7 @@ from estimators.nuisance.pooling import (
     split_eras,
     steps_are_alike,
 )
-from estimators.nuisance.returns import FittedValues, Returns, Values
+from estimators.nuisance.returns import FittedValues, Returns
 from estimators.nuisance.steps import Steps
 from estimators.runner import Runner
 
@@ -46,7 +47,7 @@ def fit_tabular_values(
     pair = combine(state, choices.action)
     if pool_steps is None:
         weight = choices.weight
-        target = steps.log.target_probability[steps.rows] if weight is None else weight
+        target = steps.policy.prob[steps.rows] if weight is None else weight
         pool_steps = steps_are_alike(steps, state, pair, levels=[returns.reward], exact=[target])
     moves = combine(pair, choices.situation[steps.successor]).max() + choices.policy.nnz
     eras = split_eras(steps, pool_steps, int(moves))

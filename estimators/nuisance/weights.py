@@ -36,7 +36,7 @@ def weight_errors(steps: Steps, weight: Floats) -> tuple[float | None, float | N
 
 def weight_columns(steps: Steps, weight: Floats) -> tuple[Floats, Floats]:
     """ρ_t(s) and ρ_t(s, a) = ρ_t(s) c_t, in the log's order."""
-    log_ratio, lone = steps.log.log_ratio, steps.lone_rows
+    log_ratio, lone = steps.policy.log_ratio, steps.lone_rows
     log_weight = safe_log(steps.to_log_order(weight))
     # No other episode got this far, so the ratios along the one known path are all there is.
     path = np.cumsum(log_ratio[lone.start - 1 : lone.stop - 1])

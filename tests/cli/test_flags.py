@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from app.analyses import ANALYSES
+from app.analyses.comparisons import ComparisonsRequest
+from app.analyses.distributions import DistributionsRequest
+from app.analyses.estimates import EstimatesRequest
 from app.cli import SUMMARIES
 from app.cli.flags import flags_of
-from app.comparisons.schemas import ComparisonsRequest
-from app.distributions.schemas import DistributionsRequest
-from app.estimates.schemas import EstimatesRequest
 from tests.support.server import ROOT
 
 CLINIC = ROOT / "examples/clinic.csv"

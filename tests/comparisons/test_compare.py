@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from estimators import DataError, Runner, estimate, make_log
-from estimators.analyses.compare import compare
-from estimators.inference.infer import METHODS
-from tests.support.contests import Contest, greedy, misrecorded
+import estimators
+from estimators import METHODS, DataError, Runner, estimate, make_log
+from tests.support.contests import Contest, greedy, misrecorded, split
 from tests.support.worlds import random_world
 
 WORLD = random_world(3, horizon=5, ending=0.1)
@@ -20,13 +19,17 @@ POLICIES = {
 QUICK = {"n_bootstrap_samples": 1000, "random_state": 1}
 
 
+def compare(fields, *arguments, **settings):
+    return estimators.compare(*split(fields), *arguments, **settings)
+
+
 def logs(models="none", n=1500):
-    return Contest(WORLD, POLICIES, n, models=models).logs(np.random.default_rng(0))
+    return Contest(WORLD, POLICIES, n, models=models).fields(np.random.default_rng(0))
 
 
 def bandit(reward, pscore=0.5, **targets):
     shared = {"step_per_trajectory": 1, "reward": reward, "pscore": np.full(len(reward), pscore)}
-    return {name: make_log(**shared, evaluation_policy_pscore=p) for name, p in targets.items()}
+    return {name: dict(shared, evaluation_policy_pscore=p) for name, p in targets.items()}
 
 
 def decisions(result):
@@ -64,10 +67,11 @@ def test_each_policy_gets_what_an_estimate_of_it_alone_gives(estimator, models, 
     given = logs(models, 400)
     result = compare(given, estimator, **QUICK | settings)
     for name, log in given.items():
-        alone = estimate(log, [estimator], **QUICK | settings)
+        alone = estimate(make_log(**log), [estimator], **QUICK | settings)
         ours, theirs = result[name], alone[estimator]
         assert (ours.value, ours.lower, ours.upper) == (theirs.value, theirs.lower, theirs.upper)
-        assert set(theirs.reasons) <= set(ours.reasons)
+        assert ours.reasons == theirs.reasons
+        assert set(theirs.reasons) <= set(ours.difference_reasons)
         assert ours.difference == pytest.approx(theirs.value - alone.behavior_value, abs=1e-12)
 
 
@@ -75,14 +79,14 @@ def test_each_policy_gets_what_an_estimate_of_it_alone_gives(estimator, models, 
 @pytest.mark.parametrize("share", [0.02, 0.05])
 def test_the_bias_of_a_misrecorded_state_is_not_called_a_gain(estimator, share):
     data, _ = misrecorded(np.random.default_rng(0), 3000, share)
-    row = compare({"equal": make_log(**data)}, estimator, **QUICK)["equal"]
+    row = compare({"equal": data}, estimator, **QUICK)["equal"]
     assert row.difference_lower < 0 < row.difference_upper
 
 
 @pytest.mark.parametrize("estimator", [None, "sm_snis", "dm"])
 def test_nor_is_it_where_only_marginal_weights_reach_the_horizon(estimator):
     data, _ = misrecorded(np.random.default_rng(0), 1000, 0.05, horizon=20, lean=0.35)
-    result = compare({"equal": make_log(**data)}, estimator, **QUICK)
+    result = compare({"equal": data}, estimator, **QUICK)
     assert result.estimator == (estimator or "sm_sndr")
     assert result["equal"].lower > result.behavior_value
     assert result["equal"].decision == "undecided"
@@ -91,7 +95,7 @@ def test_nor_is_it_where_only_marginal_weights_reach_the_horizon(estimator):
 def test_marginal_weights_still_find_a_winner_that_products_of_ratios_cannot():
     data, _ = misrecorded(np.random.default_rng(0), 1000, 0, horizon=20, lean=0.35)
     data["reward"] += 0.15 * (data["action"] == 0)
-    given = {"winner": make_log(**data)}
+    given = {"winner": data}
     assert compare(given, **QUICK).recommended == "winner"
     assert compare(given, "sndr", **QUICK).recommended is None
 
@@ -102,7 +106,7 @@ def test_each_policy_reports_its_own_fits():
     assert [vars(fit) for fit in result.fitted] == [
         vars(fit) | {"policy": name}
         for name, log in given.items()
-        for fit in estimate(log, ["sm_sndr"], **QUICK).fitted
+        for fit in estimate(make_log(**log), ["sm_sndr"], **QUICK).fitted
     ]
     assert {fit.policy for fit in result.fitted} == set(given)
 
@@ -187,7 +191,7 @@ def test_a_lucky_run_without_a_loss_is_not_a_gain():
 @pytest.mark.parametrize("estimator", ["dm", "clipped_dr"])
 def test_a_biased_estimator_cannot_call_its_bias_a_gain(estimator):
     contest = Contest.of_equals(WORLD, 3000, 0.3, count=3, models="optimistic")
-    result = compare(contest.logs(np.random.default_rng(0)), estimator, threshold=0.01, **QUICK)
+    result = compare(contest.fields(np.random.default_rng(0)), estimator, threshold=0.01, **QUICK)
     for row in result.policies:
         assert row.lower > result.behavior_upper
         assert row.difference_lower < 0 < row.difference < row.difference_upper
@@ -279,18 +283,19 @@ def test_a_higher_mean_with_a_worse_tail_is_not_recommended_to_one_who_ranks_by_
 def test_the_risk_is_that_of_the_weighted_returns():
     given = logs()
     result = compare(given, rank_by="quantile", level=0.25, gamma=0.9, **QUICK)
-    log = given["good"]
+    log = make_log(**given["good"])
     returns = log.episodes.returns(log.reward, 0.9)
-    weights = np.exp(log.episodes.sum(log.log_ratio))
+    weights = np.exp(log.episodes.sum(log.target.log_ratio))
     row, method = result["good"], {"method": "inverted_cdf"}
     assert row.risk == pytest.approx(np.quantile(returns, 0.25, weights=weights, **method))
     assert result.behavior_risk == pytest.approx(np.quantile(returns, 0.25, **method))
     assert row.risk_lower < row.risk < row.risk_upper
 
 
-def test_a_tail_of_a_few_episodes_gets_no_interval():
+def test_a_tail_of_a_few_episodes_has_no_lower_end():
     row = compare(logs(), rank_by="cvar", level=0.001, **QUICK)["good"]
-    assert (row.risk_lower, row.risk_upper) == (None, None)
+    assert row.risk_lower is None
+    assert "thin_tail" in row.risk_reasons
     assert row.reliability != "ok"
 
 
@@ -300,8 +305,8 @@ def test_the_default_estimator_is_the_best_that_every_policy_allows():
     assert compare(exact | {"bare": logs()["good"]}, ci=None).estimator == "snpdis"
     long = random_world(0, horizon=40)
     contest = Contest(long, {"far": greedy(long, 0.7)}, 200, models="exact")
-    assert compare(contest.logs(np.random.default_rng(0)), ci=None).estimator == "sm_sndr"
-    mixed = contest.with_policy("near", greedy(long, 0.05)).logs(np.random.default_rng(0))
+    assert compare(contest.fields(np.random.default_rng(0)), ci=None).estimator == "sm_sndr"
+    mixed = contest.with_policy("near", greedy(long, 0.05)).fields(np.random.default_rng(0))
     assert compare(mixed, ci=None).estimator == "sndr"
 
 
@@ -311,21 +316,34 @@ def test_a_kernel_applies_to_the_policies_that_need_one():
     shared = {"step_per_trajectory": 1, "action_type": "continuous", "action": action}
     shared |= {"reward": action, "pscore": np.ones(500)}
     given = {
-        "fixed": make_log(**shared, evaluation_policy_action=np.full(500, 0.5)),
-        "spread": make_log(**shared, evaluation_policy_pscore=2 * action),
+        "fixed": dict(shared, evaluation_policy_action=np.full(500, 0.5)),
+        "spread": dict(shared, evaluation_policy_pscore=2 * action),
     }
     result = compare(given, bandwidth=0.1, ci=None)
     assert (
-        result["fixed"].value == estimate(given["fixed"], ["snpdis"], bandwidth=0.1)["snpdis"].value
+        result["fixed"].value
+        == estimate(make_log(**given["fixed"]), ["snpdis"], bandwidth=0.1)["snpdis"].value
     )
     assert result["spread"].value == pytest.approx(action @ action / action.sum())
 
 
-def test_logs_that_differ_are_refused_by_name():
-    given = logs()
-    given["bad"], given["good"] = given["bad"], replace(given["good"], reward=-given["good"].reward)
-    with pytest.raises(DataError, match="policy 'good': reward: differs"):
-        compare(given)
+def test_a_policy_that_does_not_fit_the_log_is_refused_by_name():
+    log, policies = split(logs())
+    short = {"evaluation_policy_pscore": [0.5]}
+    with pytest.raises(DataError, match="policy 'short': evaluation_policy_pscore: has 1 rows"):
+        estimators.compare(log, policies | {"short": short})
+    with pytest.raises(DataError, match="'stranger' was made for another log"):
+        estimators.compare(log, {"stranger": make_log(**logs()["good"]).target})
+
+
+def test_a_policys_rows_are_in_the_order_that_the_logs_came_in():
+    fields = logs("exact", 200)
+    lengths = fields["good"].pop("trajectory_length")
+    ids = np.repeat(np.arange(200), lengths)
+    rows = np.random.default_rng(0).permutation(len(ids))
+    ordered = {"good": fields["good"] | {"trajectory_id": ids, "step": np.arange(len(ids))}}
+    shuffled = {"good": {name: column[rows] for name, column in ordered["good"].items()}}
+    assert compare(shuffled, **QUICK) == compare(ordered, **QUICK)
 
 
 def test_ten_equal_policies_are_seldom_called_better():
@@ -334,7 +352,7 @@ def test_ten_equal_policies_are_seldom_called_better():
     contest = Contest.of_equals(world, 600, 1.0, outcome="binary")
     rng, called, naive = np.random.default_rng(0), 0, 0
     for seed in range(100):
-        result = compare(contest.logs(rng), n_bootstrap_samples=1000, random_state=seed)
+        result = compare(contest.fields(rng), n_bootstrap_samples=1000, random_state=seed)
         called += result.recommended is not None
         naive += any(row.lower > result.behavior_value for row in result.policies)
     assert called <= 5 < naive

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.reports.page import render_report
-from estimators import CATALOGUE, make_log
-from estimators.analyses.compare import compare
+from estimators import CATALOGUE, compare
+from tests.support.contests import split
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -31,20 +31,20 @@ def test_a_comparison_is_finite_and_consistent(seed, n, longest, scale, pscore, 
     size = lengths.sum()
     reward, logged, expected = scale * rng.uniform(-1, 1, (3, size))
     logs = {
-        name: make_log(
-            trajectory_length=lengths,
-            reward=reward,
-            pscore=np.full(size, pscore),
-            evaluation_policy_pscore=rng.random(size) * (rng.random(size) >= zeros),
-            logged_action_value_prediction=logged,
-            state_value_prediction=expected,
-            state_marginal_importance_weight=rng.exponential(size=size),
-            state_action_marginal_importance_weight=rng.exponential(size=size),
-        )
+        name: {
+            "trajectory_length": lengths,
+            "reward": reward,
+            "pscore": np.full(size, pscore),
+            "evaluation_policy_pscore": rng.random(size) * (rng.random(size) >= zeros),
+            "logged_action_value_prediction": logged,
+            "state_value_prediction": expected,
+            "state_marginal_importance_weight": rng.exponential(size=size),
+            "state_action_marginal_importance_weight": rng.exponential(size=size),
+        }
         for name in "abc"
     }
     truth = {"true_values": {"a": 0, "b": scale, "c": -scale}, "scored_estimators": ["tis"]}
-    result = compare(logs, n_bootstrap_samples=40, random_state=seed, **truth, **options)
+    result = compare(*split(logs), n_bootstrap_samples=40, random_state=seed, **truth, **options)
     document = json.loads(json.dumps(asdict(result), allow_nan=False))
     assert "<h1>" in render_report("comparisons", document, options | {"level": 0.1})
     assert [row.rank for row in result.policies] == sorted(row.rank for row in result.policies)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from estimators.analyses.compare.accuracy import Truth, score_estimator, top_k
-from estimators.analyses.compare.differences import simultaneous_tail
 from estimators.analyses.compare.ranking import probability_best, ranks
+from estimators.inference.simultaneous import simultaneous_tail
 
 NAN = np.nan
 

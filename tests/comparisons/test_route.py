@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 
-from app.comparisons.schemas import ComparisonsRequest
+from app.analyses.comparisons import ComparisonsRequest
 from app.data.schemas import PolicyFields
 from tests.support.contests import Contest, greedy
 from tests.support.worlds import as_json, random_world

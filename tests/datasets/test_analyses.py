@@ -98,7 +98,8 @@ def test_a_file_with_its_own_names_labels_and_times(http, inline, suffix):
 def test_a_new_policy_comes_inline_in_the_order_of_the_file(http, inline):
     id = upload(http, SHUFFLED | {DIST: np.full(LOG[DIST].shape, 1 / 3)})
     assert figures(ask(http, id)) != inline
-    assert figures(ask(http, id, **{DIST: SHUFFLED[DIST]})) == inline
+    models = {name: name for name in LOG if name.endswith(("prediction", "weight"))}
+    assert figures(ask(http, id, **{DIST: SHUFFLED[DIST]}, **models)) == inline
     assert DIST in refusal(ask(http, id, **{DIST: SHUFFLED[DIST][1:]}))
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from app.datasets.errors import EMPTY
-from estimators.errors import DataError
+from estimators import DataError
 from tests.support.files import CONTENT_TYPES
 from tests.support.server import ROOT
 

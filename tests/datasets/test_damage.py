@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from app.errors import ServiceError
-from estimators.errors import DataError
+from estimators import DataError
 from tests.support.files import CONTENT_TYPES, file_bytes
 
 TRIALS = int(os.environ.get("DAMAGE_TRIALS", 12))

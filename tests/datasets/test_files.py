@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from app.errors import ServiceError
-from estimators.errors import DataError
+from estimators import DataError
 from tests.support.files import CONTENT_TYPES, file_bytes
 
 CLEAN = "id,reward,note\n1,0.5,a\n2,1.5,b\n3,-2,c\n"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from estimators.errors import DataError
+from estimators import DataError
 
 RNG = np.random.default_rng(0)
 REWARD = RNG.integers(0, 9, 30).tolist()

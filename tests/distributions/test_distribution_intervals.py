@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from estimators import Runner, make_log
-from estimators.analyses.distribution import estimate_distributions
-from estimators.analyses.distribution.curve import risk_statistic
+from estimators import Runner, estimate_distributions, make_log
+from estimators.core.cdf.curve import Curve, place
+from estimators.core.cdf.support import Support
+from estimators.core.pooling import EpisodeWeights
 from estimators.inference.engine.counts import draw_counts
 from tests.support import return_worlds
 from tests.support.returns import column
@@ -79,6 +80,19 @@ def test_a_tail_that_rests_on_a_few_heavy_episodes_is_thin():
     assert ["thin_tail" in row.reasons for row in answer.risk] == [True, False]
 
 
+def risks(returns, log_weights, levels, normalised=True, counts=None):
+    """The quantiles and then the CVaRs: of each resample, or else of the log itself."""
+    log = make_log(step_per_trajectory=1, reward=returns)
+    weights = EpisodeWeights.of_whole_episodes(log.design, log_weights)
+    placed = place(Support.of_log(log, 1), None, weights)
+    curve = Curve(log.design, *placed, log_weights, normalised, np.array([*levels, 0.25, 0.75]))
+    return (
+        curve.point.table[0, 3:]
+        if counts is None
+        else curve.resample(counts)[0]["statistics"][:, 3:]
+    )
+
+
 @pytest.mark.parametrize("normalised", [True, False])
 @pytest.mark.parametrize("spread", [1, 2000])
 def test_a_resample_is_the_estimate_on_the_repeated_episodes(normalised, spread):
@@ -87,24 +101,19 @@ def test_a_resample_is_the_estimate_on_the_repeated_episodes(normalised, spread)
     log_weights = np.where(rng.random(30) < 0.2, -np.inf, -spread * rng.exponential(size=30) ** 2)
     log_weights += 0.5
     counts = draw_counts(rng, 40, 30)
-    drawn = risk_statistic(returns, log_weights, levels, normalised)(counts)
+    drawn = risks(returns, log_weights, levels, normalised, counts=counts)
     for row, times in zip(drawn, counts, strict=True):
         if normalised or times[returns == returns.max()].any():
             repeated = np.repeat(returns, times), np.repeat(log_weights, times)
-            assert row == pytest.approx(risk_statistic(*repeated, levels, normalised).point)
+            assert row == pytest.approx(risks(*repeated, levels, normalised))
 
 
 def test_binned_resamples_follow_the_exact_ones():
     rng, levels, n = np.random.default_rng(0), [0.01, 0.1, 0.5, 0.99], 20_000
     returns = np.where(rng.random(n) < 0.2, 0.5, rng.standard_t(3, n))
     log_weights, counts = 0.7 * rng.standard_normal(n), draw_counts(rng, 60, n)
-    binned = risk_statistic(returns, log_weights, levels)(counts)
-    exact = np.array(
-        [
-            risk_statistic(*np.repeat([returns, log_weights], c, axis=1), levels).point
-            for c in counts
-        ]
-    )
+    binned = risks(returns, log_weights, levels, counts=counts)
+    exact = np.array([risks(*np.repeat([returns, log_weights], c, axis=1), levels) for c in counts])
     assert binned.std(axis=0) == pytest.approx(exact.std(axis=0), rel=0.1)
     assert (np.abs(binned - exact).mean(axis=0) < 0.25 * exact.std(axis=0)).all()
 
@@ -177,8 +186,10 @@ def test_a_variance_that_rests_on_rare_losses_is_flagged_and_spares_the_risk_row
     for seed in range(100):
         answer = run(world.sample(rng, 500), ["cdf_sntis"], random_state=seed)["cdf_sntis"]
         held = answer.variance_lower <= world.truth.moments[1] <= answer.variance_upper
-        fooled += answer.reliability == "ok" and not held
-        spared += answer.reasons == ["rare_outcomes"] and answer.risk[3].reliability == "ok"
+        fooled += answer.variance_reliability == "ok" and not held
+        spared += (
+            answer.variance_reasons == ["rare_outcomes"] and answer.risk[3].reliability == "ok"
+        )
     assert fooled <= 2
     assert spared >= 30
 

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from estimators import DataError, FitOptions, Runner, make_log
-from estimators.analyses.distribution import estimate_distributions
-from estimators.analyses.distribution.curve import place
-from estimators.analyses.distribution.fitted import fit_model
-from estimators.analyses.distribution.support import Support
-from estimators.nuisance.folds import assign_folds
+from estimators import DataError, FitOptions, Runner, estimate_distributions, make_log
+from estimators.core.cdf.curve import place
+from estimators.core.cdf.support import Support
+from estimators.core.schemes import make_weights
+from estimators.nuisance.return_model import fit_model
 from tests.support import return_worlds
 from tests.support.returns import column, exact_model, laws, tied_world
 
@@ -70,10 +69,11 @@ def test_a_cell_with_its_own_certain_return_borrows_nothing():
 @pytest.mark.parametrize("name", ["noisy", "features"])
 def test_each_episodes_model_is_a_distribution_over_other_folds_returns(name):
     log = make_log(**getattr(return_worlds, name)().sample(np.random.default_rng(0), 150))
-    support, log_weights = Support.of_log(log, 1), log.episodes.sum(log.log_ratio)
-    model, _ = fit_model(log, support, log_weights, FitOptions(), 3, Runner())
-    masses = place(support, model)[1](150 * np.eye(150), None)[support.places]
-    fold = assign_folds(log.episodes, 5, 3)
+    support, log_weights = Support.of_log(log, 1), log.episodes.sum(log.target.log_ratio)
+    model, _ = fit_model(log.target, support, log_weights, FitOptions(), 3, Runner())
+    by_unit = place(support, model, make_weights(log.target, "trajectory"))[1]
+    masses = by_unit(np.eye(150)[:, log.design.unit], None)[support.places]
+    fold = log.design.folds(5, 3)
     assert masses.min() >= 0
     assert masses.sum(axis=0) == pytest.approx(1)
     assert not masses[fold[:, None] == fold].any()

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from app.distributions.schemas import DistributionsRequest
+from app.analyses.distributions import DistributionsRequest
 from tests.support.returns import exact_model, laws, tied_world
 from tests.support.server import ROOT
 from tests.support.worlds import as_json

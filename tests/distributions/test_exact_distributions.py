@@ -5,9 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from estimators import estimate, make_log
-from estimators.analyses.distribution import estimate_distributions
-from estimators.analyses.distribution.catalogue import CDF_ESTIMATORS
+from estimators import CDF_ESTIMATORS, estimate, estimate_distributions, make_log
 from tests.support.returns import Law, column, exact_model, laws, tied_world
 from tests.support.worlds import random_world
 

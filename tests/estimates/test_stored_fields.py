@@ -10,6 +10,7 @@ from tests.support.worlds import as_json, random_world
 FULL = random_world(0, horizon=5).sample(np.random.default_rng(0), 40)
 del FULL["trajectory_length"]
 STEP, IDS = np.tile(np.arange(5), 40), np.repeat(np.arange(40), 5)
+DIST = "evaluation_policy_action_dist"
 Q, INITIAL = "state_action_value_prediction", "initial_state_value_prediction"
 
 
@@ -71,5 +72,46 @@ def test_a_fitted_dm_reads_the_same_columns_in_any_company(http):
 
 
 def test_a_stored_q_that_the_target_cannot_use_is_explained(http):
-    data = {"step_per_trajectory": 5, "evaluation_policy_pscore": FULL["pscore"]}
-    assert "whole distribution" in ask(http, FULL, data, ["dr"])["detail"]
+    columns = FULL | {"evaluation_policy_pscore": FULL["pscore"]}
+    data = {"step_per_trajectory": 5, DIST: None}
+    assert "whole distribution" in ask(http, columns, data, ["dr"])["detail"]
+
+
+NEW = np.random.default_rng(1).dirichlet(np.ones(3), 200)
+RHO = "state_marginal_importance_weight"
+
+
+@pytest.mark.parametrize("target", [NEW, "other"], ids=["inline", "column"])
+@pytest.mark.parametrize("stored_target", [True, False])
+def test_a_new_target_takes_no_stored_model(http, target, stored_target):
+    logged = {name: FULL[name] for name in ("action", "reward", "pscore")} | {"other": NEW}
+    logged |= {"done": STEP == 4, "state": STEP % 2}
+    models = {name: FULL[name] for name in FULL if name not in logged and name != DIST}
+    models |= {INITIAL: np.full(40, 70.0)} | ({DIST: FULL[DIST]} if stored_target else {})
+    names = ["dm", "sndr", "sm_sndr", "sam_snis"]
+    result = ask(http, logged | models, {DIST: target}, names)
+    assert result["estimates"] == ask(http, logged, {DIST: target}, names)["estimates"]
+    assert all(name in result["notes"][0] for name in (Q, RHO, INITIAL))
+
+
+def test_stored_values_of_another_target_are_refused_with_the_mend_or_used_if_named(http):
+    columns = {name: FULL[name] for name in FULL if name != Q} | {"done": STEP == 4}
+    columns |= dict.fromkeys(("logged_action_value_prediction", "state_value_prediction"), STEP)
+    problem = ask(http, columns, {DIST: NEW}, ["sm_sndr"])
+    assert (problem["status"], "name it in the request" in problem["detail"]) == (422, True)
+    named = {name: name for name in columns if name.endswith("prediction") or name == RHO}
+    assert ask(http, columns, {DIST: NEW} | named, ["sm_sndr"])["notes"] == []
+
+
+def test_the_stored_target_keeps_its_models_whether_or_not_it_is_named(http):
+    columns = FULL | {"done": STEP == 4}
+    result = ask(http, columns, None, ["sm_sndr"])
+    assert (result["fitted"], result["notes"]) == ([], [])
+    assert ask(http, columns, {DIST: DIST.upper()}, ["sm_sndr"]) == result
+
+
+def test_in_one_step_a_model_of_the_reward_serves_every_target(http):
+    data = {"step_per_trajectory": 1, DIST: NEW}
+    result = ask(http, FULL, data, ["dr"])
+    assert result == ask(http, FULL, data | {Q: Q}, ["dr"])
+    assert result["notes"] == []

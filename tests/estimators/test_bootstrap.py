@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import CATALOGUE, Runner, estimate, make_log
-from estimators.core.formula import Evaluator
-from estimators.core.scores import Mean, Score, bootstrap
+from estimators import CATALOGUE, Evaluator, Mean, Runner, estimate, make_log
+from estimators.data.design import Design
 from estimators.data.episodes import Episodes
 from estimators.inference.engine import families
 from estimators.inference.engine.counts import draw_counts
+from estimators.inference.engine.replicates import replicate
 from estimators.inference.engine.resampling import resample_sums
 from tests.support.logs import CORE, pick_episodes, random_log
 
@@ -41,14 +41,16 @@ def drawn_counts(episodes, n_resamples, seed):
 def compare_with_rebuilt_logs(data, names, k, tolerance):
     """Each resample's value must be the estimate of the log that the resample stands for."""
     log = make_log(**data)
-    evaluator, episodes = Evaluator(log, 0.95), log.episodes
-    scores = [evaluator.score(CATALOGUE[name], k) for name in names]
-    draws, empty = bootstrap(episodes, scores, 25, 7, Runner())
+    evaluator, episodes = Evaluator(log.target, 0.95), log.episodes
+    scores = [evaluator.value(CATALOGUE[name], k) for name in names]
+    draws, empty = map(np.array, zip(*replicate(scores, 25, 7, Runner()), strict=True))
     counts = drawn_counts(episodes, 25, 7)
     for index, row in enumerate(counts):
-        rebuilt = Evaluator(make_log(**pick_episodes(data, np.repeat(episodes.order, row))), 0.95)
+        rebuilt = Evaluator(
+            make_log(**pick_episodes(data, np.repeat(episodes.order, row))).target, 0.95
+        )
         for place, name in enumerate(names):
-            score = rebuilt.score(CATALOGUE[name], k)
+            score = rebuilt.value(CATALOGUE[name], k)
             expected = pytest.approx(score.value, rel=tolerance, abs=tolerance, nan_ok=True)
             assert draws[place, index] == expected, name
             if CATALOGUE[name].normalised:
@@ -88,10 +90,8 @@ def test_the_members_of_a_family_are_multinomial_and_share_no_count():
 )
 def test_families_add_no_monte_carlo_error(reward):
     episodes = Episodes(np.ones(1024, dtype=int))
-    score = Score((Mean(episodes, reward / reward.max()),))
-    draws = np.array(
-        [bootstrap(episodes, [score], 320, seed, Runner())[0][0] for seed in range(600)]
-    )
+    score = Mean(Design(episodes), reward / reward.max())
+    draws = np.array([replicate([score], 320, seed, Runner())[0].values for seed in range(600)])
     # Independent resamples would give the share below a fixed point a binomial spread.
     for level in (0.025, 0.5, 0.975):
         below = draws <= np.quantile(draws, level)

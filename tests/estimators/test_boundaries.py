@@ -7,6 +7,24 @@ import estimators
 
 ALLOWED = {"estimators", "numpy", "scipy", "sklearn", "threadpoolctl", "typing_extensions"}
 NO_BUSINESS_HERE = {"http", "urllib", "socket", "pathlib", "pickle", "sqlite3"}
+# Removing one of these breaks users' programs, and needs an upgrade step in the changelog.
+FOR_USERS = """
+    CATALOGUE DataError Estimate Evaluation Evaluator FitOptions Log Mean Policy Runner Settings
+    Statistic compare estimate estimate_distributions expectation improve infer make_draws
+    make_log make_policy stack state_values
+"""
+FOR_THE_SERVICE = """
+    CDF_ESTIMATORS FORMAT_VERSIONS HOLDOUT LARGEST LEVELS METHODS OTHER_VERSION REASONS
+    SMALLEST_ALPHA AlmSetting Asked Auto Checkpoint Comparison Criteria Distributions Estimator
+    ExpectationMethod Expectations FeatureKind Grouping Improvement Kernel RankBy StateValues
+    Task ValueMethod Visit WeightMethod by_id fields_read plan_comparison plan_distributions
+    plan_estimate plan_expectation plan_improvement plan_state_values seed_or_drawn
+"""
+
+
+def test_the_public_names_are_these():
+    assert sorted(estimators.__all__) == sorted((FOR_USERS + FOR_THE_SERVICE).split())
+    assert all(hasattr(estimators, name) for name in estimators.__all__)
 
 
 def test_estimators_imports_nothing_of_the_app_http_or_files():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import FitOptions, estimate, make_log
-from estimators.data.kernels import Kernel, log_kernel
+from estimators import FitOptions, Kernel, estimate, make_log
+from estimators.data.kernels import log_kernel
 
 
 @pytest.mark.parametrize("kernel", get_args(Kernel))

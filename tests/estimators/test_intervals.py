@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import CATALOGUE, estimate, make_log
-from estimators.core.formula import Evaluator
+from estimators import CATALOGUE, Evaluator, estimate, make_log
 from tests.support import reference
 from tests.support.logs import pick_episodes, random_log
 from tests.support.worlds import random_world
@@ -47,10 +46,10 @@ def test_a_finite_sample_guarantee_needs_a_true_range_and_an_unbiased_mean():
 def test_the_linearisation_is_the_slope_in_each_episodes_share(panels, name):
     copies, row = 3000, CATALOGUE[name]
     log_ = make_log(**DATA)
-    score = Evaluator(log_, 0.9).score(row, 1)
+    score = Evaluator(log_.target, 0.9).value(row, 1)
     for place in (0, 3, 7):
         episodes = np.append(np.repeat(np.arange(8), copies // 8), log_.episodes.order[place])
-        moved = Evaluator(make_log(**pick_episodes(DATA, episodes)), 0.9).score(row, 1).value
+        moved = Evaluator(make_log(**pick_episodes(DATA, episodes)).target, 0.9).value(row, 1).value
         slope = (moved - score.value) * (copies + 1)
         assert slope == pytest.approx(score.influence[place], rel=0.01, abs=1e-3)
 

@@ -4,8 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from estimators import CATALOGUE, estimate, make_log
-from estimators.core.formula import Evaluator
+from estimators import CATALOGUE, Evaluator, estimate, make_log
 from estimators.core.magic import _least_on_simplex
 from tests.support.graph import Graph
 from tests.support.worlds import random_world
@@ -66,16 +65,20 @@ def test_magic_equals_the_blend_of_plain_j_step_returns():
     data = random_world(3, horizon=3, distance=0.5).sample(np.random.default_rng(0), 60)
     data["state_action_value_prediction"] *= 0.9
     log = make_log(**data)
-    weights = np.exp(log.log_ratio).reshape(60, 3).cumprod(axis=1)
+    weights = np.exp(log.target.log_ratio).reshape(60, 3).cumprod(axis=1)
     weights /= weights.mean(axis=0)
-    v = np.column_stack([log.state_value_prediction.reshape(60, 3), np.zeros(60)])
-    residuals = (log.reward - log.logged_action_value_prediction).reshape(60, 3) + v[:, 1:]
+    v = np.column_stack([log.target.nuisances.state_value_prediction.reshape(60, 3), np.zeros(60)])
+    residuals = (log.reward - log.target.nuisances.logged_action_value_prediction).reshape(
+        60, 3
+    ) + v[:, 1:]
     steps = (weights * residuals).mean(axis=0)
     each = np.column_stack([v[:, 0], weights * (residuals - steps) + steps]).cumsum(axis=1)
     returns, covariance = each.mean(axis=0), np.cov(each.T) / 60
     bias = np.maximum(np.abs(returns - returns[-1]) - 1.6448536 * covariance[-1, -1] ** 0.5, 0)
     expected = _least_on_simplex(covariance, bias) @ returns
-    assert Evaluator(log, 1).score(CATALOGUE["magic"]).value == pytest.approx(expected, rel=1e-7)
+    assert Evaluator(log.target, 1).value(CATALOGUE["magic"]).value == pytest.approx(
+        expected, rel=1e-7
+    )
 
 
 @pytest.mark.parametrize(("scale", "rival"), [(1.0, "sndr"), (0.3, "dm")])

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from app.expectations.schemas import ExpectationsRequest
-from estimators.analyses.expectation import expectation, make_draws
+from app.analyses.expectations import ExpectationsRequest
+from estimators import expectation, make_draws
 from tests.support.rows import alike
 from tests.support.textbook import two_bumps
 from tests.support.worlds import as_json

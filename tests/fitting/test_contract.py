@@ -3,18 +3,18 @@
 import json
 import subprocess
 import sys
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from app.fitting.schemas import Fit
+from app.analyses.fit import Fit
 from benchmarks.fitting_worlds import Dose, Drift
 from estimators import DataError, FitOptions, Runner, make_log
+from estimators.data.design import Design
 from estimators.data.episodes import Episodes
-from estimators.nuisance import check_fit, fit_missing, fit_seconds
-from estimators.nuisance.folds import assign_folds
+from estimators.nuisance.checks import fit_cost
 from tests.support.fitting import VALUES, WEIGHTS, fit, one_hot, without
 from tests.support.server import ROOT
 from tests.support.worlds import as_json, random_world
@@ -32,13 +32,17 @@ MODELS = pytest.mark.parametrize(
 @MODELS
 def test_a_seed_gives_one_answer_whatever_else_is_fitted_and_on_any_threads(data, options):
     together, _ = fit(data, pscore=True, **options)
-    assert together.fitted == VALUES | WEIGHTS | {"pscore", "logged_action_value_prediction"}
+    assert {fit.field for fit in together.fits} == VALUES | WEIGHTS | {"pscore"}
     for threads, field in enumerate(sorted(VALUES | WEIGHTS), 1):
         with threadpool_limits(threads):
             alone, _ = fit(data, {field}, pscore=True, runner=Runner(threads=threads), **options)
-        np.testing.assert_array_equal(getattr(alone, field), getattr(together, field))
+        np.testing.assert_array_equal(
+            getattr(alone.nuisances, field), getattr(together.nuisances, field)
+        )
     other, _ = fit(data, seed=1, pscore=True, **options)
-    assert not np.array_equal(other.state_value_prediction, together.state_value_prediction)
+    assert not np.array_equal(
+        other.nuisances.state_value_prediction, together.nuisances.state_value_prediction
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,15 +56,21 @@ def test_an_episode_is_predicted_without_its_own_rewards(form, features, leak):
         fit(form(TABULAR | {"reward": reward}), VALUES, features=features)[0]
         for reward in (TABULAR["reward"], TABULAR["reward"] + nudge)
     )
-    fold = assign_folds(before.episodes, 5, 0)[before.episodes.index]
-    moved = abs(after.logged_action_value_prediction - before.logged_action_value_prediction) / 1e-4
+    fold = before.log.design.folds(5, 0)[before.log.episodes.index]
+    moved = (
+        abs(
+            after.nuisances.logged_action_value_prediction
+            - before.nuisances.logged_action_value_prediction
+        )
+        / 1e-4
+    )
     assert moved[fold == fold[0]].max() < leak < 0.01 < moved[fold != fold[0]].max()
 
 
 def test_folds_are_even_and_part_the_longest_episodes():
     lengths = np.array([1] * 20 + [9, 8])
     for seed in range(10):
-        fold = assign_folds(Episodes(lengths), 5, seed)
+        fold = Design(Episodes(lengths)).folds(5, seed)
         assert sorted(np.bincount(fold)) == [4, 4, 4, 5, 5]
         assert fold[-1] != fold[-2]
 
@@ -84,8 +94,10 @@ def test_progress_rises_to_one_and_can_cancel(data, options):
 @pytest.mark.parametrize("form", [dict, one_hot])
 def test_a_time_limit_is_not_learned_as_an_ending(form):
     data = random_world(1, n_states=2, horizon=30).sample(np.random.default_rng(0), 50, exact=False)
-    log, _ = fit(form(data | {"reward": np.ones(1500)}))
-    np.testing.assert_allclose(log.state_value_prediction, 30 - log.episodes.step, rtol=1e-6)
+    policy, _ = fit(form(data | {"reward": np.ones(1500)}))
+    np.testing.assert_allclose(
+        policy.nuisances.state_value_prediction, 30 - policy.log.episodes.step, rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,9 +115,8 @@ def test_a_time_limit_is_not_learned_as_an_ending(form):
     ],
 )
 def test_a_refusal_names_the_field(data, wanted, options, field):
-    log = make_log(**data)
     with pytest.raises(DataError) as raised:
-        check_fit(log, wanted, FitOptions(**options))
+        fit(data, wanted, **options)
     assert raised.value.field == field
 
 
@@ -156,19 +167,17 @@ def check_odd_log(seed):
         folds=int(rng.choice([2, 5])),
         pscore=bool(rng.random() < 0.3),
     )
-    log = make_log(**data)
-    if log.smoothed:
-        log = replace(log, bandwidth=np.full(2, rng.choice([1e-3, 1.0])))
+    bandwidth = np.full(2, rng.choice([1e-3, 1.0]))
     try:
-        check_fit(log, VALUES | WEIGHTS, options)
+        policy, reports = fit(data, gamma=0.99, bandwidth=bandwidth, **asdict(options))
     except DataError:
         assert options.pscore
-        assert log.continuous
+        assert data["action_type"] == "continuous"
         return
-    log, reports = fit_missing(log, VALUES | WEIGHTS, options, gamma=0.99, seed=0, runner=Runner())
-    for field in log.fitted:
-        assert np.isfinite(getattr(log, field)).all()
-    assert log.state_marginal_importance_weight.min() >= 0 < log.pscore.min()
+    for field in (*VALUES, *WEIGHTS, "logged_action_value_prediction"):
+        assert np.isfinite(getattr(policy.nuisances, field)).all()
+    assert np.isfinite(policy.log.pscore).all()
+    assert policy.nuisances.state_marginal_importance_weight.min() >= 0 < policy.log.pscore.min()
     json.dumps([asdict(report) for report in reports], allow_nan=False)
 
 
@@ -182,7 +191,7 @@ def test_predicted_time_follows_the_steps_and_not_the_longest_episode():
         zeros, ones = np.zeros(sum(lengths), dtype=int), np.ones(sum(lengths))
         columns = {"state": zeros, "reward": ones, "pscore": ones, "evaluation_policy_pscore": ones}
         log = make_log(trajectory_length=np.array(lengths), **columns)
-        return fit_seconds(log, VALUES | WEIGHTS, FitOptions())
+        return fit_cost(log, VALUES | WEIGHTS, FitOptions()).seconds
 
     assert seconds([10_000] + [1] * 10_000) <= seconds([2] * 10_000)
 

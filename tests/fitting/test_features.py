@@ -45,7 +45,9 @@ def test_one_hot_features_without_a_penalty_give_the_tabular_weights(rng, solver
     table, _ = fit(data, WEIGHTS, **plain)
     solved, _ = fit(one_hot(data), WEIGHTS, features=features, **solver, **plain)
     for field in WEIGHTS:
-        np.testing.assert_allclose(getattr(solved, field), getattr(table, field), rtol=1e-7)
+        np.testing.assert_allclose(
+            getattr(solved.nuisances, field), getattr(table.nuisances, field), rtol=1e-7
+        )
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -53,17 +55,17 @@ def test_one_hot_features_without_a_penalty_give_the_tabular_weights(rng, solver
 def test_weights_pooled_over_nearby_steps_approach_the_exact_ones(rng, solver, ending):
     world = random_world(2, 5, horizon=25, distance=0.7, ending=ending)
     data = world.sample(rng, 2000, exact=False)
-    log, _ = fit(one_hot(data), WEIGHTS, **solver)
-    rho = world.rho[log.episodes.step, data["state"]]
-    assert rms(log.state_marginal_importance_weight - rho) < 0.4 * rms(rho - 1)
+    policy, _ = fit(one_hot(data), WEIGHTS, **solver)
+    rho = world.rho[policy.log.episodes.step, data["state"]]
+    assert rms(policy.nuisances.state_marginal_importance_weight - rho) < 0.4 * rms(rho - 1)
 
 
 def test_long_episodes_keep_their_weights_once_these_have_settled(rng):
     world = random_world(3, 4, horizon=1500, distance=0.7)
     data = world.sample(rng, 10, exact=False)
-    log, _ = fit(one_hot(data), WEIGHTS)
-    rho = world.rho[log.episodes.step, data["state"]]
-    assert rms(log.state_marginal_importance_weight - rho) < 0.6 * rms(rho - 1)
+    policy, _ = fit(one_hot(data), WEIGHTS)
+    rho = world.rho[policy.log.episodes.step, data["state"]]
+    assert rms(policy.nuisances.state_marginal_importance_weight - rho) < 0.6 * rms(rho - 1)
 
 
 def test_each_solver_finds_the_optimum_of_its_own_problem(rng):
@@ -102,9 +104,9 @@ def test_each_solver_finds_the_optimum_of_its_own_problem(rng):
 def test_values_on_one_hot_features_approach_the_exact_q(rng, method):
     world = random_world(4, 5, horizon=6, distance=0.6, ending=0.1, gamma=0.9)
     data = world.sample(rng, 4000, exact=False)
-    log, reports = fit(one_hot(data), VALUES, gamma=0.9, value_method=method)
-    exact = world.q[log.episodes.step, data["state"], data["action"]]
-    assert rms(log.logged_action_value_prediction - exact) < 0.07
+    policy, reports = fit(one_hot(data), VALUES, gamma=0.9, value_method=method)
+    exact = world.q[policy.log.episodes.step, data["state"], data["action"]]
+    assert rms(policy.nuisances.logged_action_value_prediction - exact) < 0.07
     assert reports[0].method == method
     assert reports[0].score < reports[0].baseline_score
 
@@ -114,9 +116,11 @@ def test_trees_are_kept_only_where_they_predict_better(rng):
     smooth = np.column_stack([x[:, 0], x[:, 1] - x[:, 0]])
     for means, method in [(smooth, "ridge"), (np.sign(np.sin(3 * x[:, :2])), "boosting")]:
         data, exact = bandit(rng, x, means, target), (means * target).sum(axis=1)
-        (log, reports), (ridge, _) = fit(data, VALUES), fit(data, VALUES, value_method="ridge")
+        (policy, reports), (ridge, _) = fit(data, VALUES), fit(data, VALUES, value_method="ridge")
         assert reports[0].method == method
-        error, ridge_error = (rms(each.state_value_prediction - exact) for each in (log, ridge))
+        error, ridge_error = (
+            rms(each.nuisances.state_value_prediction - exact) for each in (policy, ridge)
+        )
         assert error < (0.05 if method == "ridge" else 0.5 * ridge_error)
 
 
@@ -133,10 +137,10 @@ def test_trees_learn_a_payoff_on_the_last_step(rng):
     world = corridor(horizon=5)
     data = world.sample(rng, 2000, exact=False)
     last = np.arange(10_000) % 5 == 4
-    log, _ = fit(one_hot(data | {"reward": data["state"] * last}), VALUES)
-    assert rms((log.state_value_prediction - data["state"])[last]) < 0.2
+    policy, _ = fit(one_hot(data | {"reward": data["state"] * last}), VALUES)
+    assert rms((policy.nuisances.state_value_prediction - data["state"])[last]) < 0.2
     truth = world.visits(world.target)[-1] @ np.arange(12)
-    assert log.initial_value.mean() == pytest.approx(truth, abs=0.2)
+    assert policy.initial_value.mean() == pytest.approx(truth, abs=0.2)
 
 
 @pytest.mark.parametrize("world", [Dose(1, 0.6, horizon=10), Dose(0, 0, horizon=10)])
@@ -155,7 +159,9 @@ def test_units_offsets_and_constant_columns_change_nothing(rng):
     plain, _ = fit(data, value_method="ridge")
     scaled, _ = fit(data | {"state_features": changed}, value_method="ridge")
     for field in VALUES | WEIGHTS:
-        np.testing.assert_allclose(getattr(scaled, field), getattr(plain, field), atol=1e-3)
+        np.testing.assert_allclose(
+            getattr(scaled.nuisances, field), getattr(plain.nuisances, field), atol=1e-3
+        )
 
 
 def test_an_outlier_does_not_flatten_its_column_nor_is_a_rare_flag_lost(rng):
@@ -197,5 +203,5 @@ def test_backups_that_would_diverge_are_damped(rng):
         "pscore": np.where(action, 0.05, 0.95).ravel(),
         "evaluation_policy_action": np.ones(36_000, dtype=int),
     }
-    log, _ = fit(data, VALUES, value_method="ridge", features="linear")
-    assert log.initial_value.mean() == pytest.approx(600, rel=0.03)
+    policy, _ = fit(data, VALUES, value_method="ridge", features="linear")
+    assert policy.initial_value.mean() == pytest.approx(600, rel=0.03)

@@ -11,9 +11,9 @@ from tests.support.worlds import random_world
 
 def refit(data):
     """The error in the log of each probability, and the report."""
-    log, (report,) = fit(without(data, "pscore"), set(), pscore=True)
-    assert log.fitted == {"pscore"}
-    return np.log(log.pscore / data["pscore"]), report
+    policy, (report,) = fit(without(data, "pscore"), set(), pscore=True)
+    assert report.field == "pscore"
+    return np.log(policy.log.pscore / data["pscore"]), report
 
 
 @pytest.mark.parametrize(

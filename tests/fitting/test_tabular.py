@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from estimators import estimate, make_log
-from estimators.nuisance.folds import assign_folds
 from tests.support.fitting import VALUES, WEIGHTS, corridor, fit, join, rms, without
 from tests.support.worlds import random_world
 
@@ -28,24 +27,30 @@ def assert_covers(data, truth, most_error, **settings):
 def test_fits_approach_the_exact_q_and_weights(ending, gamma, pool_steps):
     world = random_world(1, n_states=5, horizon=6, distance=0.6, ending=ending, gamma=gamma)
     data = sample(world, 20_000)
-    log, _ = fit(data, gamma=gamma, pool_steps=pool_steps)
-    step, state = log.episodes.step, data["state"]
+    policy, _ = fit(data, gamma=gamma, pool_steps=pool_steps)
+    step, state = policy.log.episodes.step, data["state"]
     rho = world.rho[step, state]
-    assert rms(log.logged_action_value_prediction - world.q[step, state, data["action"]]) < 0.035
-    assert rms(log.state_value_prediction - (world.q * world.target).sum(2)[step, state]) < 0.03
-    assert rms(log.state_marginal_importance_weight - rho) < 0.2 * rms(rho - 1)
+    assert (
+        rms(policy.nuisances.logged_action_value_prediction - world.q[step, state, data["action"]])
+        < 0.035
+    )
+    assert (
+        rms(policy.nuisances.state_value_prediction - (world.q * world.target).sum(2)[step, state])
+        < 0.03
+    )
+    assert rms(policy.nuisances.state_marginal_importance_weight - rho) < 0.2 * rms(rho - 1)
     np.testing.assert_allclose(
-        log.state_action_marginal_importance_weight,
-        log.state_marginal_importance_weight * np.exp(log.log_ratio),
+        policy.nuisances.state_action_marginal_importance_weight,
+        policy.nuisances.state_marginal_importance_weight * np.exp(policy.log_ratio),
     )
 
 
 def test_unpenalised_weights_equal_the_forward_recursion_in_plain_loops():
     world = random_world(2, n_states=3, horizon=4, distance=0.5, ending=0.1)
     data = sample(world, 300)
-    log, _ = fit(data, WEIGHTS, pool_steps=False, weight_penalty=0)
-    episodes, state, ratio = log.episodes, data["state"], np.exp(log.log_ratio)
-    fold = assign_folds(episodes, 5, 0)[episodes.index]
+    policy, _ = fit(data, WEIGHTS, pool_steps=False, weight_penalty=0)
+    episodes, state, ratio = policy.log.episodes, data["state"], np.exp(policy.log_ratio)
+    fold = policy.log.design.folds(5, 0)[episodes.index]
     expected = np.ones(len(state))
     for held in range(5):
         mass = np.bincount(state[(fold != held) & (episodes.step == 0)]).astype(float)
@@ -58,7 +63,9 @@ def test_unpenalised_weights_equal_the_forward_recursion_in_plain_loops():
                 logged[state[row + 1]] += 1
             mass, own = arrived, (fold == held) & (episodes.step == t + 1)
             expected[own] = (mass / logged)[state[own]]
-    np.testing.assert_allclose(log.state_marginal_importance_weight, expected, rtol=1e-10)
+    np.testing.assert_allclose(
+        policy.nuisances.state_marginal_importance_weight, expected, rtol=1e-10
+    )
 
 
 def test_rewards_and_endings_that_follow_the_clock_are_learned():
@@ -121,9 +128,11 @@ def test_steady_logs_are_pooled():
 
 def test_ids_that_never_recur_give_the_per_decision_weights():
     data = sample(corridor(horizon=6), 200)
-    log, reports = fit(data | {"state": np.arange(1200)})
-    products = np.exp(log.log_ratio).reshape(200, 6).cumprod(axis=1)
-    np.testing.assert_allclose(log.state_action_marginal_importance_weight, products.ravel())
+    policy, reports = fit(data | {"state": np.arange(1200)})
+    products = np.exp(policy.log_ratio).reshape(200, 6).cumprod(axis=1)
+    np.testing.assert_allclose(
+        policy.nuisances.state_action_marginal_importance_weight, products.ravel()
+    )
     assert [report.unseen_share for report in reports] == [1, 1, 1]
 
 
@@ -145,18 +154,18 @@ def test_a_large_ratio_on_a_loop_is_not_raised_to_a_power():
     start = np.cumsum(data["trajectory_length"])[np.argmax(data["trajectory_length"])] - 40
     data["state"][start : start + 4] = 99
     data["pscore"][start] /= 100
-    log, _ = fit(data, WEIGHTS)
-    others = log.episodes.index != log.episodes.index[start]
-    assert log.state_marginal_importance_weight[others].max() < 3
+    policy, _ = fit(data, WEIGHTS)
+    others = policy.log.episodes.index != policy.log.episodes.index[start]
+    assert policy.nuisances.state_marginal_importance_weight[others].max() < 3
 
 
 def test_huge_action_indices_change_nothing():
     data = sample(random_world(8), 200)
-    probability = make_log(**data).target_probability
+    probability = make_log(**data).target.prob
     data = without(data, "evaluation_policy") | {"evaluation_policy_pscore": probability}
     (small, _), (huge, _) = (fit(data | {"action": data["action"] * k}) for k in (1, 2**40))
     for field in VALUES | WEIGHTS:
-        np.testing.assert_allclose(getattr(huge, field), getattr(small, field))
+        np.testing.assert_allclose(getattr(huge.nuisances, field), getattr(small.nuisances, field))
 
 
 def test_an_action_never_tried_is_worth_its_state():
@@ -169,8 +178,8 @@ def test_an_action_never_tried_is_worth_its_state():
         "pscore": np.ones(400),
         "evaluation_policy_action_dist": np.tile([0.5, 0.5], (400, 1)),
     }
-    log, _ = fit(data, VALUES)
-    np.testing.assert_allclose(log.state_value_prediction, 10 + state, atol=0.01)
+    policy, _ = fit(data, VALUES)
+    np.testing.assert_allclose(policy.nuisances.state_value_prediction, 10 + state, atol=0.01)
 
 
 def test_the_three_forms_of_a_target_agree():
@@ -179,9 +188,13 @@ def test_the_three_forms_of_a_target_agree():
     dist, rest = data["evaluation_policy_action_dist"], without(data, "evaluation_policy")
     whole, _ = fit(data)
     chosen, _ = fit(rest | {"evaluation_policy_action": dist.argmax(axis=1)})
-    alone, _ = fit(rest | {"evaluation_policy_pscore": whole.target_probability})
-    np.testing.assert_allclose(chosen.state_value_prediction, whole.state_value_prediction)
-    assert rms(alone.state_value_prediction - whole.state_value_prediction) < 0.01
+    alone, _ = fit(rest | {"evaluation_policy_pscore": whole.prob})
+    np.testing.assert_allclose(
+        chosen.nuisances.state_value_prediction, whole.nuisances.state_value_prediction
+    )
+    assert (
+        rms(alone.nuisances.state_value_prediction - whole.nuisances.state_value_prediction) < 0.01
+    )
 
 
 def test_a_target_known_only_row_by_row_gets_values_of_states():

@@ -3,15 +3,11 @@
 import numpy as np
 import pytest
 
-from estimators import make_log
-from estimators.analyses.improve import improve
+from estimators import improve, make_log
 from estimators.analyses.improve.loops import Graph
-from estimators.analyses.improve.task import make_task
-from estimators.analyses.settings import Settings
-from estimators.analyses.state_values.visits import Pairs
 from estimators.arrays import Coded, encode
+from estimators.core.visits.visits import Pairs
 from estimators.data.episodes import Episodes
-from estimators.runner import Runner
 from tests.support.textbook import gridworld, optimal_value, value_of
 from tests.support.worlds import World, random_world
 
@@ -83,8 +79,8 @@ def test_only_actions_tried_in_training_are_picked_and_the_value_is_theirs(seed)
     state, action = rng.integers(40, size=120), rng.integers(6, size=120)
     reward, pscore = rng.normal(-5, 1, 120), rng.uniform(0.2, 0.9, 120)
     log = make_log(step_per_trajectory=2, state=state, action=action, reward=reward, pscore=pscore)
-    task = make_task(log, "pdis", 0.3, Settings(ci=None, gamma=0.5), seed)
-    result, held = task.run(Runner()), np.repeat(task.held, 2)
+    result = improve(log, estimator="pdis", holdout=0.3, ci=None, gamma=0.5, random_state=seed)
+    held = np.repeat(log.design.held_out(0.3, seed), 2)
     policy = {row.state: row.action for row in result.policy}
     assert set(policy.items()) <= set(zip(state[~held], action[~held], strict=True))
     assert policy.keys() == set(state[~held])
@@ -98,10 +94,13 @@ def test_only_actions_tried_in_training_are_picked_and_the_value_is_theirs(seed)
 
 def test_held_out_rewards_do_not_reach_the_policy():
     data = random_world(0, ending=0.3).sample(np.random.default_rng(0), 200, exact=False)
-    task = make_task(make_log(**data), "snpdis", 0.5, Settings(ci=None), 1)
-    flipped = np.where(np.repeat(task.held, data["trajectory_length"]), -9, 1) * data["reward"]
+    log = make_log(**data)
+    flipped = (
+        np.where(np.repeat(log.design.held_out(0.5, 1), data["trajectory_length"]), -9, 1)
+        * data["reward"]
+    )
     other = improve(make_log(**data | {"reward": flipped}), ci=None, random_state=1)
-    assert other.policy == task.run(Runner()).policy
+    assert other.policy == improve(log, ci=None, random_state=1).policy
 
 
 def test_pure_noise_is_not_reported_as_a_gain():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from app.improvements.schemas import ImprovementsRequest
+from app.analyses.improvements import ImprovementsRequest
 from tests.support.textbook import gridworld, optimal_value, value_of
 from tests.support.worlds import as_json
 

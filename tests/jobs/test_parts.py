@@ -8,7 +8,7 @@ import pytest
 
 from app.jobs import parts
 from app.jobs.parts import PartDone, SplitRunner
-from estimators.runner import Runner
+from estimators import Runner
 
 BLOCKS = range(3, 203)
 

@@ -9,7 +9,7 @@ import pytest
 from app.analyses import ANALYSES
 from app.reports.outline import outline, sentence
 from app.reports.page import render_report
-from estimators.diagnostics import REASONS
+from estimators import REASONS
 from tests.support.report_cases import AWKWARD, CASES, answer, page
 
 

@@ -9,7 +9,7 @@ from app.analyses import ANALYSES
 from app.body import JSON
 from app.errors import ServiceError
 from app.execution import prepare
-from estimators.runner import Runner
+from estimators import Runner
 
 EXTREMES = [0, -1, 5e-324, 1e-300, 1 - 2**-53, 1e30, 1e300, -1.7e308, 2**31, 2**63, "", None, []]
 

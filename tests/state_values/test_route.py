@@ -5,8 +5,8 @@ import copy
 import numpy as np
 import pytest
 
-from app.state_values.analysis import MAX_TABLE_ROWS
-from app.state_values.schemas import StateValuesRequest
+from app.analyses.state_values import StateValuesRequest
+from estimators.analyses.state_values.tables import MAX_TABLE_ROWS
 from tests.support.rows import alike
 from tests.support.textbook import BLACKJACK_START, BLACKJACK_VALUE, blackjack
 from tests.support.worlds import as_json
@@ -126,14 +126,14 @@ def test_a_batch_unlike_the_previous_is_refused(http, change, settings, field):
 
 @pytest.mark.parametrize("rest", [True, False])
 def test_another_format_version_is_refused(http, rest):
-    saved = (post(http)["checkpoint"] if rest else {}) | {"format_version": 2}
+    saved = (post(http)["checkpoint"] if rest else {}) | {"format_version": 3}
     assert "format version" in post(http, status=422, previous={"checkpoint": saved})["detail"]
 
 
 def places(node, path=()):
     yield path
     if isinstance(node, dict | list):
-        for key in node if isinstance(node, dict) else [0]:
+        for key in node if isinstance(node, dict) else range(len(node))[:1]:
             yield from places(node[key], (*path, key))
 
 

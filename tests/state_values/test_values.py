@@ -6,13 +6,11 @@ from math import prod
 import numpy as np
 import pytest
 
-from estimators import estimate, make_log
-from estimators.analyses.state_values import state_values
-from estimators.analyses.state_values.bounds import Estimates
-from estimators.analyses.state_values.sums import Sums
-from estimators.analyses.state_values.visits import Visits, tail_sums
+from estimators import Settings, estimate, make_log, state_values
+from estimators.core.visits.sums import Sums
+from estimators.core.visits.visits import Visits
 from estimators.data.episodes import Episodes
-from estimators.diagnostics import judge_weights
+from estimators.inference.infer import infer_table
 from tests.support.rows import alike
 from tests.support.textbook import one_state_loop
 from tests.support.worlds import random_world, small_world
@@ -136,7 +134,7 @@ def test_batches_merge_to_the_values_and_intervals_of_one_run(seed, visit):
 def test_a_log_read_in_pieces_gives_the_same_table(monkeypatch, steps):
     log = make_log(**rough_data(0))
     whole = table(state_values(log, visit="every", gamma=0.9))
-    monkeypatch.setattr("estimators.analyses.state_values.passes.PIECE_STEPS", steps)
+    monkeypatch.setattr("estimators.core.visits.passes.PIECE_STEPS", steps)
     pieces = table(state_values(log, visit="every", gamma=0.9))
     assert pieces.keys() == whole.keys()
     assert all(alike(vars(pieces[key]), vars(row), rel=1e-10) for key, row in whole.items())
@@ -181,8 +179,8 @@ def test_tail_sums_of_one_huge_episode_among_short_ones():
     episodes = Episodes(lengths)
     left = np.repeat(lengths, lengths) - episodes.step
     ones = np.ones(episodes.n_steps)
-    np.testing.assert_array_equal(tail_sums(episodes, ones), left)
-    np.testing.assert_allclose(tail_sums(episodes, ones, 0.9), (1 - 0.9**left) / 0.1, rtol=1e-13)
+    np.testing.assert_array_equal(episodes.tail_sums(ones), left)
+    np.testing.assert_allclose(episodes.tail_sums(ones, 0.9), (1 - 0.9**left) / 0.1, rtol=1e-13)
 
 
 @pytest.mark.parametrize("successes", [0, 3, 30])
@@ -201,8 +199,8 @@ def test_every_visit_ends_solve_the_score_equation_over_episodes():
     world = random_world(1, n_states=2, ending=0.2, distance=0.1)
     data = world.sample(np.random.default_rng(1), 2000, exact=False)
     log, here = make_log(**data), data["state"] == 0
-    gain = tail_sums(log.episodes, log.reward)
-    weight = np.exp(tail_sums(log.episodes, log.log_ratio))
+    gain = log.episodes.tail_sums(log.reward)
+    weight = np.exp(log.episodes.tail_sums(log.target.log_ratio))
     row = vars(state_values(log, visit="every").states[0])
     a, b, m = (log.episodes.sum(x * here) for x in (weight * gain, weight, 1))
     for form, base, factor in (("weighted", b, 1), ("ordinary", m, (b @ b) / (b @ m))):
@@ -251,7 +249,7 @@ def test_one_dominant_weight_gets_a_wide_interval():
 
 def test_weight_that_the_log_lacks_may_earn_anything():
     (row,) = state_values(bandit(np.arange(2000) % 2, ratio=0.25)).states
-    assert row.reasons == ["invalid_weights"]
+    assert row.reasons == ["unsupported_actions", "invalid_weights"]
     for lower, upper in [
         (row.weighted_lower, row.weighted_upper),
         (row.ordinary_lower, row.ordinary_upper),
@@ -284,12 +282,14 @@ def test_intervals_cover_the_truth(visit):
     data = world.sample(np.random.default_rng(3), repeats * 200, exact=False)
     episodes = Episodes(data["trajectory_length"])
     log = make_log(**data)
-    visits = Visits.of(episodes, data["state"] + 4 * (episodes.index // 200)).counted(visit)
-    returns = tail_sums(episodes, log.reward)
-    sums = Sums.of(visits, returns, tail_sums(episodes, log.log_ratio))
-    estimates = Estimates(sums, *np.quantile(returns, [0.001, 0.999]))
+    visits = Visits.of(log.design, data["state"] + 4 * (episodes.index // 200)).counted(visit)
+    returns = episodes.tail_sums(log.reward)
+    sums = Sums.of(visits, returns, episodes.tail_sums(log.target.log_ratio))
+    seen = np.quantile(returns, [0.001, 0.999])
     truth = np.tile((world.target * world.q[0]).sum(axis=1), repeats)
-    for lower, upper in (estimates.weighted_bounds(0.05), estimates.ordinary_bounds(0.05)):
+    for lower, upper in (
+        infer_table(sums, seen, Settings(ci="score"), form) for form in (True, False)
+    ):
         assert np.mean((lower <= truth) & (truth <= upper)) >= 0.92
 
 
@@ -317,7 +317,7 @@ def test_extreme_logs_give_ordered_finite_rows_that_can_be_updated(seed):
 @pytest.mark.parametrize("n", [5, 30, 300, 3000])
 @pytest.mark.parametrize("rare", [0.5, 0.05, 0.005])
 @pytest.mark.parametrize("misstated", [1, 0.999, 0.8])
-def test_one_state_is_judged_as_its_weights_are(n, rare, misstated):
+def test_one_state_is_judged_as_the_policys_value_is(n, rare, misstated):
     rng = np.random.default_rng(n)
     pscore = misstated * np.where(rng.random(n) < rare, rare, 1 - rare)
     log = make_log(
@@ -327,4 +327,6 @@ def test_one_state_is_judged_as_its_weights_are(n, rare, misstated):
         pscore=pscore,
         evaluation_policy_pscore=np.full(n, 0.5),
     )
-    assert state_values(log).states[0].reasons == judge_weights(log.log_ratio).reasons
+    assert (
+        state_values(log).states[0].reasons == estimate(log, ["sntis"], ci="score")["sntis"].reasons
+    )

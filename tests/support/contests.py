@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from estimators import make_log
+from estimators.data.validation import PolicyFields
 from tests.support.worlds import World
 
 # How a step's reward is drawn around its mean.
@@ -13,6 +14,14 @@ OUTCOMES = {
     "binary": lambda rng, mean: (rng.random(len(mean)) < mean).astype(float),
     "lognormal": lambda rng, mean: mean * np.exp(1.5 * rng.standard_normal(len(mean)) - 1.125),
 }
+
+
+def split(fields):
+    """The arguments of `compare`, from the fields of `estimate` for each policy."""
+    own = PolicyFields.__annotations__
+    first = next(iter(fields.values()))
+    log = make_log(**{field: first[field] for field in first if field not in own})
+    return log, {name: {k: each[k] for k in each if k in own} for name, each in fields.items()}
 
 
 def toward(world, choices, distance):
@@ -101,6 +110,3 @@ class Contest:
         if self.models == "optimistic":
             fields["state_action_value_prediction"] += 0.05 * abs(world.value)
         return fields
-
-    def logs(self, rng):
-        return {name: make_log(**fields) for name, fields in self.fields(rng).items()}

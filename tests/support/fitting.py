@@ -1,18 +1,33 @@
 """Shorthand for the tests of fitted models."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from estimators import FitOptions, Runner, make_log
-from estimators.nuisance import fit_missing
+from estimators import FitOptions, Runner, Settings, make_log
+from estimators.analyses.preparation import check_pscore
+from estimators.nuisance.checks import check_fit
+from estimators.nuisance.pipeline import fit_nuisances, fit_pscore
 from tests.support.worlds import World
 
 VALUES = {"state_value_prediction"}
 WEIGHTS = {"state_marginal_importance_weight", "state_action_marginal_importance_weight"}
 
 
-def fit(data, wanted=VALUES | WEIGHTS, *, gamma=1.0, seed=0, runner=None, **options):
-    settings = {"gamma": gamma, "seed": seed, "runner": runner or Runner()}
-    return fit_missing(make_log(**data), wanted, FitOptions(**options), **settings)
+def fit(
+    data, wanted=VALUES | WEIGHTS, *, gamma=1.0, seed=0, runner=None, bandwidth=None, **options
+):
+    """The log's target with its models fitted, and the reports."""
+    policy, options = make_log(**data).target, FitOptions(**options)
+    logging, fitting = (runner or Runner()).split(options.pscore, 2)
+    if policy.smoothed:
+        policy = replace(policy, bandwidth=bandwidth)
+    if options.pscore:
+        check_pscore(policy.log, Settings(fit=options))
+        policy = replace(policy, log=fit_pscore(policy.log, options, seed, logging))
+    check_fit(policy, wanted, options)
+    policy = fit_nuisances(policy, wanted, options, gamma, seed, fitting)
+    return policy, policy.fits
 
 
 def rms(values):

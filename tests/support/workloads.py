@@ -11,7 +11,8 @@ from app.analyses import ANALYSES
 from app.body import JSON
 from app.data.limits import MAX_RESAMPLES
 from app.execution import prepare
-from estimators.runner import Runner, usable_cores
+from estimators import Runner
+from estimators.runner import usable_cores
 from tests.support.server import wait_until
 
 

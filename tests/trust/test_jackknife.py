@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import CATALOGUE, estimate, make_log
-from estimators.core.formula import Evaluator
+from estimators import CATALOGUE, Evaluator, estimate, make_log
 from estimators.data import episodes
 from estimators.inference.jackknife import leave_one_out
 from tests.support.logs import CORE, pick_episodes, random_log
@@ -12,7 +11,7 @@ GAMMA = 0.9
 
 
 def score(data, name):
-    return Evaluator(make_log(**data), GAMMA).score(CATALOGUE[name], 1)
+    return Evaluator(make_log(**data).target, GAMMA).value(CATALOGUE[name], 1)
 
 
 def assert_matches_refits(data, name):

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from estimators import CATALOGUE, FitOptions, estimate, make_log
-from estimators.diagnostics import REASONS, judge_weights
+from estimators import CATALOGUE, REASONS, FitOptions, estimate, make_log
+from estimators.diagnostics.rules import RULES, judge
 from tests.support.contests import misrecorded
 from tests.support.heavy import heavy_weights
 from tests.support.logs import random_log
@@ -260,15 +260,26 @@ def test_estimators_that_pass_alone_but_disagree_both_say_so():
     assert result.recommended == "sndr"
 
 
-def test_bare_weights():
+def test_weights_alone_earn_each_of_their_codes():
     rng = np.random.default_rng(9)
-    even = rng.normal(-0.125, 0.5, 2000)
-    assert judge_weights(even).reliability == "ok"
-    assert judge_weights(even + 1e4, mean_is_one=False).reliability == "ok"
-    assert judge_weights(even - 1).reasons == ["invalid_weights"]
-    assert judge_weights(np.append(even, 20)).reasons[0] == "dominant_episode"
-    assert judge_weights(np.full(50, -np.inf)).reasons == ["no_overlap"]
-    assert judge_weights(even, influence=np.zeros(2000)).reasons == ["no_variation"]
+    even, reward = rng.normal(-0.125, 0.5, 2000), rng.random(2000)
+
+    def of(logs, reward=reward):
+        return reasons(bandit(reward, np.exp(logs), 1e-10))
+
+    assert of(even) == []
+    assert of(even + 1) == ["invalid_weights"]
+    assert of(np.append(even[1:], 20))[0] == "dominant_episode"
+    assert "no_overlap" in of(np.full(2000, -np.inf))
+    assert of(even, np.zeros(2000)) == ["no_variation"]
+
+
+def test_a_code_has_one_severity_and_a_misspelt_measurement_fails():
+    assert len({(rule.code, rule.severity) for rule in RULES}) == len(REASONS)
+    severities = [rule.severity for rule in RULES]
+    assert severities == sorted(severities, key=lambda severity: severity != "unreliable")
+    with pytest.raises(KeyError):
+        judge({"unit": 3})
 
 
 def test_the_manual_lists_every_code():

@@ -6,8 +6,7 @@ import numpy as np
 
 from estimators.analyses.compare.ranking import best_first
 from estimators.analyses.compare.results import EstimatorScore, TopK
-from estimators.arrays import Bools, Floats
-from estimators.core.tuning import finite
+from estimators.arrays import Bools, Floats, finite
 
 
 @dataclass(frozen=True)

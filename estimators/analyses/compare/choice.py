@@ -1,53 +1,55 @@
 """One estimator for all the policies, so that a ranking compares like with like."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from estimators.analyses.compare.candidates import Candidate, naming
-from estimators.analyses.scoring import choose_estimators
-from estimators.core.catalogue import CATALOGUE, Estimator, look_up
-from estimators.core.weights import make_weights
-from estimators.errors import DataError
+from estimators.analyses.preparation import allowed_estimators, named_estimators
+from estimators.analyses.settings import Settings
+from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.schemes import make_weights
+from estimators.data.policy import Policy
+from estimators.diagnostics.recommendation import Option, pick
+from estimators.diagnostics.rules import LOW_SIZE
+from estimators.errors import naming
 from estimators.inference.infer import suited
-
-_PRODUCTS = ("sndr", "snpdis", "sntis")
-_MARGINAL = ("sm_sndr", "sam_sndr", "sm_snis", "sam_snis")
-# Under this effective sample size, products of ratios settle little.
-_THIN = 50
 
 
 def allowed_for_all(
-    candidates: Mapping[str, Candidate], names: Sequence[str] | None, field: str
+    policies: Mapping[str, Policy], named: list[Estimator] | None, settings: Settings
 ) -> list[Estimator]:
     """The named estimators, once every policy can run them; by default, all that every one can."""
-    try:
-        rows = [look_up(name) for name in dict.fromkeys(CATALOGUE if names is None else names)]
-    except DataError as error:
-        raise DataError(field, error.message) from None
-    for name, candidate in candidates.items():
+    rows = list(CATALOGUE.values()) if named is None else named
+    for name, policy in policies.items():
         with naming(name):
-            allowed = choose_estimators(candidate.log, names, candidate.settings)
+            allowed = allowed_estimators(policy, named, settings)
         rows = [row for row in rows if row in allowed]
     return rows
 
 
-def choose_estimator(candidates: Mapping[str, Candidate], name: str | None) -> Estimator:
+def choose_estimator(
+    policies: Mapping[str, Policy], name: str | None, settings: Settings
+) -> Estimator:
     """By default, weights that assume nothing but `pscore`, unless they are too thin for every
     policy and marginal ones are to be had. The choice never looks at a reward.
     """
-    rows = allowed_for_all(candidates, None if name is None else [name], "estimator")
-    first = next(iter(candidates.values()))
-    rows = suited(rows, first.log, first.settings, named=name is not None)
-    if name is not None:
+    named = named_estimators(None if name is None else [name], "estimator")
+    rows, log = allowed_for_all(policies, named, settings), next(iter(policies.values())).log
+    rows = suited(rows, log, settings.gamma, settings, named=named is not None)
+    if named is not None:
         return rows[0]
-    allowed = {row.name for row in rows}
-    marginal = allowed.intersection(_MARGINAL) and all(map(_is_thin, candidates.values()))
-    order = _MARGINAL if marginal else _PRODUCTS
-    return CATALOGUE[next(name for name in order if name in allowed)]
+    rows = [row for row in rows if row.normalised]
+    thin = any(row.marginal for row in rows) and all(
+        _is_thin(p, settings) for p in policies.values()
+    )
+    options = [
+        Option(row, "caution" if thin and not row.marginal else "ok", may_be_biased=row.marginal)
+        for row in rows
+    ]
+    return CATALOGUE[pick(options)[0] or ""]
 
 
-def _is_thin(candidate: Candidate) -> bool:
-    log = candidate.log
-    if log.episodes.horizon == 1 or log.smoothed or candidate.settings.fit.pscore:
+def _is_thin(policy: Policy, settings: Settings) -> bool:
+    log = policy.log
+    if log.episodes.horizon == 1 or policy.smoothed or settings.fit.pscore:
         return False  # Marginal weights add nothing, or the ratios are not known yet.
-    size = make_weights(log, "trajectory").effective_sample_size[0]
-    return bool(size < min(_THIN, log.episodes.n / 2))
+    size = make_weights(policy, "trajectory").by_unit.least_size
+    return size < min(LOW_SIZE, log.design.effective_n / 2)

@@ -8,9 +8,10 @@ import numpy as np
 
 from estimators.analyses.compare.accuracy import Truth
 from estimators.analyses.compare.results import RankBy
-from estimators.analyses.settings import SMALLEST_ALPHA, Settings
+from estimators.analyses.settings import Settings
 from estimators.data import checks
 from estimators.errors import DataError, suggest
+from estimators.inference.interval import SMALLEST_ALPHA
 
 _NEED_TRUTH = ("true_behavior_value", "safety_threshold", "scored_estimators")
 

@@ -1,7 +1,11 @@
 """Order policies, and find how often each comes first."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
+from estimators.analyses.compare.results import RankBy, RankedPolicy
 from estimators.arrays import Floats, Ints
 
 
@@ -25,3 +29,19 @@ def probability_best(draws: Floats, tolerance: float) -> Floats:
     if not leaders.any():
         return np.full(len(draws), np.nan)
     return np.array([(1 / leaders[row]).sum() / np.count_nonzero(leaders) for row in leads])
+
+
+def ranked(rows: Sequence[RankedPolicy], rank_by: RankBy) -> list[RankedPolicy]:
+    key = rank_by if rank_by in ("value", "lower") else "risk"
+    values = np.array([getattr(row, key) for row in rows], dtype=np.float64)
+    places = ranks(values)
+    return [replace(rows[index], rank=int(places[index])) for index in best_first(values)]
+
+
+def recommended(rows: Sequence[RankedPolicy], behavior_risk: float | None) -> str | None:
+    """The first that is better. One who ranks by risk would not take a worse tail to get it."""
+    for row in rows:
+        riskier = behavior_risk is not None and (row.risk is None or row.risk < behavior_risk)
+        if row.decision == "better" and not riskier:
+            return row.policy
+    return None

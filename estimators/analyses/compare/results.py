@@ -1,26 +1,30 @@
 """What a comparison returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
-from estimators.diagnostics import Explanation, Reliability
-from estimators.inference.base import Guarantee
-from estimators.nuisance import FitReport
+from estimators.analyses.estimate import OfLog, about
+from estimators.data.nuisances import FitReport
+from estimators.diagnostics.rules import Reliability
+from estimators.diagnostics.wording import Explanation
+from estimators.inference.interval import Guarantee
 
 RankBy = Literal["value", "lower", "quantile", "cvar"]
 Decision = Literal["better", "worse", "undecided"]
 Doubt = Literal["unreliable", "no_interval", "same_as_logging_policy", "interval_holds_zero"]
+_NEEDS_TRUTH = "Empty without `true_values`."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RankedPolicy:
     """One policy. `lower` and `upper` hold for this policy alone; the intervals of the differences
     from the logging policy hold for all policies at once. `risk` is the quantile or CVaR, where
-    the ranking is by one. `decision` always speaks of the mean return.
+    the ranking is by one. `decision` always speaks of the mean return. `reliability` is that of
+    `value` and of any `risk`.
     """
 
     policy: str
-    rank: int
+    rank: int = 0
     value: float | None
     lower: float | None
     upper: float | None
@@ -28,7 +32,9 @@ class RankedPolicy:
     difference: float | None
     difference_lower: float | None
     difference_upper: float | None
-    probability_best: float | None
+    difference_reliability: Reliability
+    difference_reasons: list[str]
+    probability_best: float | None = None
     reliability: Reliability
     reasons: list[str]
     decision: Decision
@@ -36,9 +42,11 @@ class RankedPolicy:
     effective_sample_size: float | None
     n_step_pdis: int | None
     threshold: float | None
-    risk: float | None
-    risk_lower: float | None
-    risk_upper: float | None
+    risk: float | None = None
+    risk_lower: float | None = None
+    risk_upper: float | None = None
+    risk_reliability: Reliability | None = None
+    risk_reasons: list[str] | None = None
     true_value: float | None = None
 
 
@@ -81,24 +89,25 @@ class TopK:
     sharpe_ratio: float | None
 
 
-@dataclass(frozen=True)
-class Comparison:
-    n_trajectories: int
-    n_steps: int
+@dataclass(frozen=True, kw_only=True)
+class Comparison(OfLog):
     random_state: int
     estimator: str
     rank_by: RankBy
-    behavior_value: float
+    behavior_value: float = about("The log's own mean return.")
     behavior_lower: float | None
     behavior_upper: float | None
-    behavior_risk: float | None
-    recommended: str | None
-    policies: list[RankedPolicy]
-    explanations: list[Explanation]
-    fitted: list[PolicyFit]
-    safety_threshold: float | None = None
-    estimator_scores: list[EstimatorScore] = field(default_factory=list)
-    top_k: list[TopK] = field(default_factory=list)
+    behavior_risk: float | None = about("The log's own quantile or CVaR, if ranked so.")
+    recommended: str | None = about(
+        "The highest-ranked policy whose decision is `better` and, if ranked by risk, whose risk"
+        " is no lower than the logging policy's. Null if there is none."
+    )
+    policies: list[RankedPolicy] = about("Best first.")
+    explanations: list[Explanation] = about("A sentence for each code in `reasons`.")
+    fitted: list[PolicyFit] = about("What was fitted for each policy, and how well.")
+    safety_threshold: float | None = about("Null without `true_values`.", default=None)
+    estimator_scores: list[EstimatorScore] = about(_NEEDS_TRUTH, default_factory=list)
+    top_k: list[TopK] = about(_NEEDS_TRUTH, default_factory=list)
 
     def __getitem__(self, policy: str) -> RankedPolicy:
         return {row.policy: row for row in self.policies}[policy]

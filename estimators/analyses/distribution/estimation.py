@@ -1,225 +1,253 @@
-"""What the estimators of one request share: returns, weights, the model, and their verdicts."""
+"""One policy's CDF by each estimator: its statistics, and the findings that bear on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from estimators.analyses.distribution.catalogue import CDF_ESTIMATORS, CdfEstimator
-from estimators.analyses.distribution.curve import Curve, Masses, place, relative
-from estimators.analyses.distribution.fitted import fit_model
-from estimators.analyses.distribution.models import Model, point_masses
-from estimators.analyses.distribution.results import Distribution, ModelKind
-from estimators.analyses.distribution.summary import summarise
-from estimators.analyses.distribution.support import Support
-from estimators.analyses.distribution.uncertainty import Uncertainty
+from estimators.analyses.distribution.results import ModelKind
+from estimators.analyses.estimate import Estimate, make_estimate
 from estimators.analyses.settings import Settings
-from estimators.arrays import Floats
+from estimators.arrays import Floats, relative
 from estimators.caching import cached
-from estimators.core.weights import Weights, make_weights
-from estimators.data.log import Log
-from estimators.diagnostics import LEVELS, judge_weights, verdict
-from estimators.diagnostics.outcomes import outcome_reasons
-from estimators.diagnostics.overlap import COLLAPSED_SIZE
-from estimators.nuisance import FitReport
-from estimators.runner import Runner, map_chunks
+from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator
+from estimators.core.cdf.curve import Curve, Masses, place
+from estimators.core.cdf.functionals import Functionals, functionals
+from estimators.core.cdf.models import Model, point_masses
+from estimators.core.cdf.support import Support
+from estimators.core.formula import PolicyValue
+from estimators.core.pooling import EpisodeWeights
+from estimators.core.statistic import Statistic
+from estimators.cost import Cost, cost, resampling_cost
+from estimators.data.design import Design
+from estimators.data.nuisances import FitReport
+from estimators.data.policy import Policy
+from estimators.diagnostics.evidence import Evidence
+from estimators.diagnostics.outcomes import outcome_findings
+from estimators.diagnostics.rules import COLLAPSED_SIZE, Findings, judge
+from estimators.fields import VALUES
+from estimators.inference.interval import Interval, Method
+from estimators.nuisance.return_model import fit_model
+from estimators.runner import Runner
 
-# How far F may leave [0, 1], before it is made valid, without losing its meaning.
-_EXCESS = 0.5
-# An interval's end is steady once about this many resamples lie beyond it.
-_RESAMPLES_BEYOND = 5
 
-
-def model_kind(log: Log, supplied: Model | None) -> ModelKind | None:
+def model_kind(policy: Policy, supplied: Model | None) -> ModelKind | None:
     """The best H that there is: a model of the distribution beats a point mass at its mean."""
     if supplied is not None:
         return "supplied"
-    if log.state is not None or log.state_features is not None:
+    if policy.log.state is not None or policy.log.state_features is not None:
         return "fitted"
-    return None if log.state_value_prediction is None else "point_mass"
+    return "point_mass" if policy.nuisances.has(VALUES) else None
 
 
 @dataclass(eq=False)
 class Estimation:
     """Each part is made once, when an estimator first needs it."""
 
-    log: Log
+    evidence: Evidence
+    support: Support
     settings: Settings
     levels: Sequence[float]
-    supplied: Model | None
-    seed: int
-    runner: Runner
+    supplied: Model | None = None
+    seed: int = 0
+    runner: Runner = field(default_factory=Runner)
     fits: list[FitReport] = field(default_factory=list)
-    _curves: dict[CdfEstimator, Curve] = field(default_factory=dict)
+    _curves: dict[Estimator, Curve] = field(default_factory=dict)
+
+    @property
+    def policy(self) -> Policy:
+        return self.evidence.evaluator.policy
+
+    @property
+    def design(self) -> Design:
+        return self.policy.log.design
 
     @cached
     def kind(self) -> ModelKind | None:
-        return model_kind(self.log, self.supplied)
+        return model_kind(self.policy, self.supplied)
 
     @cached
-    def support(self) -> Support:
-        return Support.of_log(self.log, self.settings.gamma)
-
-    @cached
-    def weights(self) -> Weights:
-        return make_weights(self.log, "trajectory")
-
-    @cached
-    def log_weights(self) -> Floats:
-        return self.log.episodes.collect([block[0] for block in self.weights.logs])
+    def _weights(self) -> EpisodeWeights:
+        return self.evidence.evaluator.weights("trajectory")
 
     @property
     def size(self) -> float:
-        return float(self.weights.effective_sample_size[0])
+        return self._weights.by_unit.least_size
+
+    @cached
+    def _log_weights(self) -> Floats:
+        """log s W, of each episode."""
+        logs = self.design.episodes.sum(self.policy.log_ratio)
+        return logs + np.log(self.design.weight) if self.design.weighted else logs
+
+    # The curves
 
     @cached
     def _plain(self) -> tuple[Floats, Masses]:
-        return place(self.support, None)
+        return place(self.support, None, self._weights)
 
     @cached
     def _modelled(self) -> tuple[Floats, Masses]:
         model = self.supplied
         if self.kind == "point_mass":
-            model = point_masses(self.log)
+            model = point_masses(self.policy)
         elif self.kind == "fitted" and self.size > 0:
             model, report = fit_model(
-                self.log, self.support, self.log_weights, self.settings.fit, self.seed, self.runner
+                self.policy,
+                self.support,
+                self._log_weights,
+                self.settings.fit,
+                self.seed,
+                self.runner,
             )
             self.fits.append(report)
-        return place(self.support, model)
+        return place(self.support, model, self._weights)
 
-    def curve(self, row: CdfEstimator) -> Curve:
+    def curve(self, row: Estimator) -> Curve:
         if row not in self._curves:
             values, masses = self._modelled if row.model else self._plain
-            log_weights = self.log_weights if row.weighted or masses.model is None else None
+            logs = None
+            if row.weight or masses.model is None:
+                logs = np.concatenate([block[0] for block in self._weights.by_unit.logs])
             levels = np.array([*self.levels, 0.25, 0.75], dtype=np.float64)
-            self._curves[row] = Curve(values, masses, log_weights, row.normalised, levels)
+            self._curves[row] = Curve(self.design, values, masses, logs, row.normalised, levels)
         return self._curves[row]
 
-    def _varying(self, row: CdfEstimator) -> Curve:
+    def varying(self, row: Estimator) -> Curve:
         """The curve whose resamples give this estimator's intervals.
 
         Resampling a fitted model's first states would leave out the error of fitting. That error is
         what the doubly robust correction measures, so the corrected curve gives the spread.
         """
-        fitted = not row.weighted and self.kind == "fitted"
+        fitted = row.weight is None and self.kind == "fitted"
         return self.curve(CDF_ESTIMATORS["cdf_sntdr"] if fitted else row)
 
-    def estimate(self, rows: Sequence[CdfEstimator]) -> None:
-        """Work out the point estimates side by side, with the costly models on different cores."""
-        curves = [self.curve(row) for row in sorted(rows, key=lambda row: row.normalised)]
-        map_chunks(lambda curve: curve.obstacle or curve.point, curves)
+    def is_weighted(self, row: Estimator) -> bool:
+        return self.varying(row).log_weights is not None
 
-    def resampled(self, rows: Sequence[CdfEstimator]) -> list[Curve]:
-        """The distinct curves to resample, ready for several threads to read."""
-        if self.settings.ci is None or self.log.episodes.n < 2:
-            return []
-        curves = dict.fromkeys(map(self._varying, rows))
-        usable = [curve for curve in curves if self.size > 0 or curve.log_weights is None]
-        return [curve.prepared() for curve in usable if not curve.obstacle]
+    def can_resample(self, row: Estimator) -> bool:
+        usable = self.size > 0 or not self.is_weighted(row)
+        return usable and not (self.curve(row).obstacle or self.varying(row).obstacle)
 
-    def answer(
-        self, row: CdfEstimator, draws: Mapping[Curve, Floats], most_rows: int
-    ) -> Distribution:
-        curve, varying = self.curve(row), self._varying(row)
-        weighted = varying.log_weights is not None
-        size, spread = self.size if weighted else self.log.episodes.n, None
-        reasons = [*self._weight_reasons] if weighted else self._model_reasons(curve)
-        reasons += ["too_few_episodes"] * (self.log.episodes.n < 2)
-        if varying in draws:
-            extreme = float(self._squares.max()) if weighted else 0.0
-            spread = Uncertainty(varying, draws[varying], size, self.settings.alpha, extreme)
-            reasons += ["empty_resamples"] * (spread.n_empty > 0)
-            few = spread.n_defined * spread.alpha / 2 < _RESAMPLES_BEYOND
-            reasons += ["few_resamples"] * few
-            spread = spread if spread.n_defined > 1 else None
+    def functionals(self, row: Estimator) -> Functionals | None:
+        """None where F is undefined."""
+        if (curve := self.curve(row)).obstacle:
+            return None
+        if not self.is_weighted(row):
+            return functionals(curve, curve, self.design.effective_n, 0.0)
+        return functionals(curve, self.varying(row), self.size, float(self._squares.max()))
+
+    @property
+    def weighted_mean(self) -> PolicyValue:
+        """The mean of `cdf_sntis`, which is a policy's value like any other."""
+        return self.evidence.value(CATALOGUE["sntis"])
+
+    # The findings
+
+    def findings(self, row: Estimator) -> list[Findings]:
+        """Those on the whole of F."""
+        curve = self.curve(row)
+        found = self._of_weights if self.is_weighted(row) else [self._of_model(curve)]
         if curve.obstacle:
-            reasons.append(curve.obstacle)
-        elif max(curve.raw.max() - 1, -curve.raw.min()) > _EXCESS:
-            reasons.append("impossible_value")
-        blank = Distribution(
-            estimator=row.name,
-            model=self.kind if row.model else None,
-            effective_sample_size=self.size if weighted else None,
-            **vars(verdict(reasons)),
-        )
-        if curve.obstacle:
-            return blank
-        tails = size * np.minimum(curve.levels, 1 - curve.levels)
-        if weighted:
-            tails = np.minimum(tails, self._tail_sizes(curve.point.quantile[0]))
-        answer = summarise(blank, curve, spread, tails, most_rows)
-        if weighted:  # Only now: the rows of `risk` are no worse for a rough variance.
-            answer = replace(answer, **vars(verdict([*reasons, *self._variance_reasons])))
-        return answer
+            return [*found, {"overflow": curve.obstacle == "overflow"}]
+        return [*found, {"cdf_outside_unit_range": max(curve.raw.max() - 1, -curve.raw.min())}]
 
     @cached
-    def _running_weights(self) -> Floats:
-        """Σ W and Σ W² below each return, and then in all."""
-        places, weights = self.support.places + 1, self._shares
-        return np.cumsum([np.bincount(places, weights), np.bincount(places, weights**2)], axis=1)
+    def _of_weights(self) -> list[Findings]:
+        overlap = self.evidence.overlap(self._weights.by_unit)
+        return [*self.evidence.findings(self.weighted_mean), overlap.size_findings]
+
+    def _of_model(self, curve: Curve) -> Findings:
+        """A supplied model stands alone, so the weights can only say that it is wrong."""
+        found = {"units": self.design.n, "model_bias_bound_z": np.inf}
+        if judge(*self._of_weights).reliability != "unreliable":
+            gap = np.abs(self.curve(CDF_ESTIMATORS["cdf_sntdr"]).raw - curve.raw).max()
+            found["cdf_gap_times_root_size"] = gap * np.sqrt(self.size)
+        return found
+
+    @cached
+    def of_variance(self) -> Findings:
+        """Squares have a heavier tail than returns, so they can be too rare where those are not."""
+        if self.size < COLLAPSED_SIZE or len(self.support.values) < 3:
+            return {}
+        found = outcome_findings(self._squares - self._by_unit(self._shares) * self._squares.sum())
+        return found if "skewness" in found else {}
+
+    def risks(
+        self, row: Estimator, of: Functionals, intervals: Mapping[Statistic, Interval]
+    ) -> list[tuple[Estimate, Estimate]]:
+        """The quantile and the CVaR at each level."""
+        found, levels = self.findings(row), np.array(self.levels)
+        tails = of.distance.size * np.minimum(levels, 1 - levels)
+        if self.is_weighted(row):
+            tails = np.minimum(tails, self._tail_sizes(np.array([q.value for q in of.quantiles])))
+
+        def made(statistic: Statistic, quantity: str, tail: float) -> Estimate:
+            interval, findings = intervals.get(statistic, Interval()), [*found, {"tail_size": tail}]
+            return make_estimate(
+                statistic, interval, findings, Method(), row.name, quantity=quantity
+            )
+
+        return [
+            (made(quantile, "quantile", tail), made(cvar, "cvar", tail))
+            for quantile, cvar, tail in zip(of.quantiles, of.cvars, tails.tolist(), strict=True)
+        ]
 
     def _tail_sizes(self, quantiles: Floats) -> Floats:
-        """The effective episodes on the thinner side of each quantile, those at it included.
+        """The effective units on the thinner side of each quantile, those at it included.
 
-        A tail may rest on a few heavy episodes although the weights look healthy as a whole.
+        A tail may rest on a few heavy units although the weights look healthy as a whole.
         """
-        running, values = self._running_weights, self.support.values
-        below = running[:, values.searchsorted(quantiles, side="right")]
-        above = running[:, -1:] - running[:, values.searchsorted(quantiles)]
-        sums, squares = np.stack([below, above], axis=1)
+        values = self.support.values
+        stops, starts = values.searchsorted(quantiles, side="right"), values.searchsorted(quantiles)
+        if self.design.clustered:
+            places = self.support.places
+            sides = (
+                side
+                for a, b in zip(stops, starts, strict=True)
+                for side in (places < a, places >= b)
+            )
+            parts = (self._by_unit(self._shares * side) for side in sides)
+            sums, squares = np.array([(p.sum(), p @ p) for p in parts]).reshape(-1, 2, 2).T
+        else:
+            running = self._running_shares
+            sums, squares = np.stack([running[:, stops], running[:, -1:] - running[:, starts]], 1)
         sizes = np.divide(sums**2, squares, out=np.zeros_like(sums), where=squares > 0)
         return np.asarray(sizes.min(axis=0))
 
     @cached
-    def _shares(self) -> Floats:
-        weights = relative(self.log_weights)
-        return weights / max(float(weights.sum()), 1)
+    def _running_shares(self) -> Floats:
+        """Σ W and Σ W² below each return, and then in all."""
+        places, shares = self.support.places + 1, self._shares
+        return np.cumsum([np.bincount(places, shares), np.bincount(places, shares**2)], axis=1)
 
     @cached
-    def _residuals(self) -> Floats:
-        """Each episode's return, less the weighted mean."""
-        returns = self.support.values[self.support.places]
-        returns -= returns[self._shares.argmax()]  # So that equal returns leave exactly 0.
-        return returns - self._shares @ returns
+    def _shares(self) -> Floats:
+        weights = relative(self._log_weights)
+        return weights / max(float(weights.sum()), 1)
+
+    def _by_unit(self, shares: Floats) -> Floats:
+        """The sums of numbers that already hold the sample weights, in any order of the units."""
+        return self.design.total(shares / self.design.weight) if self.design.clustered else shares
 
     @cached
     def _squares(self) -> Floats:
-        """Each episode's part of the variance."""
-        return self._shares * self._residuals**2
+        """Each unit's part of the variance."""
+        returns = self.support.values[self.support.places]
+        returns -= returns[self._shares.argmax()]  # So that equal returns leave exactly 0.
+        returns -= self._shares @ returns
+        return self._by_unit(self._shares * returns**2)
 
-    @cached
-    def _weight_reasons(self) -> list[str]:
-        influence = self._shares * self._residuals
-        judged = judge_weights(self.log_weights, influence=influence, log=self.log)
-        seen = self.support.places[self._shares > 0]
-        return judged.reasons + ["no_variation"] * bool(len(seen) > 1 and np.ptp(seen) == 0)
 
-    @cached
-    def _variance_reasons(self) -> list[str]:
-        """Squares have a heavier tail than returns, so they can be too rare where those are not."""
-        if self.size < COLLAPSED_SIZE or len(self.support.values) < 3:
-            return []
-        influence = self._squares - self._shares * self._squares.sum()
-        return [code for code in outcome_reasons(influence) if code == "rare_outcomes"]
-
-    def _model_reasons(self, curve: Curve) -> list[str]:
-        """A supplied model stands alone, so the weights can only say that it is wrong."""
-        if self.size > 0 and verdict(self._weight_reasons).reliability != "unreliable":
-            corrected = self.curve(CDF_ESTIMATORS["cdf_sntdr"])
-            # Hoeffding's bound at one return, for a chance of about one in a million.
-            if np.abs(corrected.raw - curve.raw).max() > np.sqrt(7 / self.size):
-                return ["contradicted_model"]
-        return ["unconfirmed_model"]
-
-    def recommend(self, answers: Sequence[Distribution]) -> str | None:
-        """Of the most reliable answers, the one whose kind of estimator tends to err least."""
-        order = ["cdf_sntdr", "cdf_sntis", "cdf_tdr", "cdf_tis", "cdf_dm"]
-        if self.kind == "point_mass":  # Its steps add more noise to F than they take away.
-            order = ["cdf_sntis", "cdf_sntdr", "cdf_tis", "cdf_tdr"]
-        ranks = [
-            (LEVELS.index(row.reliability), order.index(row.estimator))
-            for row in answers
-            if row.cdf
-        ]
-        return order[min(ranks)[1]] if ranks else None
+def curve_cost(design: Design, method: Method, n_levels: int) -> Cost:
+    """Of one curve, without its model."""
+    n = design.episodes.n
+    preparing = cost(calls=10 + 4 * n_levels, sorted=2 * n)
+    if method.ci != "bootstrap":
+        return preparing
+    return preparing + resampling_cost(
+        method.n_bootstrap_samples,
+        3 * (2 + n_levels),
+        counts=5 * n if not design.clustered else 2 * design.n + min(n, 400 * design.n),
+        cells=min(n, 400) + 10 * n_levels,
+    )

@@ -5,9 +5,11 @@ from typing import Literal
 
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
-from estimators.diagnostics import Explanation, Reliability
-from estimators.inference.base import Guarantee
-from estimators.nuisance import FitReport
+from estimators.analyses.estimate import OfLog, about
+from estimators.data.nuisances import FitReport
+from estimators.diagnostics.rules import Reliability
+from estimators.diagnostics.wording import Explanation
+from estimators.inference.interval import Guarantee
 
 ModelKind = Literal["supplied", "fitted", "point_mass"]
 
@@ -42,6 +44,7 @@ class Distribution:
 
     F has steps at `n_returns` returns. If `cdf_thinned`, `cdf` lists only some of them; every
     statistic still comes from all. Below the first row the band runs from 0 to `upper_below`.
+    `reliability` is that of F and its mean; the variance may need more episodes than they do.
     """
 
     estimator: str
@@ -51,6 +54,8 @@ class Distribution:
     variance: float | None = None
     variance_lower: float | None = None
     variance_upper: float | None = None
+    variance_reliability: Reliability
+    variance_reasons: list[str]
     interquartile_range: float | None = None
     interquartile_range_lower: float | None = None
     interquartile_range_upper: float | None = None
@@ -67,17 +72,15 @@ class Distribution:
     reasons: list[str]
 
 
-@dataclass(frozen=True)
-class Distributions:
-    n_trajectories: int
-    n_steps: int
+@dataclass(frozen=True, kw_only=True)
+class Distributions(OfLog):
     random_state: int
-    behavior_value: float
-    recommended: str | None
+    behavior_value: float = about("The log's own mean return.")
+    recommended: str | None = about("The estimator to read first.")
     distributions: list[Distribution]
-    explanations: list[Explanation]
-    fitted: list[FitReport]
-    bandwidth: list[float] | None
+    explanations: list[Explanation] = about("A sentence for each code in `reasons`.")
+    fitted: list[FitReport] = about("What was fitted, how, and how well.")
+    bandwidth: list[float] | None = about("The kernel's width in each dimension.")
 
     def __getitem__(self, estimator: str) -> Distribution:
         return {row.estimator: row for row in self.distributions}[estimator]

@@ -1,6 +1,1 @@
-"""Off-policy Monte Carlo control."""
-
-from estimators.analyses.improve.results import Improvement
-from estimators.analyses.improve.task import improve
-
-__all__ = ["Improvement", "improve"]
+"""Which greedy policy does the log suggest?"""

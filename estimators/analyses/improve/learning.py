@@ -12,18 +12,17 @@ from functools import partial
 import numpy as np
 
 from estimators.analyses.improve.loops import Graph
-from estimators.analyses.state_values.sums import Sums
-from estimators.analyses.state_values.visits import (
+from estimators.arrays import Floats, Ints, safe_log
+from estimators.caching import cached
+from estimators.core.visits.sums import Sums
+from estimators.core.visits.visits import (
     Pairs,
     Runs,
     Visits,
-    from_next_step,
     run_starts,
-    tail_sums,
 )
-from estimators.arrays import Floats, Ints, safe_log
-from estimators.caching import cached
 from estimators.data.episodes import Episodes
+from estimators.data.log import Log
 from estimators.runner import Runner
 
 MOST_SWEEPS = 50
@@ -43,13 +42,18 @@ class _Values:
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """A policy is one entry of `pairs` for each state, so it cannot hold an untried action."""
+    """A policy is one entry of `pairs` for each state, so it cannot hold an untried action.
 
-    episodes: Episodes
+    The log must keep each cluster's episodes together.
+    """
+
+    log: Log
     pairs: Pairs
-    reward: Floats
-    pscore: Floats
     gamma: float
+
+    @property
+    def episodes(self) -> Episodes:
+        return self.log.episodes
 
     def learn(self, runner: Runner) -> tuple[Ints, int]:
         """The policy, and the number of sweeps. The first values the logging policy itself."""
@@ -111,11 +115,18 @@ class Learner:
 
     @cached
     def _graph(self) -> Graph:
-        return Graph(self.episodes, self.pairs, self.episodes.lengths == self.episodes.horizon)
+        return Graph(
+            self.episodes,
+            self.pairs,
+            self.episodes.lengths == self.episodes.horizon,
+            self.log.design.step_weight,
+        )
 
     @cached
     def _rewards(self) -> Floats:
-        return np.bincount(self.pairs.codes, self.reward) / self.counts
+        codes, weight = self.pairs.codes, self.log.design.step_weight
+        reward = self.log.reward if weight is None else self.log.reward * weight
+        return np.bincount(codes, reward) / np.bincount(codes, weight)
 
     @cached
     def counts(self) -> Ints:
@@ -127,11 +138,11 @@ class Learner:
 
     @cached
     def _visits(self) -> Visits:
-        return Visits.of(self.episodes, self.pairs.codes)
+        return Visits.of(self.log.design, self.pairs.codes)
 
     @cached
     def _returns(self) -> Floats:
-        return tail_sums(self.episodes, self.reward, self.gamma)
+        return self.episodes.tail_sums(self.log.reward, self.gamma)
 
     @cached
     def _rounding(self) -> float:
@@ -140,4 +151,5 @@ class Learner:
     @cached
     def _log_weights(self) -> Floats:
         """A tail that follows a deterministic policy has the same weight, whichever that is."""
-        return from_next_step(self.episodes, tail_sums(self.episodes, -safe_log(self.pscore)))
+        ratios = -safe_log(self.log.need("pscore", "importance weights"))
+        return self.episodes.following(self.episodes.tail_sums(ratios))

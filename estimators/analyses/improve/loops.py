@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.analyses.state_values.visits import Pairs, run_starts
-from estimators.arrays import Bools, Floats, Ints, encode
+from estimators.arrays import Bools, Floats, Ints, encode, take
 from estimators.caching import cached
+from estimators.core.visits.visits import Pairs, run_starts
 from estimators.data.episodes import Episodes
 
 # How far a loop and the way out of it are played forward, to see which earns more.
@@ -35,11 +35,13 @@ class Graph:
     """The logged transitions, with one more node for the end of an episode.
 
     The last step of an episode that is `cut` by a time limit leads nowhere that the log shows.
+    `weight` is each step's sample weight.
     """
 
     episodes: Episodes
     pairs: Pairs
     cut: Bools
+    weight: Floats | None = None
 
     def trapped(self, policy: Ints) -> Bools:
         """The states from which the policy's own actions never lead to the end."""
@@ -87,7 +89,8 @@ class Graph:
         stop = min(self.episodes.horizon, _LONGEST) if self._has_time_limit else _LONGEST
         source, target, share = self._moves(policy, gamma)
         first = self.pairs.state.codes[self.pairs.codes[self.episodes.starts]]
-        mass, reward = np.bincount(first, minlength=self._end) / len(first), mean_reward[policy]
+        mass = np.bincount(first, take(self.weight, self.episodes.starts), self._end).astype(float)
+        mass, reward = mass / mass.sum(), mean_reward[policy]
         outlasting = earned = 0.0
         for step in range(stop if n_steps < stop else 0):
             if step >= n_steps:
@@ -138,5 +141,6 @@ class Graph:
         following[ends] = self._end
         moves = encode(np.delete(codes * (self._end + 1) + following, ends[self.cut]))
         pair, target = np.divmod(moves.labels, self._end + 1)
-        counts = np.bincount(moves.codes)
+        weight = None if self.weight is None else np.delete(self.weight, ends[self.cut])
+        counts = np.bincount(moves.codes, weight)
         return _Edges(pair, owner[pair], target, counts / np.bincount(pair, counts)[pair])

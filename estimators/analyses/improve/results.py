@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from estimators.analyses.state_values.visits import Label
-from estimators.diagnostics import Explanation, Reliability
+from estimators.analyses.estimate import OfLog, about
+from estimators.arrays import Label
+from estimators.diagnostics.rules import Reliability
+from estimators.diagnostics.wording import Explanation
 
 HOLDOUT = 0.5
 
@@ -19,27 +21,25 @@ class Choice:
     n_actions_tried: int
 
 
-@dataclass(frozen=True)
-class Improvement:
+@dataclass(frozen=True, kw_only=True)
+class Improvement(OfLog):
     """`value` is that of `policy`, with the logging policy acting in every state not in it."""
 
-    n_trajectories: int
-    n_steps: int
     n_training_trajectories: int
     n_held_out_trajectories: int
     random_state: int
-    policy: list[Choice]
-    fallback: Literal["logging_policy"]
-    unseen_states: list[Label]
-    fallback_share: float
-    n_sweeps: int
+    policy: list[Choice] = about("One row for each state that training saw.")
+    fallback: Literal["logging_policy"] = about("What acts in any other state.")
+    unseen_states: list[Label] = about("Held-out states that training never saw.")
+    fallback_share: float = about("The share of held-out steps in those states.")
+    n_sweeps: int = about("Rounds of evaluation and improvement.")
     estimator: str
-    value: float | None
+    value: float | None = about("Of `policy` with its fallback, on held-out episodes.")
     lower: float | None
     upper: float | None
     std_error: float | None
     effective_sample_size: float | None
     reliability: Reliability
     reasons: list[str]
-    explanations: list[Explanation]
-    behavior_value: float
+    explanations: list[Explanation] = about("A sentence for each code in `reasons`.")
+    behavior_value: float = about("The whole log's own mean return.")

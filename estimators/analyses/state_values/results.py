@@ -1,14 +1,17 @@
 """The rows of a table of values, and what is kept to update it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from estimators.analyses.state_values.visits import Label, Visit
-from estimators.diagnostics import Explanation, Reliability
+from estimators.analyses.estimate import OfLog, about
+from estimators.arrays import Label
+from estimators.core.visits.visits import Visit
+from estimators.diagnostics.rules import Reliability
+from estimators.diagnostics.support import Support
+from estimators.diagnostics.wording import Explanation
 
-FORMAT_VERSION = 1
-OTHER_VERSION = (
-    f"is not in format version {FORMAT_VERSION}, so it cannot be updated. Run its batches again"
-)
+# Version 2 has two more sums a row, which only clusters and sample weights need.
+FORMAT_VERSIONS = (1, 2)
+OTHER_VERSION = "is not in format version 1 or 2, so it cannot be updated. Run its batches again"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class StateValue:
     state: Label
     visits: int
     episodes: int
+    clusters: int
     ordinary: float | None
     ordinary_lower: float | None
     ordinary_upper: float | None
@@ -58,17 +62,24 @@ class Checkpoint:
     highest_return: float
     states: SavedTable
     actions: SavedTable | None
+    # A checkpoint that lacks these is still whole: they only sharpen the checks.
+    n_clusters: int | None = None
+    horizon: int = 0
+    support: Support | None = None
+    cluster_hashes: list[int] = field(default_factory=list)
+
+    @property
+    def n_units(self) -> int:
+        return self.n_trajectories if self.n_clusters is None else self.n_clusters
 
 
-@dataclass(frozen=True)
-class StateValues:
+@dataclass(frozen=True, kw_only=True)
+class StateValues(OfLog):
     """The counts cover every batch so far."""
 
-    n_trajectories: int
-    n_steps: int
     gamma: float
     visit: Visit
     states: list[StateValue]
-    actions: list[ActionValue]
-    explanations: list[Explanation]
-    checkpoint: Checkpoint
+    actions: list[ActionValue] = about("Empty unless the log has discrete actions.")
+    explanations: list[Explanation] = about("A sentence for each code in `reasons`.")
+    checkpoint: Checkpoint = about("What `previous` needs. It is not for reading.")

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from estimators.analyses.state_values.results import SavedTable
-from estimators.analyses.state_values.sums import Sums
-from estimators.analyses.state_values.visits import Pairs, names
 from estimators.arrays import Array, Coded, Ints, encode
+from estimators.core.visits.sums import Sums
+from estimators.core.visits.visits import Pairs, names
 from estimators.data import checks
 from estimators.errors import DataError
 
@@ -21,11 +21,27 @@ _BOUNDS = {
     "mean": (-1e110, 1e110),
     "dd": (0, 1e280),
     "db": (-1e150, 1e150),
-    "dm": (-1e150, 1e150),
+    "dm": (-1e180, 1e180),
     "bb": (0, 1e30),
-    "bm": (0, 1e30),
-    "mm": (1, 1e30),
+    "bm": (0, 1e45),
+    "mm": (1e-31, 1e60),
+    "units": (1, 1e15),
+    "mass": (1e-16, 1e30),
 }
+# Format version 1 leaves out these sums, which in a plain table equal others.
+_IMPLIED = {"units": "episodes", "mass": "visits"}
+# A result this long still fits in a request, to come back as `previous`.
+MAX_TABLE_ROWS = 500_000
+
+
+def check_table_size(n_rows: int) -> None:
+    if n_rows > MAX_TABLE_ROWS:
+        problem = (
+            f"would make a table of {n_rows:,} rows, which may have {MAX_TABLE_ROWS:,}. A state"
+            " must recur to be learned from: merge similar states, and leave ids and times out of"
+            " them"
+        )
+        raise DataError("state", problem, kind="too_large")
 
 
 def altered(what: str) -> DataError:
@@ -78,26 +94,37 @@ class Table:
         keys, places = self.keys.joined(earlier.keys)
         return Table(keys, self.sums.merged(earlier.sums, places))
 
-    def saved(self) -> SavedTable:
+    @property
+    def is_plain(self) -> bool:
+        """Whether no cluster and no sample weight shows in its sums."""
+        columns = self.sums.columns
+        return all(np.array_equal(columns[name], columns[same]) for name, same in _IMPLIED.items())
+
+    def saved(self, version: int) -> SavedTable:
         action = None if self.keys.action is None else names(self.keys.action)
-        sums = {name: column.astype(float).tolist() for name, column in vars(self.sums).items()}
+        sums = {name: self.sums.columns[name].astype(float).tolist() for name in _names(version)}
         return SavedTable(names(self.keys.state), action, sums)
 
     @classmethod
-    def restored(cls, saved: SavedTable, with_actions: bool) -> Self:
+    def restored(cls, saved: SavedTable, version: int, with_actions: bool) -> Self:
         labels = [saved.state] if saved.action is None else [saved.state, saved.action]
-        if saved.sums.keys() != _BOUNDS.keys() or len(labels) != 1 + with_actions:
-            raise altered("a checkpoint with other columns")
+        if saved.sums.keys() != set(_names(version)) or len(labels) != 1 + with_actions:
+            raise altered(f"a checkpoint with other columns than format version {version} has")
         if len({*map(len, labels), *map(len, saved.sums.values())}) > 1:
             raise altered("a checkpoint with columns of unequal length")
         try:
             keys = Keys(*(encode(checks.labels("previous", column)) for column in labels))
         except DataError:
             raise altered("a checkpoint with unfit labels") from None
-        columns: dict[str, Array] = {name: np.array(saved.sums[name]) for name in _BOUNDS}
+        columns: dict[str, Array] = {name: np.array(column) for name, column in saved.sums.items()}
+        columns = {name: columns[same] for name, same in _IMPLIED.items()} | columns
         for name, (low, high) in _BOUNDS.items():
             if not ((low <= columns[name]) & (columns[name] <= high)).all():
                 raise altered(f"a checkpoint with an impossible value in {name}")
-        for name in ("episodes", "visits"):
+        for name in ("episodes", "visits", "units"):
             columns[name] = columns[name].astype(np.int64)
         return cls(keys, Sums(**columns))
+
+
+def _names(version: int) -> list[str]:
+    return [name for name in _BOUNDS if version > 1 or name not in _IMPLIED]

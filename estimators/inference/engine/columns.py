@@ -1,4 +1,4 @@
-"""Per-episode columns, and their sums over resamples as matrix products."""
+"""Per-unit columns, and their sums over resamples as matrix products."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,39 +13,39 @@ from estimators.inference.engine.counts import Counts
 from estimators.runner import map_chunks
 
 Singles = NDArray[np.float32]
-# One panel's share of some columns: pairs of a first row and a (rows × episodes) matrix.
+# One panel's share of some columns: pairs of a first row and a (rows × units) matrix.
 Pieces = list[tuple[int, Singles]]
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """`height` values for each episode, to be summed over each resample.
+    """`height` values for each unit, to be summed over each resample.
 
-    `even` says that no few episodes outweigh the rest, so that a rounding error in proportion to
+    `even` says that no few units outweigh the rest, so that a rounding error in proportion to
     the whole column is small in every resample.
     """
 
-    episodes: Episodes
+    units: Episodes
     height: int
     make: Callable[[int], Pieces]
     even: bool = True
 
     @cached
     def pieces(self) -> list[Pieces]:
-        return map_chunks(self.make, range(len(self.episodes.panels)))
+        return map_chunks(self.make, range(len(self.units.panels)))
 
 
 Sums = dict[Columns, Singles]
 
 
-def column_sums(episodes: Episodes, wanted: Iterable[Columns], counts: Counts) -> Sums:
+def column_sums(units: Episodes, wanted: Iterable[Columns], counts: Counts) -> Sums:
     """Each set of columns times the counts, of shape (height, R). Counts are in panel order.
 
     Each set has its own product: BLAS rounds by shape, so a joint one would let an estimate's last
     digits depend on which others were asked for.
     """
     sums = {columns: _zeros(columns.height, len(counts)) for columns in wanted}
-    for index, panel in enumerate(episodes.panels):
+    for index, panel in enumerate(units.panels):
         tile = counts[:, panel.span].astype(np.float32).T
         for columns, total in sums.items():
             for first, block in columns.pieces[index]:

@@ -1,4 +1,4 @@
-"""How often each episode is drawn in a resample: exact multinomial counts, made quickly.
+"""How often each unit is drawn in a resample: exact multinomial counts, made quickly.
 
 Independent Poisson counts, given their total, are multinomial. So counts of rate just under 1,
 redrawn if their total passes n and topped up to n by uniform draws, are exactly the counts of n

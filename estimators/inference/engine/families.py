@@ -1,8 +1,8 @@
 """Sixteen resamples for the cost of one.
 
-Any fixed permutation of multinomial counts is multinomial too. So the episodes are shuffled once
+Any fixed permutation of multinomial counts is multinomial too. So the units are shuffled once
 into 16 chunks, and each drawn vector of counts serves a family of 16 resamples: in member j,
-chunk i takes the counts drawn for chunk i XOR j. No episode meets the same count twice, and the
+chunk i takes the counts drawn for chunk i XOR j. No unit meets the same count twice, and the
 shuffle leaves the members' sums correlated only at the order of 1/√n, whatever the log's order.
 
 The 16 sums are an XOR convolution over the chunks, which the Walsh–Hadamard transform H turns into
@@ -27,10 +27,10 @@ _HADAMARD = ((-1.0) ** np.bitwise_count(_MEMBERS[:, None] & _MEMBERS)).astype(np
 _TILE = 1 << 14
 
 
-def suits(episodes: Episodes) -> bool:
-    """Few episodes would correlate the members, and the transform pads episodes to one length."""
-    padded = episodes.n * episodes.shared_horizon
-    return episodes.n >= 512 and padded <= max(4 * episodes.n_steps, 1 << 21)
+def suits(units: Episodes) -> bool:
+    """Few units would correlate the members, and the transform pads units to one length."""
+    padded = units.n * units.shared_horizon
+    return units.n >= 512 and padded <= max(4 * units.n_steps, 1 << 21)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Spectrum:
 
 @dataclass(frozen=True, eq=False)
 class Families:
-    """`places` is each episode's shuffled place. Where n does not divide by 16, the last 17 to 31
+    """`places` is each unit's shuffled place. Where n does not divide by 16, the last 17 to 31
     places are spare, and the members rotate their counts.
     """
 
@@ -78,7 +78,7 @@ class Families:
         return placed.take(self.places, axis=1).transpose(0, 2, 1).reshape(-1, len(self.places))
 
     def of_columns(self, columns: Columns) -> Spectrum:
-        panels = columns.episodes.panels
+        panels = columns.units.panels
         placed = np.zeros((len(self.places), columns.height), np.float32)
 
         def place(index: int) -> None:

@@ -1,6 +1,6 @@
-"""Resamples of the steps that only the longest episode reaches, at no cost for each step.
+"""Resamples of the steps that only the longest unit reaches, at no cost for each step.
 
-If a resample holds that episode c times, and the others' last weights sum to E, those steps add
+If a resample holds that unit c times, and the others' last weights sum to E, those steps add
 
     f(x) = Σ_t discount_t · y_t · W_t / (W_t + eˣ),   x = log(E / c).
 

@@ -1,4 +1,4 @@
-"""The bootstrap over episodes, in seeded blocks of bounded size."""
+"""Resamples of the units, in seeded blocks of bounded size."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,23 +13,6 @@ from estimators.inference.engine.columns import Columns, Sums, column_sums
 from estimators.inference.engine.counts import Counts, draw_counts
 from estimators.inference.engine.families import Families, family_sums
 from estimators.runner import Runner
-
-
-def resample(
-    statistic: Callable[[Counts], Floats],
-    n: int,
-    n_resamples: int,
-    seed: int,
-    runner: Runner,
-    width: int = 1,
-) -> Floats:
-    """A statistic of each of `n_resamples` independent resamples of n units, one row a resample.
-
-    `statistic` maps counts of shape (R, n) to R rows. `width` is the longest other axis that it
-    works on, and bounds R. The counts depend on nothing but n, `width` and the seed.
-    """
-    rows = max(min((1 << 19) // n, 2500), min((1 << 25) // n, 128), 8)
-    return _run(statistic, n, n_resamples, max(min(rows, (1 << 19) // width), 2), seed, runner)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,34 +31,36 @@ class Batch:
 
 def resample_sums(
     statistic: Callable[[Batch], Floats],
-    episodes: Episodes,
+    units: Episodes,
     wanted: Sequence[Columns],
     n_resamples: int,
     seed: int,
     runner: Runner,
 ) -> Floats:
-    """As `resample`, for a statistic of column sums. The resamples do not depend on `wanted`."""
-    if families.suits(episodes):
-        return _in_families(statistic, episodes, wanted, n_resamples, seed, runner)
+    """The rows that `statistic` gives, one a resample. The resamples do not depend on `wanted`."""
+    if families.suits(units):
+        return _in_families(statistic, units, wanted, n_resamples, seed, runner)
     _build(wanted)
 
     def of_counts(counts: Counts) -> Floats:
-        return statistic(Batch(len(counts), column_sums(episodes, wanted, counts), lambda: counts))
+        return statistic(Batch(len(counts), column_sums(units, wanted, counts), lambda: counts))
 
-    return resample(of_counts, episodes.n, n_resamples, seed, runner, episodes.shared_horizon)
+    n, by_horizon = units.n, (1 << 19) // units.shared_horizon
+    rows = max(min((1 << 19) // n, 2500), min((1 << 25) // n, 128), 8)
+    return _run(of_counts, n, n_resamples, max(min(rows, by_horizon), 2), seed, runner)
 
 
 def _in_families(
     statistic: Callable[[Batch], Floats],
-    episodes: Episodes,
+    units: Episodes,
     wanted: Sequence[Columns],
     n_resamples: int,
     seed: int,
     runner: Runner,
 ) -> Floats:
-    layout = Families(_generator(seed).permutation(episodes.n))
+    layout = Families(_generator(seed).permutation(units.n))
     spectra = {columns: layout.of_columns(columns) for columns in wanted if columns.even}
-    # The transform cancels large terms. In a resample that misses the few episodes which hold
+    # The transform cancels large terms. In a resample that misses the few units which hold
     # nearly all of a step's weight, that would drown the rest, so such columns are summed plainly.
     uneven = [columns for columns in wanted if not columns.even]
     _build(uneven)
@@ -85,10 +70,10 @@ def _in_families(
         sums = {columns: family_sums(spectrum, counts) for columns, spectrum in spectra.items()}
         batch = Batch(families.SIZE * len(drawn), sums, lambda: layout.counts(drawn))
         if uneven:
-            sums |= column_sums(episodes, uneven, batch.counts)
+            sums |= column_sums(units, uneven, batch.counts)
         return statistic(batch)
 
-    n, by_horizon = episodes.n, (1 << 15) // episodes.shared_horizon
+    n, by_horizon = units.n, (1 << 15) // units.shared_horizon
     rows = max(min((1 << 19) // n, 160), min((1 << 21) // n, 32), 2)
     n_families = -(-n_resamples // families.SIZE)
     return _run(of_counts, n, n_families, max(min(rows, by_horizon), 1), seed, runner)[:n_resamples]

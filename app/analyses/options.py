@@ -1,0 +1,78 @@
+"""Settings that several analyses share. Each group is a base class for their requests."""
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, Strict
+
+from app.analyses.fit import Fit
+from app.analysis import Schema
+from app.data.limits import MAX_RESAMPLES, MAX_STEPS
+from estimators import CATALOGUE, LARGEST, METHODS, SMALLEST_ALPHA, Auto, Kernel, Settings
+
+if TYPE_CHECKING:
+    EstimatorName = str
+    IntervalName = str
+else:
+    EstimatorName = Literal[*CATALOGUE]
+    IntervalName = Literal[*METHODS]
+
+Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
+Positive = Annotated[float, Field(gt=0, le=LARGEST)]
+Range = Annotated[tuple[Number, Number], Strict(False)]
+
+
+class Discounting(Schema):
+    gamma: float = Field(Settings.gamma, gt=0, le=1, description="The discount.")
+
+
+class Resampling(Schema):
+    alpha: float = Field(
+        Settings.alpha,
+        ge=SMALLEST_ALPHA,
+        lt=1,
+        description="Intervals are two-sided, at level 1 − alpha.",
+    )
+    n_bootstrap_samples: int = Field(Settings.n_bootstrap_samples, ge=2, le=MAX_RESAMPLES)
+
+
+class Weighting(Discounting):
+    """How the importance ratios are made, and what is fitted."""
+
+    kernel: Kernel | None = Field(
+        None, description='For a deterministic continuous target; "gaussian" by default.'
+    )
+    bandwidth: Positive | Annotated[list[Positive], Field(min_length=1)] | Auto | None = Field(
+        None, description='The kernel\'s width, or one for each dimension; "auto" by default.'
+    )
+    fit: Fit | None = Field(None, description="How to fit what the estimators lack.")
+
+
+class Estimating(Weighting, Resampling):
+    """All the settings of a policy-value estimate."""
+
+    n_step_pdis: Annotated[int, Field(ge=0, le=MAX_STEPS)] | Auto = Field(
+        0, description="k: how many recent ratios follow the marginal weight."
+    )
+    threshold: Annotated[float, Field(ge=0, le=LARGEST)] | Auto | None = Field(
+        None, description='λ of the tamed estimators; "auto" by default.'
+    )
+    ci: IntervalName | None = Field("bootstrap", description="The interval; null for none.")
+    value_range: Positive | Range | None = Field(
+        None, description="Bounds on an estimator's per-episode values: a width, or [low, high]."
+    )
+    return_range: Range | None = Field(
+        None, description="Bounds on an episode's discounted return: [low, high]."
+    )
+
+
+def settings_of(request: Schema) -> Settings:
+    """The library's settings, from those of them that the request has."""
+    values: dict[str, Any] = {
+        field.name: getattr(request, field.name)
+        for field in fields(Settings)
+        if field.name in type(request).model_fields
+    }
+    if fit := values.pop("fit", None):
+        values["fit"] = fit.options()
+    return Settings(**values)

@@ -1,1 +1,0 @@
-"""The request's settings for fitted models."""

@@ -1,0 +1,227 @@
+"""A comparison from start to end: check, value, infer, judge and rank."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from estimators.analyses.compare.accuracy import score_estimator, top_k
+from estimators.analyses.compare.choice import allowed_for_all, choose_estimator
+from estimators.analyses.compare.criteria import Criteria
+from estimators.analyses.compare.gains import Contender, rounding
+from estimators.analyses.compare.ranking import probability_best, ranked, recommended
+from estimators.analyses.compare.results import Comparison, PolicyFit
+from estimators.analyses.estimate import sizes
+from estimators.analyses.preparation import (
+    Prepared,
+    check_kernel,
+    check_pscore,
+    named_estimators,
+    preparation_cost,
+    prepare,
+)
+from estimators.analyses.settings import Settings
+from estimators.analyses.task import Task, seed_or_drawn
+from estimators.arrays import Floats, finite
+from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.cdf.support import Support
+from estimators.core.formula import Evaluator
+from estimators.core.statistic import Statistic, stack
+from estimators.cost import Cost, cost, resampling_cost
+from estimators.data.log import Log
+from estimators.data.policy import Policy, logging_policy
+from estimators.data.validation import PolicyFields, make_policy
+from estimators.diagnostics.evidence import Evidence
+from estimators.diagnostics.wording import explain
+from estimators.errors import DataError, naming
+from estimators.inference.infer import infer, inference_cost
+from estimators.inference.interval import Interval
+from estimators.runner import Runner
+
+if TYPE_CHECKING:
+    from estimators.analyses.compare.risk import Risk
+
+
+def compare(
+    log: Log,
+    policies: Mapping[str, Policy | PolicyFields],
+    estimator: str | None = None,
+    *,
+    random_state: int | None = None,
+    runner: Runner | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Rank the policies, and test each against the logging policy.
+
+    A policy is its fields, with rows in the order that `make_log` got the log's, or what
+    `make_policy` makes of them. `settings` are the fields of `Settings` and `Criteria`.
+    """
+    asked = {f.name: settings.pop(f.name) for f in fields(Criteria) if f.name in settings}
+    made = {}
+    for name, policy in policies.items():
+        with naming(name):
+            made[name] = policy if isinstance(policy, Policy) else make_policy(log, **policy)
+    seed = seed_or_drawn(random_state)
+    task = plan_comparison(log, made, estimator, Settings(**settings), Criteria(**asked), seed)
+    return task.run(runner)
+
+
+def plan_comparison(
+    log: Log,
+    policies: Mapping[str, Policy],
+    estimator: str | None,
+    settings: Settings,
+    criteria: Criteria,
+    seed: int,
+) -> Task[Comparison]:
+    if not policies:
+        raise DataError("policies", "is empty: give at least one policy")
+    for name, policy in policies.items():
+        if policy.log.design is not log.design:
+            raise DataError("policies", f"{name[:80]!r} was made for another log")
+    check_pscore(log, settings)
+    check_kernel(policies.values(), settings)
+    criteria.check(policies, settings)
+    chosen, scored = choose_estimator(policies, estimator, settings), []
+    if criteria.true_values is not None:
+        named = named_estimators(criteria.scored_estimators, "scored_estimators")
+        scored = list(dict.fromkeys([chosen, *allowed_for_all(policies, named, settings)]))
+    contest = _Contest(log, policies, chosen, scored, settings, criteria, seed)
+    return Task(contest.run, contest.cost)
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """`scored` are the estimators to score against true values."""
+
+    log: Log
+    policies: Mapping[str, Policy]
+    estimator: Estimator
+    scored: list[Estimator]
+    settings: Settings
+    criteria: Criteria
+    seed: int
+
+    @property
+    def cost(self) -> Cost:
+        design, settings, row, count = (
+            self.log.design,
+            self.settings,
+            self.estimator,
+            len(self.policies),
+        )
+        normalised, each = row.normalised + row.may_be_biased, Cost()
+        if row.may_be_biased:  # Finding its reference may take a bisection over k.
+            passes = 2 * design.episodes.horizon.bit_length()
+            each += cost(calls=passes, cells=passes * design.episodes.n_steps)
+        if settings.ci == "bootstrap":
+            each += resampling_cost(settings.n_bootstrap_samples, 0, sorted=2)
+        if self.criteria.by_risk:
+            from estimators.analyses.distribution.estimation import curve_cost
+
+            each += curve_cost(design, settings, 1)
+        inferring = inference_cost(design, settings, 1 + 2 * count, normalised * count)
+        return self._preparing([row]) + self._preparing(self.scored) + each * count + inferring
+
+    def _preparing(self, rows: list[Estimator]) -> Cost:
+        policies = self.policies.values() if rows else ()
+        return sum((preparation_cost(policy, rows, self.settings) for policy in policies), Cost())
+
+    def run(self, preparing: Runner, resampling: Runner) -> Comparison:
+        stages = (self._preparing(rows).seconds for rows in (self.scored, [self.estimator]))
+        scoring, valuing = preparing.split(*stages)
+        scored = self._prepared(self.scored, scoring) if self.scored else ()
+        points = np.array([[value.value for value in each.values] for _, each in scored])
+        behavior = Evidence(Evaluator(logging_policy(self.log), self.settings.gamma))
+        baseline, risk_of = behavior.value(CATALOGUE["tis"]), self._risks()
+        contenders = [
+            Contender(name, each.evidence, each.values[0], baseline, risk_of(each.evidence))
+            for name, each in self._prepared([self.estimator], valuing)
+        ]
+        statistics = [baseline, *(each.value for each in contenders)]
+        risks = filter(None, (each.risk.statistic for each in contenders if each.risk))
+        gains = stack(*(each.gain for each in contenders))
+        intervals = infer([*statistics, *risks, gains], self.settings, self.seed, resampling)
+        return self._scored(self._comparison(contenders, intervals, risk_of(behavior)), points)
+
+    def _prepared(self, rows: list[Estimator], runner: Runner) -> Iterator[tuple[str, Prepared]]:
+        """Each policy in turn. A logging policy that is fitted for the first serves them all."""
+        log, stages = self.log, runner.split(*[1] * len(self.policies))
+        for (name, policy), stage in zip(self.policies.items(), stages, strict=True):
+            policy = replace(policy, log=log) if log.pscore_fit else policy
+            with naming(name):
+                prepared = prepare(policy, rows, self.settings, self.seed, stage)
+            log = prepared.policy.log
+            yield name, prepared
+
+    def _risks(self) -> Callable[[Evidence], "Risk | None"]:
+        if not self.criteria.by_risk:
+            return lambda _: None
+        # These load SciPy, which a ranking by value need not wait for.
+        from estimators.analyses.compare.risk import Risk
+        from estimators.analyses.distribution.estimation import Estimation
+
+        shared = Support.of_log(self.log, self.settings.gamma), self.settings, [self.criteria.level]
+        return lambda evidence: Risk(Estimation(evidence, *shared), self.criteria.rank_by == "cvar")
+
+    def _comparison(
+        self,
+        contenders: list[Contender],
+        intervals: Mapping[Statistic, Interval],
+        risk: "Risk | None",
+    ) -> Comparison:
+        baseline, truth = contenders[0].baseline, self.criteria.true_values or {}
+        wins = self._wins(contenders, intervals).tolist()
+        rows = [
+            replace(
+                each.row(intervals, self.settings),
+                probability_best=finite(share),
+                true_value=truth.get(each.name),
+            )
+            for each, share in zip(contenders, wins, strict=True)
+        ]
+        rows = ranked(rows, self.criteria.rank_by)
+        behavior_risk = risk.statistic.value if risk and risk.statistic else None
+        codes = (code for row in rows for code in (*row.reasons, *row.difference_reasons))
+        return Comparison(
+            **sizes(self.log),
+            random_state=self.seed,
+            estimator=self.estimator.name,
+            rank_by=self.criteria.rank_by,
+            behavior_value=baseline.value,
+            behavior_lower=intervals[baseline].lower,
+            behavior_upper=intervals[baseline].upper,
+            behavior_risk=behavior_risk,
+            recommended=recommended(rows, behavior_risk),
+            policies=rows,
+            explanations=explain(codes, self.log.design),
+            fitted=[
+                PolicyFit(policy=each.name, **vars(fit))
+                for each in contenders
+                for fit in each.evidence.evaluator.policy.fits
+            ],
+        )
+
+    def _wins(self, contenders: list[Contender], intervals: Mapping[Statistic, Interval]) -> Floats:
+        """Each policy's share of the resamples in which it leads; NaN with no resamples."""
+        width = self.settings.n_bootstrap_samples if self.settings.ci == "bootstrap" else 1
+        draws = np.full((len(contenders), width), np.nan)
+        for row, each in zip(draws, contenders, strict=True):
+            statistic = each.risk.statistic if each.risk else each.gain
+            if statistic and (replicates := intervals[statistic].replicates) is not None:
+                row[:] = replicates + statistic.offset
+        return probability_best(draws, rounding(contenders[0].baseline))
+
+    def _scored(self, comparison: Comparison, points: Floats) -> Comparison:
+        """`points` has a row for each policy, and a column for each scored estimator."""
+        truth = self.criteria.truth(self.policies, comparison.behavior_value)
+        if truth is None:
+            return comparison
+        pairs = list(zip(self.scored, points.T, strict=True))
+        return replace(
+            comparison,
+            safety_threshold=truth.safety_threshold,
+            estimator_scores=[score_estimator(row.name, values, truth) for row, values in pairs],
+            top_k=[top for row, values in pairs for top in top_k(row.name, values, truth)],
+        )

@@ -1,0 +1,207 @@
+"""From a policy and the names of estimators to its values: check, fit what is missing, and tune."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from estimators.analyses.settings import Settings
+from estimators.arrays import Floats
+from estimators.core import tuning
+from estimators.core.catalogue import CATALOGUE, Estimator, look_up
+from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.selection import Candidate
+from estimators.cost import Cost, cost
+from estimators.data import checks
+from estimators.data.kernels import Kernel
+from estimators.data.log import Log
+from estimators.data.policy import Policy, Smoothed
+from estimators.diagnostics.evidence import Evidence
+from estimators.errors import DataError, missing
+from estimators.fields import INITIAL, MARGINALS, PAIR_WEIGHT, Q_MATRIX, VALUES
+from estimators.nuisance.checks import check_fit, check_pscore_fit, fit_cost, pscore_cost
+from estimators.nuisance.pipeline import fit_nuisances, fit_pscore
+from estimators.runner import Runner
+
+
+class Prepared(NamedTuple):
+    """A policy's value by each estimator. `bandwidths` are those that "auto" chose from."""
+
+    evidence: Evidence
+    values: list[PolicyValue]
+    bandwidths: list[Candidate]
+
+    @property
+    def policy(self) -> Policy:
+        """With all that was fitted or chosen filled in."""
+        return self.evidence.evaluator.policy
+
+    @property
+    def bandwidth(self) -> list[float] | None:
+        widths = self.policy.bandwidth if isinstance(self.policy, Smoothed) else None
+        return None if widths is None else widths.tolist()
+
+
+def check_pscore(log: Log, settings: Settings) -> None:
+    if settings.fit.pscore:
+        check_pscore_fit(log)
+    elif log.pscore is None:
+        raise missing(
+            "pscore",
+            "is required: the chance that the logging policy gave each logged action. If it was"
+            ' not recorded, give state or state_features and set "fit": {"pscore": true}',
+        )
+
+
+def check_kernel(policies: Collection[Policy], settings: Settings) -> None:
+    """A kernel applies to those of the policies that need one, and some must."""
+    smoothed = [policy for policy in policies if policy.smoothed]
+    for name in ("kernel", "bandwidth"):
+        if getattr(settings, name) is not None and not smoothed:
+            raise DataError(
+                name,
+                "applies only to a deterministic target over continuous actions: set action_type to"
+                f' "continuous" and give evaluation_policy_action, or leave {name} out',
+            )
+    if settings.kernel not in (None, *get_args(Kernel)):
+        raise DataError("kernel", f"must be one of {', '.join(get_args(Kernel))}")
+    for policy in smoothed[:1]:
+        _given_widths(policy, settings)
+
+
+def checked_target(log: Log, settings: Settings) -> Policy:
+    """The log's own target, once it is sure to have importance ratios."""
+    check_pscore(log, settings)
+    check_kernel([policy := log.need_target()], settings)
+    return policy
+
+
+def _given_widths(policy: Policy, settings: Settings) -> Floats | None:
+    if settings.bandwidth is None or isinstance(settings.bandwidth, str):
+        return None
+    dimensions = policy.column.shape[1]
+    widths = checks.numbers(
+        "bandwidth", np.atleast_1d(settings.bandwidth), low=1e-100, problem="must be above 0"
+    )
+    if len(widths) not in (1, dimensions):
+        raise DataError(
+            "bandwidth", f"has {len(widths)} widths, but action has {dimensions} dimensions"
+        )
+    return np.broadcast_to(widths, dimensions)
+
+
+def named_estimators(names: Sequence[str] | None, field: str) -> list[Estimator] | None:
+    if names is not None and not names:
+        raise DataError(field, "is empty: name at least one, or leave it out")
+    return None if names is None else [look_up(name, field) for name in dict.fromkeys(names)]
+
+
+def allowed_estimators(
+    policy: Policy, named: list[Estimator] | None, settings: Settings
+) -> list[Estimator]:
+    """The named estimators, once it is sure that they can run; by default, all that can."""
+    if named is None:
+        return [row for row in CATALOGUE.values() if _is_default(row, policy, settings)]
+    for row in named:
+        _check(row, policy, settings)
+    return named
+
+
+def _is_default(row: Estimator, policy: Policy, settings: Settings) -> bool:
+    if row.blended or (row.transform and settings.threshold is None):
+        return False  # These trade bias for variance, which a user should ask for.
+    try:
+        _check(row, policy, settings)
+    except DataError:
+        return False
+    return True
+
+
+def _check(row: Estimator, policy: Policy, settings: Settings) -> None:
+    threshold, log = settings.threshold, policy.log
+    if row.transform and isinstance(threshold, int | float) and threshold > row.transform.largest:
+        raise DataError("threshold", f"must be at most {row.transform.largest:g} for {row.name}")
+    lacking = _lacking([row], policy)
+    if lacking and log.state is None and log.state_features is None:
+        name = Q_MATRIX if VALUES in lacking else min(lacking)
+        problem = f"is required for {row.name}. Or give state or state_features, and it is fitted"
+        raise missing(name, problem)
+    if lacking:
+        check_fit(policy, lacking, settings.fit)
+
+
+def fields_read(rows: Sequence[Estimator], present: Collection[str]) -> set[str]:
+    """The models that these estimators read, of a policy that has those `present`."""
+    fields: set[str] = set()
+    for row in rows:
+        if row.weight is None and INITIAL in present:
+            continue
+        fields.update(row.needs)
+        if row.weight is None and VALUES not in present:
+            fields.add(PAIR_WEIGHT)  # The interval of a fitted value needs them.
+    return fields
+
+
+def _lacking(rows: Sequence[Estimator], policy: Policy) -> set[str]:
+    """The fields to fit."""
+    present = set(filter(policy.nuisances.has, (VALUES, INITIAL, *MARGINALS)))
+    return fields_read(rows, present) - present
+
+
+def _costs(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> list[Cost]:
+    """To fit the logging policy, to fit the models, and to work out and judge the values."""
+    log, lacking = policy.log, _lacking(rows, policy)
+    passes = 4 + len(tuning.WIDTHS) * (policy.smoothed and settings.bandwidth in (None, "auto"))
+    for row in rows:
+        searched = row.transform and settings.threshold in (None, "auto")
+        passes += 1 + tuning.MOST_THRESHOLDS * bool(searched or row.blended)
+        if row.slides and settings.n_step_pdis == "auto":
+            passes += min(log.episodes.horizon, tuning.MOST_KS)
+    pooling = 4 if log.design.clustered else 1
+    return [
+        pscore_cost(log, settings.fit) if settings.fit.pscore and not log.pscore_fit else Cost(),
+        fit_cost(log, lacking, settings.fit) if lacking else Cost(),
+        cost(calls=passes, cells=passes * pooling * log.episodes.n_steps, sorted=log.design.n / 2),
+    ]
+
+
+def preparation_cost(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> Cost:
+    return sum(_costs(policy, rows, settings), Cost())
+
+
+def prepare(
+    policy: Policy, rows: Sequence[Estimator], settings: Settings, seed: int, runner: Runner
+) -> Prepared:
+    """Fit once what the estimators lack, and value the policy by each."""
+    logging, fitting, valuing = runner.split(*(c.seconds for c in _costs(policy, rows, settings)))
+    # First, since the kernel's width and the other models depend on it.
+    if settings.fit.pscore and not policy.log.pscore_fit:
+        policy = replace(policy, log=fit_pscore(policy.log, settings.fit, seed, logging))
+    policy, bandwidths = _with_kernel(policy, settings)
+    if lacking := _lacking(rows, policy):
+        policy = fit_nuisances(policy, lacking, settings.fit, settings.gamma, seed, fitting)
+    evaluator, values = Evaluator(policy, settings.gamma), []
+    for row in rows:
+        values.append(_value(evaluator, row, settings))
+        valuing.progress(len(values) / len(rows))
+    return Prepared(Evidence(evaluator, settings.return_range), values, bandwidths)
+
+
+def _with_kernel(policy: Policy, settings: Settings) -> tuple[Policy, list[Candidate]]:
+    if not isinstance(policy, Smoothed):
+        return policy, []
+    widths = _given_widths(policy, settings)
+    policy = replace(policy, kernel=settings.kernel or "gaussian", bandwidth=widths)
+    return tuning.tune_bandwidth(policy, settings.gamma) if widths is None else (policy, [])
+
+
+def _value(evaluator: Evaluator, row: Estimator, settings: Settings) -> PolicyValue:
+    k, threshold = settings.n_step_pdis, settings.threshold
+    if row.slides:
+        return tuning.tune_k(evaluator, row) if k == "auto" else evaluator.value(row, k)
+    if not row.transform:
+        return evaluator.value(row)
+    if threshold is None or threshold == "auto":
+        return tuning.tune_threshold(evaluator, row)
+    return evaluator.value(row, threshold=threshold)

@@ -1,0 +1,172 @@
+"""V(s) and Q(s, a) by ordinary and weighted importance sampling (Sutton and Barto, 5.5 and 5.6)."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from estimators.analyses.settings import Settings
+from estimators.analyses.state_values.batches import checkpoint_of, restore
+from estimators.analyses.state_values.results import (
+    ActionValue,
+    Checkpoint,
+    StateValue,
+    StateValues,
+)
+from estimators.analyses.state_values.tables import Keys, Table, check_table_size
+from estimators.analyses.task import Task
+from estimators.arrays import Array, Coded, Floats, Range
+from estimators.core.visits.passes import summarise
+from estimators.core.visits.sums import Sums
+from estimators.core.visits.visits import Pairs, Visit, actions_of, names, states_of
+from estimators.cost import cost
+from estimators.data.log import Log
+from estimators.data.policy import Policy
+from estimators.diagnostics.evidence import outside
+from estimators.diagnostics.overlap import harmless_gap, mean_findings, size_findings
+from estimators.diagnostics.rules import Verdict, judge, judge_table, verdict
+from estimators.diagnostics.wording import WITH_FEW_REMEDIES, advised, explain
+from estimators.errors import DataError, require
+from estimators.inference.infer import infer_table
+from estimators.runner import Runner
+
+WORDING = WITH_FEW_REMEDIES | advised(
+    overflow="read weighted, not ordinary",
+    no_variation="unless the return is constant by design, state a return_range",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """One table to make: its rows, the row of each logged step, and its earlier batches."""
+
+    keys: Keys
+    codes: Array
+    earlier: Table | None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.keys.joined(self.earlier.keys)[0] if self.earlier else self.keys)
+
+    def table(self, sums: Sums) -> Table:
+        table = Table(self.keys, sums)
+        return table.merged(self.earlier) if self.earlier else table
+
+
+def state_values(
+    log: Log,
+    *,
+    visit: Visit = "first",
+    gamma: float = 1.0,
+    ci: str | None = "score",
+    alpha: float = 0.05,
+    return_range: Range | None = None,
+    previous: StateValues | None = None,
+) -> StateValues:
+    """The target's value of each logged state and action; with `previous`, over both batches."""
+    settings = Settings(gamma=gamma, ci=ci, alpha=alpha, return_range=return_range)
+    return plan_state_values(log, visit, settings, previous.checkpoint if previous else None).run()
+
+
+def plan_state_values(
+    log: Log, visit: Visit, settings: Settings, previous: Checkpoint | None
+) -> Task[StateValues]:
+    require(
+        visit=(visit in get_args(Visit), 'be "first" or "every"'),
+        ci=(settings.ci in ("score", None), 'be "score", or null for no interval'),
+    )
+    states, policy = states_of(log), _checked_target(log)
+    with_actions = log.action is not None and not log.continuous
+    earlier = (
+        restore(previous, log, visit, settings.gamma, with_actions) if previous else (None, None)
+    )
+    keys = Keys(Coded(np.arange(len(states.labels)), states.labels))
+    parts = [_Part(keys, states.codes, earlier[0])]
+    if with_actions:
+        pairs = Pairs.of(states, actions_of(log))
+        parts.append(_Part(Keys(pairs.state, pairs.action), pairs.codes, earlier[1]))
+    check_table_size(n_rows := sum(part.n_rows for part in parts))
+
+    def work(runner: Runner, _: Runner) -> StateValues:
+        columns = [part.codes for part in parts]
+        sums, seen = summarise(policy, columns, visit, settings.gamma, runner)
+        tables = [part.table(each) for part, each in zip(parts, sums, strict=True)]
+        saved = checkpoint_of(policy, visit, settings.gamma, tables, seen, previous)
+        return _result(log, [_rows(table, saved, settings) for table in tables], saved)
+
+    return Task(
+        work, cost(calls=20, sorted=1.5 * log.episodes.n_steps * len(parts), rows=4 * n_rows)
+    )
+
+
+def _checked_target(log: Log) -> Policy:
+    log.need("pscore", "importance weights")
+    if (policy := log.need_target()).smoothed:
+        raise DataError(
+            "evaluation_policy_action",
+            "needs a kernel where actions are continuous, and state values use none. Give the"
+            " density of a stochastic target as evaluation_policy_pscore",
+        )
+    return policy
+
+
+def _result(log: Log, rows: list[list[Any]], saved: Checkpoint) -> StateValues:
+    codes = (code for table in rows for row in table for code in row.reasons)
+    return StateValues(
+        n_trajectories=saved.n_trajectories,
+        n_steps=saved.n_steps,
+        n_clusters=saved.n_units,
+        gamma=saved.gamma,
+        visit=saved.visit,
+        states=rows[0],
+        actions=rows[1] if len(rows) > 1 else [],
+        explanations=explain(codes, log.design, WORDING),
+        checkpoint=saved,
+    )
+
+
+def _rows(table: Table, saved: Checkpoint, settings: Settings) -> list[Any]:
+    """A table may have half a million rows, so they are made from whole columns."""
+    sums, seen = table.sums, (saved.lowest_return, saved.highest_return)
+    ordinary, weighted = (infer_table(sums, seen, settings, form) for form in (False, True))
+    verdicts = _verdicts(table, saved, settings)
+    columns: list[Any] = [
+        names(table.keys.state),
+        *(count.tolist() for count in (sums.visits, sums.episodes, sums.units)),
+        *map(_nullable, (sums.ordinary, *ordinary, sums.weighted, *weighted)),
+        sums.effective_sample_size.tolist(),
+        [each.reliability for each in verdicts],
+        [list(each.reasons) for each in verdicts],
+    ]
+    if table.keys.action is None:
+        return list(map(StateValue, *columns))
+    return list(map(ActionValue, *columns, names(table.keys.action)))
+
+
+def _verdicts(table: Table, saved: Checkpoint, settings: Settings) -> list[Verdict]:
+    sums, seen, stated = (
+        table.sums,
+        (saved.lowest_return, saved.highest_return),
+        settings.return_range,
+    )
+    n, size = sums.units, sums.effective_sample_size
+    constant = stated is None and seen[1] - seen[0] <= 1e-11 * max(-seen[0], seen[1])
+    findings = {
+        "units": n,
+        **size_findings(n, size, sums.weight),
+        **mean_findings(size, *sums.mean_weight, harmless_gap(n, saved.horizon)),
+        "overflow": np.isnan(sums.ordinary),
+        "constant_returns": (size > 0) & constant,
+        "outside_return_range": bool(stated and any(outside(end, stated) for end in seen)),
+    }
+    verdicts = judge_table(findings, settings.ci)
+    # The whole log bears on a state that every episode visits, as it does on the policy's value.
+    if saved.support is not None and table.keys.action is None:
+        of_log = judge(saved.support.findings(saved.n_trajectories, saved.n_units)).reasons
+        for row in np.flatnonzero(sums.episodes == saved.n_trajectories).tolist():
+            verdicts[row] = verdict([*verdicts[row].reasons, *of_log])
+    return verdicts
+
+
+def _nullable(values: Floats) -> list[float | None]:
+    return np.where(np.isfinite(values), values.astype(object), None).tolist()  # type: ignore[call-overload,no-any-return]

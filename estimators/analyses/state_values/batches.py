@@ -1,0 +1,107 @@
+"""Carrying a table of values from one batch of episodes to the next."""
+
+from dataclasses import astuple
+from hashlib import blake2b
+from heapq import nsmallest
+
+import numpy as np
+
+from estimators.analyses.state_values.results import FORMAT_VERSIONS, OTHER_VERSION, Checkpoint
+from estimators.analyses.state_values.tables import Table, altered
+from estimators.arrays import Label, Range
+from estimators.core.visits.visits import Visit
+from estimators.data.log import Log
+from estimators.data.policy import Policy
+from estimators.diagnostics.support import measure_support
+from estimators.errors import DataError
+
+# The clusters of least hash are a random sample of all, so a few show whether any share recurs.
+_SAMPLED_CLUSTERS = 1024
+
+
+def checkpoint_of(
+    policy: Policy,
+    visit: Visit,
+    gamma: float,
+    tables: list[Table],
+    seen: Range,
+    before: Checkpoint | None,
+) -> Checkpoint:
+    design, episodes = policy.log.design, policy.log.episodes
+    counts, support = np.array([episodes.n, episodes.n_steps, design.n]), measure_support(policy)
+    longest, hashes = episodes.horizon, [*_hashes(policy.log)]
+    if before is not None:
+        counts += before.n_trajectories, before.n_steps, before.n_units
+        seen = min(seen[0], before.lowest_return), max(seen[1], before.highest_return)
+        support = support + before.support if before.support else support
+        longest, hashes = max(longest, before.horizon), hashes + before.cluster_hashes
+    n_trajectories, n_steps, n_clusters = counts.tolist()
+    version = 1 if all(table.is_plain for table in tables) else 2
+    return Checkpoint(
+        format_version=version,
+        gamma=gamma,
+        visit=visit,
+        n_trajectories=n_trajectories,
+        n_steps=n_steps,
+        lowest_return=seen[0],
+        highest_return=seen[1],
+        states=tables[0].saved(version),
+        actions=tables[1].saved(version) if len(tables) > 1 else None,
+        n_clusters=n_clusters,
+        horizon=longest,
+        support=support,
+        cluster_hashes=nsmallest(_SAMPLED_CLUSTERS, hashes),
+    )
+
+
+def _hashes(log: Log) -> dict[int, Label]:
+    """Of the clusters' names as text, since 7 in one file is "7" in another. JSON holds 48 bits."""
+    if (cluster := log.design.cluster) is None:
+        return {}
+    names = cluster.labels[np.unique(cluster.codes)].tolist()
+    texts = (str(name).encode(errors="replace") for name in names)
+    hashes = (int.from_bytes(blake2b(text, digest_size=6).digest()) for text in texts)
+    return dict(zip(hashes, names, strict=True))
+
+
+def restore(
+    previous: Checkpoint, log: Log, visit: Visit, gamma: float, with_actions: bool
+) -> tuple[Table, Table | None]:
+    """The earlier tables, once it is sure that this log can be added to them."""
+    if (version := previous.format_version) not in FORMAT_VERSIONS:
+        raise DataError("previous", OTHER_VERSION)
+    for name, now in (("gamma", gamma), ("visit", visit)):
+        if (before := getattr(previous, name)) != now:
+            raise DataError(
+                name, f"is {now}, but previous was made with {before}: set the same, or start anew"
+            )
+    if with_actions != (previous.actions is not None):
+        had = "previous was made without" if with_actions else "previous was made with"
+        raise DataError("action", f"must be discrete in every batch or in none, and {had} it")
+    _check_totals(previous)
+    _check_new_clusters(previous, log)
+    actions = None if previous.actions is None else Table.restored(previous.actions, version, True)
+    return Table.restored(previous.states, version, False), actions
+
+
+def _check_totals(saved: Checkpoint) -> None:
+    if not -1e110 <= saved.lowest_return <= saved.highest_return <= 1e110:
+        raise altered("a checkpoint with an impossible range of returns")
+    counts = 0 < saved.n_units <= saved.n_trajectories <= saved.n_steps <= 10**15
+    if not (counts and 0 <= saved.horizon <= saved.n_steps):
+        raise altered("a checkpoint with impossible counts")
+    if (support := saved.support) is not None:
+        sound = 1 <= support.steps <= saved.n_steps and abs(support.excess) < 1e120
+        if not (sound and max(map(abs, astuple(support))) < 1e250):
+            raise altered("a checkpoint with an impossible value in support")
+
+
+def _check_new_clusters(previous: Checkpoint, log: Log) -> None:
+    """Sums hold no single cluster, so one in two batches would pass for two independent ones."""
+    hashes = _hashes(log) if previous.cluster_hashes else {}
+    for shared in hashes.keys() & previous.cluster_hashes:
+        raise DataError(
+            "cluster_id",
+            f"cluster {str(hashes[shared])[:80]!r} is in previous too, but a cluster must lie in"
+            " one batch. Split the batches by cluster, or send all the episodes in one request",
+        )

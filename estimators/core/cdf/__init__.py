@@ -1,0 +1,1 @@
+"""The distribution function of the return, and the statistics of it."""

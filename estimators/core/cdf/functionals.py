@@ -1,0 +1,108 @@
+"""The mean, variance, quantiles and CVaRs of a CDF, as statistics."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from estimators.arrays import Floats, Range
+from estimators.caching import cached
+from estimators.core.statistic import Statistic, Term
+from estimators.data.design import Design
+
+if TYPE_CHECKING:
+    from estimators.core.cdf.curve import Curve
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled(Term):
+    """A column of one of the tables that `curve.resample` gives. It has no linearisation."""
+
+    design: Design
+    curve: "Curve"
+    table: str
+    column: int
+    own: float = np.nan
+
+    @property
+    def value(self) -> float:
+        return self.own
+
+    @cached
+    def centre(self) -> float:
+        return self.own
+
+    @property
+    def influence(self) -> Floats:
+        return np.full(self.design.n, np.nan)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Functional(Resampled):
+    """A statistic of F. It varies as that of `curve` does, and `shown` is the value to report.
+
+    `size` is the effective number of units, and `limits` what any F on these returns could give.
+    `scale` is in proportion to its standard error, where it is a mean over the returns.
+    `tails` are the chances of the outcomes that alone can bound it from below and from above.
+    `unseen` is what one more episode like the most extreme would add.
+    """
+
+    shown: float
+    size: float
+    limits: Range
+    scale: Resampled | None = None
+    tails: tuple[float | None, float | None] = (None, None)
+    unseen: float = 0.0
+
+    @property
+    def value(self) -> float:
+        return self.shown
+
+    @cached
+    def from_below(self) -> Resampled | None:
+        if not self.curve.corrected:
+            return None
+        return Resampled(self.design, self.curve, "from_below", self.column)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Distance(Resampled):
+    """sup |F* − F|, which is 0 on the log itself. Its upper end is half the height of a band."""
+
+    size: float
+
+
+class Functionals(NamedTuple):
+    distance: Distance
+    mean: Statistic
+    variance: Functional
+    interquartile_range: Functional
+    quantiles: list[Functional]
+    cvars: list[Functional]
+
+
+def functionals(shown: "Curve", curve: "Curve", size: float, extreme: float) -> Functionals:
+    """Those of `shown`, with the resamples of `curve`. `extreme` is the largest part of the
+    variance that one episode holds.
+    """
+    design, levels = curve.design, curve.levels[:-2].tolist()
+    points, centres = shown.point.table[0].tolist(), curve.point.table[0].tolist()
+    held = curve.values[np.diff(curve.cdf, prepend=0) > 0]
+    returns, spreads = (float(held[0]), float(held[-1])), (0.0, np.inf)
+
+    def of(column: int, limits: Range, scale: int | None = None) -> Functional:
+        scaled = None if scale is None else Resampled(design, curve, "scales", scale)
+        place = (design, curve, "statistics", column, centres[column])
+        return Functional(*place, shown=points[column], size=size, limits=limits, scale=scaled)
+
+    return Functionals(
+        Distance(design, curve, "distance", 0, 0.0, size=size),
+        of(0, returns, scale=0),
+        replace(of(1, spreads, scale=1), unseen=extreme),
+        of(2, spreads),
+        [replace(of(3 + i, returns), tails=(p, 1 - p)) for i, p in enumerate(levels)],
+        [
+            replace(of(3 + len(levels) + i, returns, 2 + i), tails=(p, None))
+            for i, p in enumerate(levels)
+        ],
+    )

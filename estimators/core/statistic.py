@@ -1,0 +1,198 @@
+"""A statistic: a number from the log, with all that an interval needs to know of it.
+
+Every statistic is arithmetic on *terms*, which the bootstrap knows how to resample. So a gain, a
+lift or a ratio is written as one, and needs no inference of its own:
+
+    gains = stack(new, other) - live
+    intervals = infer([live, gains, gains / live], method, seed, runner)
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.caching import cached
+from estimators.core.weights import Weights
+from estimators.data.design import Design
+
+
+class Statistic(ABC):
+    """Influences and replicates vary around the `centre`. The `value` lies off it where an estimate
+    leans on a model, whose error only the corrected estimate can show.
+    """
+
+    design: Design
+
+    @property
+    @abstractmethod
+    def value(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def influence(self) -> Floats:
+        """ψ for each unit, of mean 0: to first order, the centre's error is the mean of ψ."""
+
+    @property
+    @abstractmethod
+    def terms(self) -> tuple["Term", ...]: ...
+
+    @abstractmethod
+    def evaluate(self, of: Callable[["Term"], Any]) -> Any:
+        """The centre, had each term the value, or the array of values, that `of` gives it."""
+
+    @cached
+    def centre(self) -> float:
+        return float(self.evaluate(lambda term: term.centre))
+
+    @property
+    def offset(self) -> float:
+        return self.value - self.centre
+
+    @cached
+    def std_error(self) -> float:
+        """NaN where there is no value, or only one unit."""
+        return np.nan if np.isnan(self.centre) else self.design.std_error(self.influence)
+
+    @cached
+    def weights(self) -> Weights | None:
+        """The thinnest importance weights that it rests on, if it rests on any."""
+        every = [term.weights for term in self.terms if term.weights is not None]
+        if len(every) > 1:
+            every.sort(key=lambda weights: weights.least_size)
+        return every[0] if every else None
+
+    @property
+    def effective_sample_size(self) -> float | None:
+        return None if self.weights is None else self.weights.least_size
+
+    def __add__(self, other: "Statistic | float") -> "Statistic":
+        return self._combined(_ADD, other)
+
+    def __sub__(self, other: "Statistic | float") -> "Statistic":
+        return self._combined(SUBTRACT, other)
+
+    def __mul__(self, other: "Statistic | float") -> "Statistic":
+        return self._combined(_MULTIPLY, other)
+
+    def __truediv__(self, other: "Statistic | float") -> "Statistic":
+        return self._combined(DIVIDE, other)
+
+    def _combined(self, operation: "Operation", other: "Statistic | float") -> "Statistic":
+        right = other if isinstance(other, Statistic) else Constant(self.design, other)
+        if right.design is not self.design:
+            raise ValueError("Only statistics of one log can be combined.")
+        return Arithmetic(self.design, operation, self, right)
+
+
+class Term(Statistic):
+    """A statistic that is computed from the units themselves."""
+
+    @property
+    def terms(self) -> tuple["Term", ...]:
+        return (self,)
+
+    def evaluate(self, of: Callable[["Term"], Any]) -> Any:
+        return of(self)
+
+    @cached
+    def centre(self) -> float:
+        return self.value
+
+    @cached
+    def weights(self) -> Weights | None:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Statistic):
+    design: Design
+    number: float
+
+    @property
+    def value(self) -> float:
+        return self.number
+
+    @property
+    def influence(self) -> Floats:
+        return np.zeros(self.design.n)
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return ()
+
+    def evaluate(self, of: Callable[[Term], Any]) -> Any:
+        return self.number
+
+
+class Operation(NamedTuple):
+    """f(a, b), and the delta method's df from a, b and their influences."""
+
+    apply: Callable[[Any, Any], Any]
+    influence: Callable[[float, float, Floats, Floats], Floats]
+
+
+_ADD = Operation(operator.add, lambda a, b, da, db: da + db)
+SUBTRACT = Operation(operator.sub, lambda a, b, da, db: da - db)
+_MULTIPLY = Operation(operator.mul, lambda a, b, da, db: b * da + a * db)
+DIVIDE = Operation(np.divide, lambda a, b, da, db: (da - np.divide(a, b) * db) / b)
+
+
+@dataclass(frozen=True, eq=False)
+class Arithmetic(Statistic):
+    design: Design
+    operation: Operation
+    left: Statistic
+    right: Statistic
+
+    def apply(self, left: Any, right: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return self.operation.apply(left, right)
+
+    @cached
+    def value(self) -> float:
+        value = float(self.apply(self.left.value, self.right.value))
+        return value if np.isfinite(value) else np.nan
+
+    @cached
+    def influence(self) -> Floats:
+        left, right = self.left, self.right
+        with np.errstate(all="ignore"):
+            return self.operation.influence(
+                left.centre, right.centre, left.influence, right.influence
+            )
+
+    @cached
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(dict.fromkeys([*self.left.terms, *self.right.terms]))
+
+    def evaluate(self, of: Callable[[Term], Any]) -> Any:
+        return self.apply(self.left.evaluate(of), self.right.evaluate(of))
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """A family of statistics, whose intervals hold all at once. Arithmetic applies to each."""
+
+    members: tuple[Statistic, ...]
+
+    def __iter__(self) -> Iterator[Statistic]:
+        return iter(self.members)
+
+    def __sub__(self, other: "Stack | Statistic | float") -> "Stack":
+        return self._each(operator.sub, other)
+
+    def __truediv__(self, other: "Stack | Statistic | float") -> "Stack":
+        return self._each(operator.truediv, other)
+
+    def _each(self, apply: Callable[[Any, Any], Statistic], other: object) -> "Stack":
+        others = other.members if isinstance(other, Stack) else [other] * len(self.members)
+        return stack(*(apply(*pair) for pair in zip(self.members, others, strict=True)))
+
+
+def stack(*parts: Statistic | Stack) -> Stack:
+    return Stack(tuple(s for part in parts for s in (part if isinstance(part, Stack) else [part])))

@@ -1,0 +1,1 @@
+"""Importance sampling from each visit to a state, as sums that merge."""

@@ -1,0 +1,234 @@
+"""How a log was drawn: its independent units, and how many episodes each one stands for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from estimators.arrays import Array, Bools, Coded, Floats, Ints, encode, spread, stream, take
+from estimators.caching import cached
+from estimators.data import checks
+from estimators.data.episodes import Episodes
+from estimators.data.grouping import Grouping
+from estimators.errors import DataError
+
+SAMPLE_WEIGHTS = (1e-15, 1e15)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The units are the clusters or, without any, the episodes.
+
+    `cluster` and `sample_weight` have one entry an episode. Arrays with one entry a unit are in an
+    order of the design's own, which `total` and `unit` lead to.
+    """
+
+    episodes: Episodes
+    cluster: Coded | None = None
+    sample_weight: Floats | None = None
+
+    @cached
+    def _clusters(self) -> Coded | None:
+        """The clusters that hold an episode, unless each holds just one."""
+        if self.cluster is None:
+            return None
+        used = encode(self.cluster.codes)
+        shared = len(used.labels) < self.episodes.n
+        return Coded(used.codes, self.cluster.labels[used.labels]) if shared else None
+
+    @property
+    def clustered(self) -> bool:
+        return self._clusters is not None
+
+    @cached
+    def weighted(self) -> bool:
+        return self.sample_weight is not None and bool(np.ptp(self.sample_weight))
+
+    @cached
+    def simple(self) -> bool:
+        """Whether the episodes are a simple random sample: independent, and of equal weight."""
+        return not (self.clustered or self.weighted)
+
+    @cached
+    def n(self) -> int:
+        """The number of units."""
+        return self.episodes.n if self._clusters is None else len(self._clusters.labels)
+
+    @cached
+    def _spans(self) -> Episodes:
+        """Each unit, in the order of the labels, as an episode as long as its longest."""
+        if self._clusters is None:
+            return self.episodes
+        lengths = np.zeros(self.n, dtype=np.int64)
+        np.maximum.at(lengths, self._clusters.codes, self.episodes.lengths)
+        return Episodes(lengths)
+
+    @cached
+    def units(self) -> Episodes:
+        """The units laid out as episodes, whose panels are in the design's order."""
+        spans = self._spans
+        return Episodes(spans.to_panel_order(spans.lengths)) if self.clustered else spans
+
+    @cached
+    def unit(self) -> Ints:
+        """Each episode's unit."""
+        places = np.empty(self.n, dtype=np.int64)
+        places[self._spans.order] = np.arange(self.n)
+        return self._spread(places)
+
+    def _spread(self, by_label: Array) -> Array:
+        return by_label if self._clusters is None else by_label[self._clusters.codes]
+
+    def label(self, unit: int) -> tuple[int, Array | None]:
+        """A unit's place among the clusters' labels or, where those are None, the episodes."""
+        place = unit if self._spans.equal else int(self._spans.order[unit])
+        return place, None if self._clusters is None else self._clusters.labels
+
+    @cached
+    def weight(self) -> Floats:
+        """Each episode's sample weight, scaled so that the average unit weighs 1."""
+        given = self.sample_weight
+        if given is None or not self.weighted:
+            return np.full(self.episodes.n, self.n / self.episodes.n)
+        return given * (self.n / float(given.sum()))
+
+    @cached
+    def step_weight(self) -> Floats | None:
+        """Each logged step's sample weight, scaled to a mean of 1; None where all are equal."""
+        if not self.weighted:
+            return None
+        weight = np.repeat(self.weight, self.episodes.lengths)
+        return weight / float(weight.mean())
+
+    @cached
+    def mass(self) -> Floats | None:
+        """Each unit's weight; None in a simple design, where all are 1."""
+        return None if self.simple else self.total(np.ones(self.episodes.n))
+
+    def total(self, values: Floats) -> Floats:
+        """Each unit's weighted sum, of one value an episode."""
+        if self.simple:
+            return self.episodes.to_panel_order(values)
+        return np.asarray(np.bincount(self.unit, self.weight * values, self.n), dtype=np.float64)
+
+    def average(self, values: Floats) -> Floats:
+        """Each unit's weighted mean, of one value an episode."""
+        return self.total(values) if self.mass is None else self.total(values) / self.mass
+
+    def mean(self, values: Array) -> float:
+        """The weighted mean of one value an episode."""
+        if not self.weighted:
+            return float(values.mean(dtype=np.float64))
+        return float((self.weight / self.n) @ values)
+
+    def std_error(self, influence: Floats) -> float:
+        """Of a statistic with this influence from each unit; NaN with only one."""
+        if self.n < 2:
+            return np.nan
+        return spread(influence) / float(np.sqrt(self.n)) * self.unevenness
+
+    @cached
+    def unevenness(self) -> float:
+        """`inflation`, beyond the √(n / (n − 1)) that equal units would have."""
+        return 1.0 if self.simple else self.inflation * (1 - 1 / self.n) ** 0.5
+
+    @cached
+    def _share_sums(self) -> tuple[float, float, float, float]:
+        """Σ h², Σ h³, Σ h⁴ and Σ h⁵, over the units' shares h of the weight."""
+        shares = np.full(self.n, 1 / self.n) if self.mass is None else self.mass / self.n
+        second, third, fourth, fifth = (float(np.sum(shares**power)) for power in range(2, 6))
+        return second, third, fourth, fifth
+
+    @property
+    def effective_n(self) -> float:
+        """Kish's number of equal units that would give the same precision."""
+        return self.n if self.simple else 1 / self._share_sums[0]
+
+    @property
+    def _residual_variance(self) -> float:
+        """E Σ (h · residual)², if every unit's mean has variance 1. The estimate's own is Σ h²."""
+        second, third, _, _ = self._share_sums
+        return max(second - 2 * third + second**2, 1e-12 * second)
+
+    @cached
+    def inflation(self) -> float:
+        """By what factor the residuals understate a standard error, since a large unit pulls the
+        estimate to itself. This and `freedom` are Bell and McCaffrey's kind of correction in the
+        form of Young (2016), for the worst case: a cluster's episodes all share one outcome.
+        """
+        return float(np.sqrt(self._share_sums[0] / self._residual_variance))
+
+    @cached
+    def freedom(self) -> float:
+        """Satterthwaite's degrees of freedom of a variance: n − 1 where the units are equal."""
+        if self.simple or self.n < 2:
+            return self.n - 1
+        s2, s3, s4, s5 = self._share_sums
+        squares = s4 * (1 + 4 * s2) - 4 * s5 + s2**4 - 4 * s2**2 * s3 + 2 * s3**2
+        return float(np.clip(self._residual_variance**2 / max(squares, 1e-14 * s4), 1, self.n - 1))
+
+    def folds(self, n_folds: int, seed: int) -> Ints:
+        """The fold of each episode, from 0 to min(n_folds, n) − 1. A unit lies in one fold.
+
+        Units are dealt from the longest down, in random order among equals. So whenever two units
+        reach a step, every fold has another to learn that step from.
+        """
+        shuffled = stream(seed, "folds").permutation(self.n)
+        dealt = shuffled[np.argsort(-self._spans.lengths[shuffled], kind="stable")]
+        fold = np.empty(self.n, dtype=np.int64)
+        fold[dealt] = np.arange(self.n) % n_folds
+        return self._spread(fold)
+
+    def held_out(self, share: float, seed: int) -> Bools:
+        """The episodes of a random share of the units: at least one unit, and never all."""
+        count = min(max(round(share * self.n), 1), self.n - 1)
+        return self._spread(stream(seed, "holdout").permutation(self.n) < count)
+
+    def by_cluster(self, episodes: Ints) -> Ints:
+        """These episodes, in an order that keeps each cluster's together."""
+        if self._clusters is None:
+            return episodes
+        return episodes[np.argsort(self._clusters.codes[episodes], kind="stable")]
+
+    def select(self, episodes: Ints) -> "Design":
+        lengths = self.episodes.lengths[episodes]
+        return Design(
+            Episodes(lengths), take(self.cluster, episodes), take(self.sample_weight, episodes)
+        )
+
+    @cached
+    def counted(self) -> Ints | None:
+        """The episodes that stand for any at all; None if all do."""
+        if self.sample_weight is None or self.sample_weight.all():
+            return None
+        return np.flatnonzero(self.sample_weight)
+
+
+def make_design(rows: Grouping, cluster_id: object = None, sample_weight: object = None) -> Design:
+    """From the fields as the caller gave them: one value a row, or one an episode."""
+    return Design(
+        Episodes(rows.lengths),
+        None if cluster_id is None else _clusters(rows, cluster_id),
+        None if sample_weight is None else _sample_weights(rows, sample_weight),
+    )
+
+
+def _clusters(rows: Grouping, values: object) -> Coded:
+    ids = encode(checks.labels("cluster_id", values, ": send ids as integers or text"))
+    problem = (
+        "spans two clusters, but an episode must lie in one. Use a unit that holds whole episodes,"
+        " or give each cluster's episodes ids of their own"
+    )
+    return Coded(rows.by_episode("cluster_id", ids.codes, problem), ids.labels)
+
+
+def _sample_weights(rows: Grouping, values: object) -> Floats:
+    field, (low, high) = "sample_weight", SAMPLE_WEIGHTS
+    weights = checks.weights(field, values).astype(np.float64, copy=False)
+    extreme = (weights > high) | ((weights < low) & (weights > 0))
+    checks.refuse(field, weights, extreme, f"must be 0, or lie between {low:g} and {high:g}")
+    if not weights.any():
+        raise DataError(field, "is 0 in every row, so the log stands for no episode")
+    problem = (
+        "has two sample weights, but a weight belongs to a whole episode: repeat it in each row"
+    )
+    return rows.by_episode(field, weights, problem)

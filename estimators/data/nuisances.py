@@ -1,0 +1,63 @@
+"""The models that belong to one policy: its Q̂ and its marginal weights, supplied or fitted."""
+
+from dataclasses import dataclass, replace
+
+from estimators.arrays import Floats, Ints, take
+from estimators.errors import missing
+from estimators.fields import MARGINALS, Q_MATRIX, VALUE_COLUMNS
+
+
+@dataclass(frozen=True)
+class FitReport:
+    """How one field was fitted.
+
+    `score` is an error on held-out episodes, so lower is better, and `baseline_score` is that of
+    a model which ignores states and actions. `unseen_share` is the share of rows whose state no
+    other fold holds, for tables only.
+    """
+
+    field: str
+    method: str
+    folds: int
+    details: str
+    score: float | None
+    baseline_score: float | None
+    score_meaning: str
+    unseen_share: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisances:
+    """One entry a logged step; the initial values have one an episode.
+
+    Q̂ is always in the two value columns, and its matrix is kept beside them where it came as one.
+    `fits` has a report for each field that was fitted on this log.
+    """
+
+    state_action_value_prediction: Floats | None = None
+    logged_action_value_prediction: Floats | None = None
+    state_value_prediction: Floats | None = None
+    initial_state_value_prediction: Floats | None = None
+    state_marginal_importance_weight: Floats | None = None
+    state_action_marginal_importance_weight: Floats | None = None
+    fits: tuple[FitReport, ...] = ()
+
+    def has(self, field: str) -> bool:
+        return getattr(self, field) is not None
+
+    def need(self, field: str, purpose: str) -> Floats:
+        value: Floats | None = getattr(self, field)
+        if value is None:
+            raise missing(field, f"is required for {purpose}")
+        return value
+
+    def fit_of(self, field: str) -> FitReport | None:
+        return next((fit for fit in self.fits if fit.field == field), None)
+
+    def select(self, episodes: Ints, rows: Ints) -> "Nuisances":
+        by_step = (Q_MATRIX, *VALUE_COLUMNS, *MARGINALS)
+        return replace(
+            self,
+            initial_state_value_prediction=take(self.initial_state_value_prediction, episodes),
+            **{name: take(getattr(self, name), rows) for name in by_step},
+        )

@@ -1,0 +1,298 @@
+"""A policy at the states of one log. Only this file knows the forms in which one can be given."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from estimators.arrays import Array, Floats, Ints, encode, safe_log, take
+from estimators.caching import cached
+from estimators.data.kernels import Kernel, log_kernel
+from estimators.data.log import Log
+from estimators.data.nuisances import FitReport, Nuisances
+from estimators.errors import DataError
+from estimators.fields import Q_MATRIX, VALUE_COLUMNS, VALUES
+from estimators.runner import fill_rows, map_rows
+
+# How many columns stand for what a policy does, where a model only needs to tell its choices apart.
+_MARKS = 3
+
+
+class Values(NamedTuple):
+    """Q̂ of the logged action, and V̂, its mean under the policy."""
+
+    q: Floats
+    v: Floats
+
+
+class Choices(NamedTuple):
+    """Entry k says that at the `row[k]`-th row asked for, `action[k]` has chance `chance[k]`."""
+
+    row: Ints
+    action: Ints
+    chance: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Policy(ABC):
+    """`column` says what the policy does at each row of `log`, in the subclass's form."""
+
+    log: Log
+    column: Array
+    nuisances: Nuisances = field(default_factory=Nuisances)
+    # Whether it takes one action at each row, and whether its ratios come from a kernel.
+    deterministic: ClassVar[bool] = False
+    smoothed: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def prob(self) -> Floats:
+        """π(a_t|s_t) of each logged action: a chance, or a density."""
+
+    @property
+    def log_prob(self) -> Floats:
+        return safe_log(self.prob)
+
+    @cached
+    def log_ratio(self) -> Floats:
+        """log c_t = log π(a_t|s_t) / pscore: −∞ where the policy never takes the logged action."""
+        pscore, prob = self.log.need("pscore", "importance weights"), self.prob
+        # Dividing first keeps a ratio of exactly 1 exact; `make_log` rules out an overflow.
+        return fill_rows(
+            lambda rows: safe_log(np.divide(prob[rows], pscore[rows], dtype=np.float64)), len(prob)
+        )
+
+    def expect(self, q: Floats) -> Values:
+        """From Q̂ of every action or, for continuous ones, of the logged action and the policy's."""
+        if not self.log.continuous:
+            raise DataError(
+                Q_MATRIX,
+                "needs the target's whole distribution: give evaluation_policy_action_dist or"
+                f" evaluation_policy_action, or send {' and '.join(VALUE_COLUMNS)} instead",
+            )
+        if q.shape[1] != 2:
+            raise DataError(
+                Q_MATRIX,
+                "needs two columns for continuous actions: the logged action's value, then the"
+                " target's",
+            )
+        return Values(*np.ascontiguousarray(q.T))
+
+    def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
+        """A few columns that differ wherever the policy acts differently."""
+        return self.prob[rows, None]
+
+    @cached
+    def initial_value(self) -> Floats:
+        """The model's value of each episode's first state."""
+        given = self.nuisances.initial_state_value_prediction
+        # Supplied values do not belong to a Q̂ that was fitted here, and would bias its correction.
+        if given is not None and not self.nuisances.fit_of(VALUES):
+            return given
+        values = self.nuisances.need(VALUES, "a model-based estimate")
+        return values[self.log.episodes.starts].astype(np.float64, copy=False)
+
+    @property
+    def fits(self) -> list[FitReport]:
+        """All that was fitted for this policy's estimates."""
+        return [*filter(None, [self.log.pscore_fit]), *self.nuisances.fits]
+
+    def moved(self, log: Log, episodes: Ints) -> Self:
+        """The policy on `log`, which holds these episodes of its own log."""
+        rows = self.log.episodes.rows_of(episodes)
+        models = self.nuisances.select(episodes, rows)
+        return replace(self, log=log, column=take(self.column, rows), nuisances=models)
+
+
+class ByLoggedAction(Policy):
+    """Known only by its chance, or density, of each logged action."""
+
+    @property
+    def prob(self) -> Floats:
+        return self.column
+
+
+def logging_policy(log: Log) -> Policy:
+    """The logging policy as a target: every ratio is 1, whatever `pscore` is."""
+    ones = np.ones(log.episodes.n_steps)
+    return ByLoggedAction(
+        Log(log.design, log.rewards, ones, trajectory_ids=log.trajectory_ids), ones
+    )
+
+
+class Listed(Policy):
+    """A policy over discrete actions whose chance of every action is known."""
+
+    @property
+    def action(self) -> Ints:
+        return self.log.need("action", "importance weights")
+
+    @property
+    def action_labels(self) -> Array | None:
+        """The names of the actions that the log or the policy takes."""
+        return self.log.action_labels
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The most actions that it may take at one row."""
+
+    @abstractmethod
+    def probs(self, rows: Ints, actions: Ints) -> Floats:
+        """π(a|s) at these rows, with a column for each of these actions."""
+
+    @abstractmethod
+    def choices(self, rows: Ints) -> Choices:
+        """The chances above 0 at these rows."""
+
+    @abstractmethod
+    def kinds(self, rows: Ints) -> Ints:
+        """Ids from 0 that are equal just where the policy's chances are."""
+
+    @abstractmethod
+    def indexed(self) -> tuple[Ints, int]:
+        """The logged actions as indices among those that either policy may take, and how many."""
+
+    @abstractmethod
+    def totals(self) -> Floats:
+        """The policy's chance of each action of `indexed`, summed over the weighted rows."""
+
+
+class Stochastic(Listed):
+    """A matrix of chances, with a column for each action."""
+
+    @cached
+    def prob(self) -> Floats:
+        return pick(self.column, self.action)
+
+    @property
+    def width(self) -> int:
+        return int(self.column.shape[1])
+
+    def probs(self, rows: Ints, actions: Ints) -> Floats:
+        return self.column[np.ix_(rows, actions)].astype(np.float64, copy=False)
+
+    def choices(self, rows: Ints) -> Choices:
+        chances = self.column[rows]
+        row, action = np.nonzero(chances)
+        return Choices(row, action, chances[row, action].astype(np.float64, copy=False))
+
+    def expect(self, q: Floats) -> Values:
+        values = Values(*np.empty((2, len(q))))
+
+        def fill(rows: slice) -> None:  # One pass over the matrix serves both.
+            values.q[rows] = pick(q[rows], self.action[rows])
+            np.einsum("ij,ij->i", self.column[rows], q[rows], out=values.v[rows], dtype=np.float64)
+
+        map_rows(fill, *q.shape)
+        return values
+
+    def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
+        directions = rng.standard_normal((self.width, _MARKS))
+        parts = map_rows(lambda part: self.column[rows[part]] @ directions, len(rows), self.width)
+        return np.vstack(parts)
+
+    def kinds(self, rows: Ints) -> Ints:
+        # Equal rows give equal marks, and unequal ones almost surely do not.
+        marks = np.einsum("ia,a->i", self.column, np.random.default_rng(0).random(self.width))
+        return encode(marks[rows]).codes
+
+    def indexed(self) -> tuple[Ints, int]:
+        return self.action, self.width
+
+    def totals(self) -> Floats:
+        if (weight := self.log.design.step_weight) is None:
+            return np.asarray(np.einsum("ij->j", self.column, dtype=np.float64))
+        return np.asarray(np.einsum("i,ij->j", weight, self.column, dtype=np.float64))
+
+
+@dataclass(frozen=True, eq=False)
+class Deterministic(Listed):
+    """One discrete action at each row. `labels` adds the names of those never logged."""
+
+    labels: Array | None = None
+    deterministic: ClassVar[bool] = True
+
+    @cached
+    def prob(self) -> Floats:
+        return np.equal(self.action, self.column).astype(np.float64)
+
+    @property
+    def action_labels(self) -> Array | None:
+        return self.log.action_labels if self.labels is None else self.labels
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def probs(self, rows: Ints, actions: Ints) -> Floats:
+        return np.equal(self.column[rows, None], actions).astype(np.float64)
+
+    def choices(self, rows: Ints) -> Choices:
+        return Choices(np.arange(len(rows)), self.column[rows], np.ones(len(rows)))
+
+    def expect(self, q: Floats) -> Values:
+        return Values(pick(q, self.action), pick(q, self.column))
+
+    def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
+        return rng.standard_normal((len(rows), _MARKS))[self.kinds(rows)]
+
+    def kinds(self, rows: Ints) -> Ints:
+        return encode(self.column[rows]).codes
+
+    @cached
+    def _indices(self) -> tuple[Ints, Ints, int]:
+        """The logged actions and its own. Ids that are small already serve as they are."""
+        both = self.action, self.column
+        low, high = min(ids.min() for ids in both), max(ids.max() for ids in both)
+        if 0 <= low <= high < len(self.column):
+            return *both, int(high) + 1
+        joint = encode(np.concatenate(both))
+        logged, own = np.split(joint.codes, 2)
+        return logged, own, len(joint.labels)
+
+    def indexed(self) -> tuple[Ints, int]:
+        return self._indices[0], self._indices[2]
+
+    def totals(self) -> Floats:
+        _, own, size = self._indices
+        return np.asarray(np.bincount(own, self.log.design.step_weight, size), dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed(Policy):
+    """One continuous action at each row, blurred by a kernel (Kallus and Zhou, 2018)."""
+
+    kernel: Kernel = "gaussian"
+    bandwidth: Floats | None = None
+    deterministic: ClassVar[bool] = True
+    smoothed: ClassVar[bool] = True
+
+    @property
+    def log_prob(self) -> Floats:
+        assert self.bandwidth is not None
+        gap = self.column - self.log.need("action", "a kernel")
+        return log_kernel(self.kernel, gap, self.bandwidth)
+
+    @property
+    def prob(self) -> Floats:
+        return np.exp(self.log_prob)
+
+    @cached
+    def log_ratio(self) -> Floats:
+        return self.log_prob - safe_log(self.log.need("pscore", "importance weights"))
+
+    def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
+        return self.column[rows][:, :_MARKS]
+
+
+def pick(matrix: Array, columns: Array) -> Floats:
+    """matrix[i, columns[i]] for each row i."""
+
+    def run(rows: slice) -> Floats:
+        cells = np.arange(0, matrix[rows].size, matrix.shape[1])
+        cells += columns[rows]
+        return matrix[rows].reshape(-1).take(cells)
+
+    return fill_rows(run, len(matrix), min(matrix.shape[1], 8))

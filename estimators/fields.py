@@ -1,0 +1,23 @@
+"""The names of the fields of a request, in the groups that are alternatives or go together."""
+
+MARKERS = ("step_per_trajectory", "trajectory_length", "trajectory_id", "done")
+DESIGN = ("cluster_id", "sample_weight")
+STATES = ("state", "state_features")
+
+DIST = "evaluation_policy_action_dist"
+TARGET_PSCORE = "evaluation_policy_pscore"
+CHOICE = "evaluation_policy_action"
+TARGETS = (DIST, TARGET_PSCORE, CHOICE)
+
+Q_MATRIX = "state_action_value_prediction"
+LOGGED_Q = "logged_action_value_prediction"
+VALUES = "state_value_prediction"
+INITIAL = "initial_state_value_prediction"
+VALUE_COLUMNS = (LOGGED_Q, VALUES)
+
+STATE_WEIGHT = "state_marginal_importance_weight"
+PAIR_WEIGHT = "state_action_marginal_importance_weight"
+MARGINALS = (STATE_WEIGHT, PAIR_WEIGHT)
+
+# What an estimator may need, and the service can fit.
+MODELS = (VALUES, *MARGINALS)
