@@ -2,7 +2,7 @@
 
 Each target is worth exactly what the logging policy is, so any decision is false.
 
-    python -m benchmarks.clusters [--logs 100] [--seed 100] [--ci bootstrap] [--only WORD] [--others]
+    python -m benchmarks.clusters [--logs 100] [--seed 100] [--ci NAME] [--only WORD] [--others]
 """
 
 import argparse
@@ -20,7 +20,7 @@ def holds(lower, upper, truth):
 
 
 def of_values(case, rng, exact, options):
-    """Whether `sm_sndr` and the recommended row cover, a false decision, and the same unclustered."""
+    """What one log adds to each column of the table."""
     data, truth = case.sample(rng, exact), case.world.value
     result = estimate(make_log(**data), ["snpdis", "sndr", "sm_sndr"], **options)
     best, flagship = result[result.recommended], result["sm_sndr"]

@@ -34,7 +34,10 @@ class ImprovementsRequest(Discounting, Resampling, AnalysisRequest):
 
     data: Data = Field(default_factory=Data, description="No target is needed, and none is read.")
     holdout: float = Field(
-        HOLDOUT, gt=0, lt=1, description="The share of episodes kept back to value the policy."
+        HOLDOUT,
+        gt=0,
+        lt=1,
+        description="The share of episodes, or of clusters, kept back to value the policy.",
     )
     estimator: EstimatorName | None = Field(
         None,

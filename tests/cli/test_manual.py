@@ -19,7 +19,7 @@ from tests.support.worlds import World
         "docs/command",
         "docs/client",
         "docs/migrating",
-        "docs/architecture",
+        "docs/library",
     ],
 )
 def test_a_page_runs_and_prints_what_it_shows(page, server, tmp_path):
@@ -29,7 +29,7 @@ def test_a_page_runs_and_prints_what_it_shows(page, server, tmp_path):
 def test_every_link_between_pages_leads_somewhere():
     links = [
         (page.parent / (target or page.name), anchor)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
         for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text("utf-8"))
     ]
     assert len(links) > 50

@@ -1,6 +1,5 @@
 """Clusters and sample weights, against logs in which episodes are simply repeated or left out."""
 
-from tests.support.rows import alike
 import json
 from dataclasses import asdict
 
@@ -29,6 +28,7 @@ from estimators.inference.jackknife import leave_one_out
 from tests.support import reference
 from tests.support.contests import split
 from tests.support.logs import CORE, pick_episodes, random_log
+from tests.support.rows import alike
 from tests.support.worlds import random_world
 
 LENGTHS = {"one step": [1] * 24, "equal": [4] * 24, "unequal": [1, 7, 3, 7, 2, 1, 12, 4] * 3}
@@ -239,7 +239,7 @@ def test_no_reward_of_a_held_out_cluster_reaches_the_learned_policy():
 
 
 def test_a_policy_is_learned_from_the_episodes_that_the_log_stands_for():
-    """Action 0 pays 1 in 10 times, and action 1 in 5; but most of action 0's misses were dropped."""
+    """Action 0 pays one time in 10, and action 1 in 5; but most misses of action 0 were dropped."""
     action = np.repeat([0, 0, 1, 1], [1000, 900, 400, 1600])
     reward = np.repeat([1, 0, 1, 0], [1000, 900, 400, 1600])
     fields = {"step_per_trajectory": 1, "state": 0 * action, "action": action, "reward": reward}

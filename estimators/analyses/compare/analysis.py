@@ -120,7 +120,7 @@ class _Contest:
         if self.criteria.by_risk:
             from estimators.analyses.distribution.estimation import curve_cost
 
-            each += curve_cost(design, settings, 1)
+            each += curve_cost(design, settings, 1, n_statistics=1)
         inferring = inference_cost(design, settings, 1 + 2 * count, normalised * count)
         return self._preparing([row]) + self._preparing(self.scored) + each * count + inferring
 

@@ -99,7 +99,9 @@ def plan_distributions(
         return _result(prepared, estimation, _answers(estimation, rows, asked, resampling), seed)
 
     listing = cost(rows=min(log.episodes.n, asked.max_cdf_rows))
-    curves = (curve_cost(log.design, settings, len(levels)) + listing) * len(rows)
+    curves = (curve_cost(log.design, settings, len(levels), 3 * (2 + len(levels))) + listing) * len(
+        rows
+    )
     models = _model_cost(policy, supplied, kind, settings, sum(row.model for row in rows))
     return Task(work, preparation_cost(policy, [], settings) + curves + models)
 

@@ -239,7 +239,7 @@ class Estimation:
         return self._by_unit(self._shares * returns**2)
 
 
-def curve_cost(design: Design, method: Method, n_levels: int) -> Cost:
+def curve_cost(design: Design, method: Method, n_levels: int, n_statistics: int) -> Cost:
     """Of one curve, without its model."""
     n = design.episodes.n
     preparing = cost(calls=10 + 4 * n_levels, sorted=2 * n)
@@ -247,7 +247,7 @@ def curve_cost(design: Design, method: Method, n_levels: int) -> Cost:
         return preparing
     return preparing + resampling_cost(
         method.n_bootstrap_samples,
-        3 * (2 + n_levels),
+        n_statistics,
         counts=5 * n if not design.clustered else 2 * design.n + min(n, 400 * design.n),
         cells=min(n, 400) + 10 * n_levels,
     )
