@@ -73,8 +73,11 @@ def magnitude(values: Floats) -> float:
 
 def spread(values: Floats) -> float:
     """The sample standard deviation, also of values whose squares are past float64."""
-    scale = magnitude(values)
-    return float((values / scale).std(ddof=1)) * scale if np.isfinite(scale) else np.inf
+    if not (scale := magnitude(values)) < np.inf:
+        return np.inf
+    unit = values / scale
+    unit -= unit.sum() / len(unit)
+    return scale * float(np.sqrt(unit @ unit / (len(unit) - 1)))
 
 
 def relative(log_weights: Floats) -> Floats:

@@ -8,7 +8,7 @@ from estimators.arrays import finite
 from estimators.core.formula import PolicyValue
 from estimators.core.statistic import Statistic
 from estimators.data.log import Log
-from estimators.diagnostics.rules import Findings, Reliability, judge
+from estimators.diagnostics.rules import Findings, Reliability, Verdict, judge
 from estimators.inference.interval import Guarantee, Interval, Method
 
 View = TypeVar("View")
@@ -47,7 +47,7 @@ class Estimate:
 def make_estimate(
     statistic: Statistic,
     interval: Interval,
-    findings: Iterable[Findings],
+    findings: Iterable[Findings | Verdict],
     method: Method,
     estimator: str,
     **key: Any,

@@ -141,9 +141,18 @@ def verdict(codes: Iterable[str]) -> Verdict:
     return Verdict(SEVERITY[reasons[0]] if reasons else "ok", reasons)
 
 
-def judge(*findings: Findings, ci: str | None = None) -> Verdict:
-    """The verdict on an estimate with these findings, and an interval of the method `ci`."""
-    return verdict(code for each in findings for code in _codes(_holding(each), ci))
+def judge(*findings: Findings | Verdict, ci: str | None = None) -> Verdict:
+    """The verdict on an estimate with these findings, and an interval of the method `ci`.
+
+    Findings that many estimates share may be judged once, and passed as their verdict.
+    """
+    codes: list[str] = []
+    for each in findings:
+        if isinstance(each, Verdict):
+            codes += each.reasons
+        elif holding := _holding(each):
+            codes += _codes(holding, ci)
+    return verdict(codes)
 
 
 def judge_table(findings: Findings, ci: str | None) -> list[Verdict]:

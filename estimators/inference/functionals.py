@@ -42,14 +42,13 @@ def functional_interval(
     An end is None where the log is likely to hold no episode from the tail that would bound it.
     """
     own = drawn[statistic]
-    defined = ~np.isnan(own.values)
-    if defined.sum() < 2:
+    defined = ~np.isnan(own.values) if own.n_empty else slice(None)
+    if len(values := own.values[defined]) < 2:
         return of_replicates(own, alpha, Interval())
-    values = own.values[defined]
     ends = [_order_statistics(values, alpha)]
     if statistic.from_below is not None:
         ends.append(_order_statistics(drawn[statistic.from_below].values[defined], alpha))
-    seen = min(statistic.value, *np.ravel(ends)), max(statistic.value, *np.ravel(ends))
+    seen = _hull([*ends, (statistic.value, statistic.value)])
     if statistic.scale is not None:
         ends.append(_studentised(statistic, values, drawn[statistic.scale].values[defined], alpha))
     low, high = widened(statistic, _hull([*ends, (statistic.centre,) * 2]), alpha)
@@ -61,7 +60,9 @@ def functional_interval(
         for end, tail in zip(stretched, statistic.tails, strict=True)
     )
     return of_replicates(
-        own, alpha, Interval(float(values.mean()), lower, upper, guarantee="asymptotic")
+        own,
+        alpha,
+        Interval(float(values.sum()) / len(values), lower, upper, guarantee="asymptotic"),
     )
 
 
@@ -82,4 +83,5 @@ def _order_statistics(values: Floats, alpha: float) -> Range:
 
 
 def _hull(ends: list[Range]) -> Range:
-    return float(min(low for low, _ in ends)), float(max(high for _, high in ends))
+    lows, highs = zip(*ends, strict=True)
+    return float(min(lows)), float(max(highs))

@@ -177,15 +177,18 @@ class Estimation:
         self, row: Estimator, of: Functionals, intervals: Mapping[Statistic, Interval]
     ) -> list[tuple[Estimate, Estimate]]:
         """The quantile and the CVaR at each level."""
-        found, levels = self.findings(row), np.array(self.levels)
+        found, levels = judge(*self.findings(row)), np.array(self.levels)
         tails = of.distance.size * np.minimum(levels, 1 - levels)
         if self.is_weighted(row):
             tails = np.minimum(tails, self._tail_sizes(np.array([q.value for q in of.quantiles])))
 
         def made(statistic: Statistic, quantity: str, tail: float) -> Estimate:
-            interval, findings = intervals.get(statistic, Interval()), [*found, {"tail_size": tail}]
+            interval, judged = (
+                intervals.get(statistic, Interval()),
+                judge(found, {"tail_size": tail}),
+            )
             return make_estimate(
-                statistic, interval, findings, Method(), row.name, quantity=quantity
+                statistic, interval, [judged], Method(), row.name, quantity=quantity
             )
 
         return [

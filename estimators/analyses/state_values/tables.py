@@ -98,11 +98,12 @@ class Table:
     def is_plain(self) -> bool:
         """Whether no cluster and no sample weight shows in its sums."""
         columns = self.sums.columns
-        return all(np.array_equal(columns[name], columns[same]) for name, same in _IMPLIED.items())
+        return all((columns[name] == columns[same]).all() for name, same in _IMPLIED.items())
 
     def saved(self, version: int) -> SavedTable:
         action = None if self.keys.action is None else names(self.keys.action)
-        sums = {name: self.sums.columns[name].astype(float).tolist() for name in _names(version)}
+        columns = self.sums.columns
+        sums = {name: columns[name].astype(float).tolist() for name in _names(version)}
         return SavedTable(names(self.keys.state), action, sums)
 
     @classmethod

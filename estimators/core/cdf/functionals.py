@@ -1,7 +1,7 @@
 """The mean, variance, quantiles and CVaRs of a CDF, as statistics."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -90,19 +90,18 @@ def functionals(shown: "Curve", curve: "Curve", size: float, extreme: float) -> 
     held = curve.values[np.diff(curve.cdf, prepend=0) > 0]
     returns, spreads = (float(held[0]), float(held[-1])), (0.0, np.inf)
 
-    def of(column: int, limits: Range, scale: int | None = None) -> Functional:
+    def of(column: int, limits: Range, scale: int | None = None, **more: Any) -> Functional:
         scaled = None if scale is None else Resampled(design, curve, "scales", scale)
         place = (design, curve, "statistics", column, centres[column])
-        return Functional(*place, shown=points[column], size=size, limits=limits, scale=scaled)
+        return Functional(
+            *place, shown=points[column], size=size, limits=limits, scale=scaled, **more
+        )
 
     return Functionals(
         Distance(design, curve, "distance", 0, 0.0, size=size),
         of(0, returns, scale=0),
-        replace(of(1, spreads, scale=1), unseen=extreme),
+        of(1, spreads, scale=1, unseen=extreme),
         of(2, spreads),
-        [replace(of(3 + i, returns), tails=(p, 1 - p)) for i, p in enumerate(levels)],
-        [
-            replace(of(3 + len(levels) + i, returns, 2 + i), tails=(p, None))
-            for i, p in enumerate(levels)
-        ],
+        [of(3 + i, returns, tails=(p, 1 - p)) for i, p in enumerate(levels)],
+        [of(3 + len(levels) + i, returns, 2 + i, tails=(p, None)) for i, p in enumerate(levels)],
     )

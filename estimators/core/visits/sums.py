@@ -5,7 +5,7 @@ weight b = Σ W, and its residual d = Σ W (G − mean), all under the sample we
 and standard error follows from the sums of their products.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -76,7 +76,7 @@ class Sums:
 
     @property
     def columns(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def merged(self, other: "Sums", codes: Ints) -> "Sums":
         """The sums over both sets of units. `codes` gives the new row of each of this table's

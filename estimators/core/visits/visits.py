@@ -78,7 +78,8 @@ class Runs:
 
     @cached
     def sizes(self) -> Ints:
-        return np.diff(self.starts, append=len(self.fresh))
+        stops: Ints = np.concatenate([self.starts[1:], [len(self.fresh)]])
+        return stops - self.starts
 
     def sum(self, values: Array) -> Array:
         return self._reduce(np.add, values)

@@ -20,14 +20,12 @@ from estimators.runner import Runner
 
 
 class Replicates(NamedTuple):
-    """A statistic's centre in each resample, and where some step had no weight at all."""
+    """A statistic's centre in each resample, and in how many it is undefined or some step had no
+    weight at all.
+    """
 
     values: Floats
-    empty: Bools
-
-    @property
-    def n_empty(self) -> int:
-        return int(np.count_nonzero(self.empty | np.isnan(self.values)))
+    n_empty: int
 
 
 def replicate(
@@ -63,7 +61,7 @@ def replicate(
         zip([*normalised, *curves], rows[len(statistics) :] > 0, strict=True)
     )
     return [
-        Replicates(values, _empty(statistic, empty, n_resamples))
+        Replicates(values, _n_empty(statistic, values, empty))
         for statistic, values in zip(statistics, rows, strict=False)
     ]
 
@@ -79,12 +77,12 @@ def _resamplers(terms: list[Term]) -> dict[Term, MeanResampler | SelfNormalisedR
     }
 
 
-def _empty(statistic: Statistic, empty: dict[object, Bools], size: int) -> Bools:
-    flags = np.zeros(size, dtype=bool)
+def _n_empty(statistic: Statistic, values: Floats, empty: dict[object, Bools]) -> int:
+    flags = np.isnan(values)
     for term in statistic.terms:
         if isinstance(term, Resampled | SelfNormalised):
             flags |= empty[term.curve if isinstance(term, Resampled) else term]
-    return flags
+    return int(np.count_nonzero(flags))
 
 
 def replicates_cost(design: Design, n_resamples: int, means: int, normalised: int) -> Cost:
