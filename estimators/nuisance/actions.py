@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Array, Floats, Ints, encode
+from estimators.caching import cached
 from estimators.data.checks import ROUNDING
 from estimators.data.policy import Listed
 from estimators.nuisance.features import Scaler
@@ -42,7 +43,14 @@ class Design:
     target: Array
     action: Ints
     common: Ints | None = None
-    weight: Floats | None = None
+    ratio: Floats | None = None
+
+    @cached
+    def weight(self) -> Floats | None:
+        """What each row counts for in a regression; None if all count alike."""
+        if not self.steps.log.design.weighted:
+            return self.ratio
+        return self.steps.weight if self.ratio is None else self.steps.weight * self.ratio
 
     @property
     def classes(self) -> int:
@@ -66,7 +74,7 @@ class Design:
 def make_design(steps: Steps, z: Array, rng: np.random.Generator) -> Design:
     log, single = steps.log, np.zeros(steps.size, dtype=np.int64)
     if not (steps.policy.deterministic or isinstance(steps.policy, Listed)):
-        return Design(steps, z, z, single, weight=steps.ratio)
+        return Design(steps, z, z, single, ratio=steps.ratio)
     action = log.need("action", "value predictions")
     if not log.continuous:
         room = MAX_CELLS // (steps.folds * (z.shape[1] + BUMPS_FOR_MANY) ** 2)

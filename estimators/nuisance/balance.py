@@ -3,12 +3,14 @@
     Σ_i w(s′_i) f(s′_i) = Σ_i ρ(s_i) c_i f(s′_i)    for every f in the span of φ,
 
 over logged transitions from s to s′. The right side is "carried": what the target brings to s′.
+Every sum over transitions holds their sample weights.
 """
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.nuisance.features import ridge_penalty
+from estimators.nuisance.groups import rescaled
 
 NEWTON_STEPS = 20
 NEWTON_TOLERANCE = 1e-7
@@ -17,18 +19,25 @@ NEWTON_TOLERANCE = 1e-7
 class Balance:
     """The features of the states arrived at, factorised once for all the steps that share them."""
 
-    def __init__(self, phi: Floats, penalty: float) -> None:
-        self.phi, self.penalty = phi, penalty
-        self.gram = phi.T @ phi
+    def __init__(self, phi: Floats, penalty: float, sample_weight: Floats) -> None:
+        self.phi, self.penalty, self.mass = phi, penalty, rescaled(sample_weight)
+        self._rooted = phi * np.sqrt(self.mass)[:, None] if np.ptp(self.mass) else phi
+        self.gram = self._rooted.T @ self._rooted
         # Centring sets the constant apart, so that no penalty touches the mean weight.
         self.mean = self.gram[0] / len(phi)
         strengths, directions = np.linalg.eigh(self.gram - np.outer(self.gram[0], self.mean))
         kept = strengths > 1e-11 * len(phi)
         self.strengths, self.directions = strengths[kept], directions[:, kept]
 
+    def average(self, values: Floats) -> float:
+        return float(self.mass @ values) / len(values)
+
+    def _total(self, values: Floats) -> Floats:
+        return (self.mass * values) @ self.phi
+
     def _filtered(self, carried: Floats, gain: Floats) -> Floats:
-        level = carried.mean()
-        alpha = self.directions @ (gain * ((carried - level) @ self.phi @ self.directions))
+        level = self.average(carried)
+        alpha = self.directions @ (gain * (self._total(carried - level) @ self.directions))
         alpha[0] += level - self.mean @ alpha
         return np.asarray(alpha)
 
@@ -52,19 +61,21 @@ class Balance:
         The dual, ½ Σ max(Φα, 0)² − α·Φᵀ carried + ½ penalty ‖α‖², is convex. The constant's
         coefficient is the multiplier of the normalisation.
         """
-        phi, goal = self.phi, carried @ self.phi
+        phi, goal = self.phi, self._total(carried)
         penalty = ridge_penalty(len(goal), self.penalty)
 
         def dual(alpha: Floats, weight: Floats) -> float:
-            return float(np.sum(np.maximum(weight, 0) ** 2) + alpha @ (penalty @ alpha - 2 * goal))
+            return float(
+                self.mass @ np.maximum(weight, 0) ** 2 + alpha @ (penalty @ alpha - 2 * goal)
+            )
 
         alpha = self.dual_dice(carried)
         weight = phi @ alpha
         for _ in range(NEWTON_STEPS):
-            gradient = np.maximum(weight, 0) @ phi - goal + penalty @ alpha
+            gradient = self._total(np.maximum(weight, 0)) - goal + penalty @ alpha
             if np.abs(gradient).max() <= NEWTON_TOLERANCE * len(phi):
                 break
-            idle = phi[weight < 0]
+            idle = self._rooted[weight < 0]
             hessian = self.gram - idle.T @ idle + penalty + 1e-9 * len(phi) * np.eye(len(goal))
             move = np.linalg.solve(hessian, gradient)
             change, size, start = phi @ move, 1.0, dual(alpha, weight)

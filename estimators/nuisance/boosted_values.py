@@ -83,6 +83,9 @@ class _Booster:
         if len(learning) < MIN_ROWS:
             return None
         inputs = self._inputs(design.logged, learning, design.action[learning])
+        weight = None if design.weight is None else design.weight[learning]
+        if weight is not None:  # The trees' penalty is a number of rows.
+            weight = weight / steps.weight[learning].mean()
         model, values, rounds = None, base, min(ROUNDS, steps.horizon)
         for done in range(rounds):
             stage = runner.stage(done / rounds, (done + 1) / rounds)
@@ -99,7 +102,7 @@ class _Booster:
                 random_state=int(self.rng.integers(2**31)),
             )
             targets = (values.q - base.q + self.errors(values))[learning]
-            model.fit(inputs, targets, None if design.weight is None else design.weight[learning])
+            model.fit(inputs, targets, weight)
         return model
 
     def _inputs(self, features: Array, rows: Ints, action: Ints) -> Floats:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from estimators.arrays import Floats, Ints, encode
 from estimators.data.policy import Listed
-from estimators.nuisance.pooling import centred, combine, representatives
+from estimators.nuisance.groups import centred, combine, representatives
 from estimators.nuisance.steps import Steps
 
 # Probabilities rounded to three decimals may add up to a little over 1.
@@ -21,7 +21,7 @@ class Choices:
     There is one a state unless the target looks at more than the state. `policy` has a row for
     each situation and a column for each action that the log tried; it is `complete` if no other
     probability of such an action is unknown. Where the target's choices cannot be listed, all
-    actions count as one and the rows carry their ratios as `weight`.
+    actions count as one and the rows carry their ratios as `ratio`.
     """
 
     state: Ints
@@ -29,7 +29,7 @@ class Choices:
     situation: Ints
     policy: csr_array
     complete: bool
-    weight: Floats | None = None
+    ratio: Floats | None = None
 
     @property
     def n_actions(self) -> int:
@@ -57,11 +57,12 @@ def _recovered(steps: Steps, state: Ints, action: Ints) -> Choices | None:
     pair = combine(state, action)
     rows = representatives(pair)
     policy = csr_array((probability[rows], (state[rows], action[rows])))
-    if np.abs(centred(probability, pair)).max() > 1e-6 or policy.sum(axis=1).max() > 1 + ROUNDING:
+    varies = np.abs(centred(probability, pair, steps.weight)).max() > 1e-6
+    if varies or policy.sum(axis=1).max() > 1 + ROUNDING:
         return None
     return Choices(state, action, state, policy, complete=False)
 
 
 def _unlisted(steps: Steps, state: Ints) -> Choices:
     nothing = csr_array((int(state.max()) + 1, 1), dtype=np.float64)
-    return Choices(state, np.zeros_like(state), state, nothing, complete=False, weight=steps.ratio)
+    return Choices(state, np.zeros_like(state), state, nothing, complete=False, ratio=steps.ratio)

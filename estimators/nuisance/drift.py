@@ -7,7 +7,8 @@ one step explain nothing of what that leaves over.
 import numpy as np
 
 from estimators.arrays import Array, Floats, Ints
-from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, standardise
+from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, weighted_outcomes
+from estimators.nuisance.groups import rescaled
 from estimators.nuisance.pooling import DRIFT_Z
 from estimators.nuisance.returns import Returns
 from estimators.nuisance.steps import Steps
@@ -29,13 +30,14 @@ def steps_differ(steps: Steps, z: Array, rng: np.random.Generator) -> bool:
         return False
     rows = np.flatnonzero(np.isin(steps.step, sample_rows(steps.horizon - 1, SAMPLE_STEPS, rng)))
     rows = rows[sample_rows(len(rows), SAMPLE_ROWS, rng)]
-    phi = Basis.fit(z, BUMPS, rng)(z[rows])
+    weight = rescaled(steps.weight[rows])
+    phi = Basis.fit(z, BUMPS, rng)(z[rows]) * np.sqrt(weight)[:, None]
     directions = _orthonormal(phi)
 
     def unexplained(columns: Array) -> Floats:
         return np.asarray(columns - directions @ (directions.T @ columns))
 
-    left = unexplained(standardise(_outcomes(steps, z, rows, rng), rng))
+    left = unexplained(weighted_outcomes(_outcomes(steps, z, rows, rng), weight, rng))
     if steps.has_plain_ratios:  # What an action does may change while the average stays.
         favour = np.minimum(steps.ratio[rows], MAX_RATIO) - 1
         left = np.hstack([left, unexplained(favour[:, None] * left) / (favour.std() + 1e-3)])

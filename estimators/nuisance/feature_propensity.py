@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 from estimators.arrays import Array, Floats, Ints
 from estimators.data.log import Log
 from estimators.nuisance.actions import action_classes
-from estimators.nuisance.features import Basis, chunks, ridge_penalty, sample_rows, standardise
+from estimators.nuisance.features import Basis, chunks, ridge, sample_rows, standardise
+from estimators.nuisance.groups import rescaled
 from estimators.nuisance.options import FitOptions
 from estimators.nuisance.propensity import FittedPolicy, best_of, frequencies, log_loss
 from estimators.runner import Runner
@@ -46,11 +47,17 @@ def fit_feature_policy(
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
-        return fit(action, z, basis, fold, rng, runner)
+        return fit(action, z, basis, fold, log.design.step_weight, rng, runner)
 
 
 def _fit_classes(
-    action: Array, z: Array, basis: Basis, fold: Ints, rng: np.random.Generator, runner: Runner
+    action: Array,
+    z: Array,
+    basis: Basis,
+    fold: Ints,
+    weight: Floats | None,
+    rng: np.random.Generator,
+    runner: Runner,
 ) -> FittedPolicy:
     """The model that does best on the first fold, with its confidence tuned on all of them."""
     common, label = action_classes(action)
@@ -61,38 +68,57 @@ def _fit_classes(
         runner.progress(next(done) / (len(methods) + folds - 1))
         others = np.flatnonzero(fold != index)
         training = others[sample_rows(len(others), most, rng)]
-        classifier = _Classifier(method, basis, z[training], label[training], seed)
+        classifier = _Classifier(
+            method, basis, z[training], label[training], _among(weight, training), seed
+        )
         rows = np.flatnonzero(fold == index)
         parts = (rows[part] for part in chunks(slice(0, len(rows))))
         return np.vstack([classifier.tempered(z[some], label[some]) for some in parts])
 
-    overall = frequencies(label, np.zeros_like(label), fold)
+    overall = frequencies(label, np.zeros_like(label), fold, weight)
     methods: list[float | None] = [*LOGISTIC_PENALTIES]
     if len(common) <= MAX_BOOSTED_CLASSES and len(z) >= MIN_BOOSTED_ROWS:
         methods.append(None)
     trials = {method: predict(method, 0) for method in methods}
-    method = min(trials, key=lambda key: log_loss(_calibrate(trials[key], overall[fold == 0])))
+    first = _among(weight, np.flatnonzero(fold == 0))
+    method = min(
+        trials, key=lambda key: log_loss(_calibrate(trials[key], overall[fold == 0], first), first)
+    )
     tempered = np.empty((len(z), len(SHARPNESS)))
     for index in range(folds):
         tempered[fold == index] = predict(method, index) if index else trials[method]
     # The rarest actions share a class, within which they go by their frequencies.
-    within = frequencies(action.astype(np.int64), label, fold)
+    within = frequencies(action.astype(np.int64), label, fold, weight)
     name = "boosting" if method is None else "logistic"
     details = "calibrated by temperature and by mixing with the overall frequencies"
-    return FittedPolicy(_calibrate(tempered, overall) * within, overall * within, name, details)
+    return FittedPolicy(
+        _calibrate(tempered, overall, weight) * within, overall * within, name, details
+    )
 
 
-def _calibrate(tempered: Floats, overall: Floats) -> Floats:
+def _among(weight: Floats | None, rows: Ints) -> Floats | None:
+    return None if weight is None else rescaled(weight[rows])
+
+
+def _calibrate(tempered: Floats, overall: Floats, weight: Floats | None) -> Floats:
     """Mixing in the overall frequencies also keeps every probability above 0."""
-    sharpest = min(tempered.T, key=lambda column: log_loss(0.999 * column + 0.001 * overall))
-    return best_of(lambda share: (1 - share) * sharpest + share * overall, OVERALL_SHARES)
+    sharpest = min(
+        tempered.T, key=lambda column: log_loss(0.999 * column + 0.001 * overall, weight)
+    )
+    return best_of(((1 - share) * sharpest + share * overall for share in OVERALL_SHARES), weight)
 
 
 class _Classifier:
     """Logistic regression with the given penalty, or trees if there is none."""
 
     def __init__(
-        self, penalty: float | None, basis: Basis, z: Array, label: Ints, seed: int
+        self,
+        penalty: float | None,
+        basis: Basis,
+        z: Array,
+        label: Ints,
+        weight: Floats | None,
+        seed: int,
     ) -> None:
         self.basis, self.linear = basis, penalty is not None
         self.classes = np.unique(label)
@@ -110,7 +136,7 @@ class _Classifier:
                 early_stopping=False,
                 random_state=seed,
             )
-        self.model.fit(self._inputs(z), label)
+        self.model.fit(self._inputs(z), label, sample_weight=weight)
 
     def _inputs(self, z: Array) -> Array:
         return self.basis(z) if self.linear else np.column_stack([np.ones(len(z)), z])
@@ -124,8 +150,22 @@ class _Classifier:
         return np.column_stack([(softmax(s * logits, axis=1) * own).sum(axis=1) for s in SHARPNESS])
 
 
+def _draw(size: int, weight: Floats | None, rng: np.random.Generator) -> Ints:
+    """Rows for a mixture, which takes no weights: a systematic sample in proportion to them."""
+    if weight is None:
+        return sample_rows(size, DENSITY_ROWS, rng)
+    draws = min(size, DENSITY_ROWS)
+    return np.searchsorted(np.cumsum(weight)[:-1], (np.arange(draws) + rng.random()) * size / draws)
+
+
 def _fit_density(
-    action: Array, z: Array, basis: Basis, fold: Ints, rng: np.random.Generator, runner: Runner
+    action: Array,
+    z: Array,
+    basis: Basis,
+    fold: Ints,
+    weight: Floats | None,
+    rng: np.random.Generator,
+    runner: Runner,
 ) -> FittedPolicy:
     """A ridge regression for the action's mean, and a Gaussian mixture for the noise around it."""
     size = np.abs(action).max(axis=0)
@@ -137,10 +177,9 @@ def _fit_density(
         runner.progress(index / folds)
         others, rows = np.flatnonzero(fold != index), np.flatnonzero(fold == index)
         training = others[sample_rows(len(others), TRAINING_CELLS // 4, rng)]
-        phi = basis(z[training])
-        gram = phi.T @ phi + ridge_penalty(basis.size, 1.0)
-        theta = np.linalg.solve(gram, phi.T @ scaled[training])
-        noise = (scaled[training] - phi @ theta)[sample_rows(len(phi), DENSITY_ROWS, rng)]
+        phi, mass = basis(z[training]), _among(weight, training)
+        theta = ridge(phi, scaled[training], mass, 1.0)
+        noise = (scaled[training] - phi @ theta)[_draw(len(phi), mass, rng)]
         sizes = [components] if index else range(1, min(MAX_COMPONENTS, 1 + len(noise) // 100) + 1)
         mixtures = [GaussianMixture(k, random_state=seed).fit(noise) for k in sizes]
         mixture = min(mixtures, key=lambda fitted: fitted.bic(noise))
@@ -148,7 +187,9 @@ def _fit_density(
         for part in chunks(slice(0, len(rows))):
             some = rows[part]
             log_density[some] = mixture.score_samples(scaled[some] - basis(z[some]) @ theta)
-    overall = -0.5 * np.sum(scaled**2 + np.log(2 * np.pi), axis=1)
+    squares = (scaled - np.average(scaled, axis=0, weights=weight)) ** 2
+    variance = np.maximum(np.average(squares, axis=0, weights=weight), 1e-6)
+    overall = -0.5 * np.sum(squares / variance + np.log(2 * np.pi * variance), axis=1)
     log_unit = np.sum(np.log(size) + np.log(spread))
     # A trace of the overall density keeps a stray action from getting an enormous weight.
     mixed = np.logaddexp(log_density + np.log(0.999), overall + np.log(0.001))

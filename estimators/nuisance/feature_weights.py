@@ -46,7 +46,7 @@ def fit_feature_weights(
     basis, runner = fit_basis(steps, z, bumps, rng, runner.stage(0, 0.1)), runner.stage(0.1, 1)
     penalty = options.weight_penalty
     if penalty is None:  # Noisier ratios call for more smoothing.
-        penalty = PENALTY * max(float(np.mean(np.minimum(steps.ratio, 100) ** 2)), 1)
+        penalty = PENALTY * max(float(np.mean(steps.weight * np.minimum(steps.ratio, 100) ** 2)), 1)
     eras = _eras(steps, options.pool_steps)
     folds = [_Recursion(SOLVERS[solver], basis.size, penalty) for _ in range(steps.folds)]
     weight = np.ones(steps.size)
@@ -100,24 +100,25 @@ class _Recursion:
         if not moving.any():
             yield from [self.scale * self.shape] * length
             return
-        ratio = steps.ratio[rows]
-        mean_ratio = here @ Balance(here, self.penalty).dual_dice(ratio)
+        ratio, weight = steps.ratio[rows], steps.weight[rows]
+        leaving = Balance(here, self.penalty, weight)
+        mean_ratio = here @ leaving.dual_dice(ratio)
         ratio = ratio / np.maximum(mean_ratio, MIN_MEAN_RATIO)
-        balance, growth = Balance(there[moving], self.penalty), 1.0
+        balance, growth = Balance(there[moving], self.penalty, weight[moving]), 1.0
         for done in range(length):
             if done < SETTLING_STEPS:
                 carried = np.maximum(here @ self.shape, 0) * ratio
-                growth = self._advance(balance, carried[moving], carried.mean())
+                growth = self._advance(balance, carried[moving], leaving.average(carried))
             self.scale = min(self.scale * growth, MAX_WEIGHT)
             yield self.scale * self.shape
 
     def _advance(self, balance: Balance, carried: Floats, mean_with_endings: float) -> float:
         """Solve for the next shape, and return the factor by which the scale grows."""
-        arriving = float(carried.mean())
+        arriving = balance.average(carried)
         if arriving < 1 / MAX_WEIGHT:
             self.shape = self.flat
             # If no row at all follows the target, there is no sign that its episodes end.
             return float(mean_with_endings < 1 / MAX_WEIGHT)
         alpha = self.solver(balance, carried / arriving)
-        self.shape = alpha / np.maximum(balance.phi @ alpha, 0).mean()
+        self.shape = alpha / balance.average(np.maximum(balance.phi @ alpha, 0))
         return float(arriving / mean_with_endings)

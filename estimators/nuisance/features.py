@@ -72,6 +72,15 @@ def standardise(matrix: Array, rng: np.random.Generator, rows: Ints | None = Non
     return Scaler.fit(matrix, rng).transform(matrix, rows)
 
 
+def weighted_outcomes(outcomes: Array, weight: Floats, rng: np.random.Generator) -> Floats:
+    """Standardised under `weight` and times its root, as weighted least squares takes them."""
+    z = standardise(outcomes, rng).astype(np.float64)
+    if not np.ptp(weight):
+        return z
+    z = (z - weight @ z / weight.sum()) * np.sqrt(weight)[:, None]
+    return np.asarray(z / np.maximum(np.sqrt(np.mean(z * z, axis=0)), 0.01))
+
+
 def _to_unit(matrix: Array, low: Floats, high: Floats) -> Floats:
     size = np.maximum(np.abs(low), np.abs(high))  # Dividing first keeps the differences finite.
     return np.asarray((np.clip(matrix, low, high) / size - low / size) / (high / size - low / size))
@@ -138,6 +147,13 @@ def _kernel(z: Floats, landmarks: Floats) -> Floats:
     exponent -= np.einsum("ij,ij->i", z, z)[:, None] / width
     exponent -= np.einsum("ij,ij->i", landmarks, landmarks) / width
     return np.exp(exponent, out=exponent)
+
+
+def ridge(phi: Floats, targets: Floats, weight: Floats | None, penalty: float) -> Floats:
+    """The coefficients of a weighted ridge regression on a `Basis`."""
+    weighted = phi.T if weight is None else phi.T * weight
+    gram = weighted @ phi + ridge_penalty(phi.shape[1], penalty)
+    return np.asarray(np.linalg.solve(gram, weighted @ targets), dtype=np.float64)
 
 
 def ridge_penalty(size: int, penalty: float) -> Floats:

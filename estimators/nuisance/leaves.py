@@ -8,7 +8,7 @@ from estimators.nuisance.features import (
     SAMPLE_ROWS,
     Basis,
     chunks,
-    ridge_penalty,
+    ridge,
     sample_rows,
     standardise,
 )
@@ -53,9 +53,7 @@ class Leaves:
 
     def _ridge(self, basis: Basis, rows: Ints) -> Floats:
         phi, rank = basis(self.z[rows]), self.below[rows].mean(axis=1) - 0.5
-        weighted = phi.T * self._effective(rows)
-        gram = weighted @ phi + ridge_penalty(basis.size, _PENALTY)
-        return np.linalg.solve(gram, weighted @ np.column_stack([rank, np.abs(rank)]))
+        return ridge(phi, np.column_stack([rank, np.abs(rank)]), self._effective(rows), _PENALTY)
 
     def classes(self, fold: int) -> Ints:
         """Every episode's leaf in the tree that never saw this fold."""

@@ -125,7 +125,8 @@ class _Fitter:
             fitted = fit_feature_policy(
                 log, fold, self.options, stream(self.seed, "policy"), runner
             )
-        scores = log_loss(fitted.pscore), log_loss(fitted.baseline)
+        weight = log.design.step_weight
+        scores = log_loss(fitted.pscore, weight), log_loss(fitted.baseline, weight)
         report = self.report("pscore", fitted.method, fitted.details, scores, POLICY_SCORE)
         return replace(log, pscore=fitted.pscore, pscore_fit=report)
 
@@ -158,7 +159,7 @@ class _Fitter:
         details = f"{basis.size} {options.features} features; penalty {penalty.shared:g}"
         if by_step:
             details += f"; {UNPOOLED}"
-        if design.weight is not None:
+        if design.ratio is not None:
             details += "; values of states only"
         if options.value_method != "ridge":
             from estimators.nuisance.boosted_values import boost_values

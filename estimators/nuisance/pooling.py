@@ -6,10 +6,12 @@ rows have no known successor, and pooled with the rest they would pass for endin
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, encode
+from estimators.arrays import Array, Floats, Ints, encode, magnitude
+from estimators.nuisance.groups import centred, combine, representatives
 from estimators.nuisance.steps import Steps
 
 # Each step of a recursion reads its era's whole table. Tables may hold this many times the rows
@@ -20,22 +22,6 @@ MAX_ERAS = 2000
 # The z score past which steps are taken to differ. A false alarm costs only some precision.
 DRIFT_Z = 5.0
 UNPOOLED = "each step fitted on its own rows"
-
-
-def combine(first: Array, second: Array) -> Ints:
-    """Dense ids for the distinct pairs of two columns of ids, in sorted order."""
-    second = second.astype(np.int64, copy=False)
-    if second.max(initial=0) >= 2**31:  # The keys below would overflow.
-        second = encode(second).codes
-    keys = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
-    return encode(keys).codes
-
-
-def representatives(ids: Ints) -> Ints:
-    """One row for each dense id."""
-    rows = np.zeros(ids.max(initial=-1) + 1, dtype=np.int64)
-    rows[ids] = np.arange(len(ids))
-    return rows
 
 
 def cut(steps: Steps, starts: Array) -> list[range]:
@@ -81,10 +67,11 @@ def steps_are_alike(
     by_step = combine(steps.step, pair)
     groupings = [by_step, combine(steps.step, state), combine(quarter, pair)]
     for rows, columns, centre in checks:
-        cells = [grouping[rows] for grouping in groupings]
+        weight, step = steps.weight[rows], steps.step[rows] if centre else None
+        tests = [_Cells.of(grouping[rows], steps, rows) for grouping in groupings]
         for column in columns:
-            residual = _residual(column[rows], pair[rows], steps.step[rows] if centre else None)
-            if any(_clustering(residual, cell) > DRIFT_Z for cell in cells):
+            residual = weight * _residual(column[rows], pair[rows], step, weight)
+            if any(cells.z_score(residual) > DRIFT_Z for cells in tests):
                 return False
     return True
 
@@ -98,28 +85,43 @@ def target_has_memory(steps: Steps, state: Ints) -> bool:
     if log.continuous or log.action is None:
         return False
     pair = combine(state, log.action[steps.rows])
-    residual = _residual(steps.policy.prob[steps.rows], combine(steps.step, pair), None)
-    return bool(residual.any()) and _clustering(residual, combine(steps.rank, pair)) > DRIFT_Z
+    residual = _residual(
+        steps.policy.prob[steps.rows], combine(steps.step, pair), None, steps.weight
+    )
+    if not residual.any():
+        return False
+    # A product of two rows of one episode then holds that episode's weight once.
+    return _Cells(combine(steps.rank, pair)).z_score(np.sqrt(steps.weight) * residual) > DRIFT_Z
 
 
-def centred(values: Array, group: Ints) -> Floats:
-    means = np.bincount(group, values) / np.maximum(np.bincount(group), 1)
-    return np.asarray(values - means[group])
-
-
-def _residual(values: Array, pair: Ints, step: Ints | None) -> Floats:
+def _residual(values: Array, pair: Ints, step: Ints | None, weight: Floats) -> Floats:
     """What the pair, and the step if given, leave unexplained; rounding errors count as 0."""
-    residual = centred(values / (float(np.abs(values).max()) or 1.0), pair)
+    residual = centred(values / magnitude(values.astype(np.float64, copy=False)), pair, weight)
     if step is not None:
         for _ in range(3):
-            residual = centred(centred(residual, step), pair)
+            residual = centred(centred(residual, step, weight), pair, weight)
     return np.where(np.abs(residual) > 1e-6, residual, 0.0)
 
 
-def _clustering(residual: Floats, cell: Ints) -> float:
-    """A z score for residuals in the same cell being alike, valid for unequal variances."""
-    squared = residual * residual
-    sums, squares = np.bincount(cell, residual), np.bincount(cell, squared)
-    products = np.sum(sums * sums - squares)
-    variance = 2 * np.sum(squares * squares - np.bincount(cell, squared * squared))
-    return float(products / np.sqrt(variance)) if variance > 0 else 0.0
+class _Cells(NamedTuple):
+    """Groups of independent terms. A term is a row, or the sum of the rows that share a `term`."""
+
+    cell: Ints
+    term: Ints | None = None
+
+    @classmethod
+    def of(cls, cell: Ints, steps: Steps, rows: Ints) -> Self:
+        if steps.log.design.simple:
+            return cls(cell)
+        # Sampling by outcome ties together the rows of an episode.
+        term = combine(cell, steps.rank[rows])
+        return cls(cell[representatives(term)], term)
+
+    def z_score(self, residual: Floats) -> float:
+        """For residuals in the same cell being alike, valid for unequal variances."""
+        terms = residual if self.term is None else np.bincount(self.term, residual)
+        squared = terms * terms
+        sums, squares = np.bincount(self.cell, terms), np.bincount(self.cell, squared)
+        products = np.sum(sums * sums - squares)
+        variance = 2 * np.sum(squares * squares - np.bincount(self.cell, squared * squared))
+        return float(products / np.sqrt(variance)) if variance > 0 else 0.0

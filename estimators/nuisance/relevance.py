@@ -9,8 +9,8 @@ machines. The outcomes are the rewards and the target's choices.
 import numpy as np
 
 from estimators.arrays import Array, Floats
-from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, standardise
-from estimators.nuisance.pooling import centred
+from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, weighted_outcomes
+from estimators.nuisance.groups import rescaled
 from estimators.nuisance.returns import Returns
 from estimators.nuisance.steps import Steps
 from estimators.runner import Runner
@@ -39,11 +39,12 @@ def fit_basis(
     rows = sample_rows(len(z), SAMPLE_ROWS, rng)
     sample = z[rows].astype(np.float64)
     groups = [_outcomes(steps)[rows], steps.policy.marks(steps.rows[rows], rng)]
-    groups = [standardise(group, rng).astype(np.float64) for group in groups]
+    weight = rescaled(steps.weight[rows])
+    groups = [weighted_outcomes(group, weight, rng) for group in groups]
     metric = np.eye(width)
     for done in range(ROUNDS):
         runner.progress(done / ROUNDS)
-        metric = _stretch(Basis.fit(sample, BUMPS, rng, metric), sample, groups)
+        metric = _stretch(Basis.fit(sample, BUMPS, rng, metric), sample, groups, weight)
     return Basis.fit(z, bumps, rng, metric)
 
 
@@ -51,16 +52,18 @@ def _outcomes(steps: Steps) -> Floats:
     """The reward, the next few rewards together, and how both differ on the target's actions."""
     reward = Returns(steps, 1.0).reward
     ahead = steps.accumulate(reward, np.full(steps.size, LOOK_AHEAD))
-    outcomes = [centred(column, steps.step) for column in (reward, ahead)]
+    outcomes = [steps.centred(column) for column in (reward, ahead)]
     if steps.has_plain_ratios:
-        favour = centred(np.minimum(steps.ratio, 3), steps.step)
+        favour = steps.centred(np.minimum(steps.ratio, 3))
         outcomes += [favour * column for column in outcomes]
     return np.column_stack(outcomes)
 
 
-def _stretch(basis: Basis, z: Floats, groups: list[Floats]) -> Floats:
+def _stretch(basis: Basis, z: Floats, groups: list[Floats], weight: Floats) -> Floats:
     """The next metric, under which rows have the same mean squared length as `z` should."""
+    root = np.sqrt(weight)[:, None]
     phi = basis(z)
+    phi *= root
     inverse = np.linalg.inv(phi.T @ phi + ridge_penalty(basis.size, PENALTY))
     outer = np.zeros_like(basis.metric)
     for share, outcomes in zip(SHARES, groups, strict=True):
@@ -70,6 +73,7 @@ def _stretch(basis: Basis, z: Floats, groups: list[Floats]) -> Floats:
         signal = np.maximum(1 - basis.size / np.maximum(explained, 1), 0)
         part = np.zeros_like(outer)
         for slopes in basis.gradients(z, theta * signal):
+            slopes *= root
             part += slopes.T @ slopes
         if part.any():
             outer += share * signal.max() * part / np.trace(part)

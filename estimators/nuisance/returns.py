@@ -8,7 +8,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.caching import cached
 from estimators.data.policy import Values
-from estimators.nuisance.pooling import centred
+from estimators.nuisance.groups import root_mean_square
 from estimators.nuisance.steps import Steps
 
 
@@ -56,7 +56,13 @@ class Returns:
             return np.ones(steps.size)
         return np.clip(steps.ratio, 1e-3, np.sqrt(steps.counts)[steps.step])
 
-    def level(self, step: int, q: Floats, next_v: Floats, weight: Floats | None) -> Floats:
+    @cached
+    def _weight_in_step(self) -> Floats:
+        """Sample weights with a mean of 1 at each step, so that light episodes are still rows."""
+        steps = self.steps
+        return steps.weight / (np.bincount(steps.step, steps.weight) / steps.counts)[steps.step]
+
+    def level(self, step: int, q: Floats, next_v: Floats, ratio: Floats | None) -> Floats:
         """For each fold, by how much a pooled model falls short on the target's rows of one step.
 
         Adding it makes the model follow rewards and endings that vary with time alone, such as
@@ -66,8 +72,8 @@ class Returns:
         rows = self.steps.at(step)
         error = self.reward[rows, None] - q
         error[: len(next_v)] += self.gamma * next_v
-        emphasis = self._emphasis if weight is None else weight
-        share = self.steps.training[: len(q)] * emphasis[rows, None]
+        emphasis = (self._emphasis if ratio is None else ratio)[rows] * self._weight_in_step[rows]
+        share = self.steps.training[: len(q)] * emphasis[:, None]
         total = np.einsum("if,if->f", share, error)
         return np.asarray(total / np.maximum(np.einsum("if->f", share), 1.0))
 
@@ -78,9 +84,6 @@ class Returns:
     def errors(self, values: Values) -> tuple[float, float]:
         """The root mean square error in predicting the targets: by Q̂, and by each step's mean."""
         targets = self.targets(values.v)
-        model, baseline = targets - values.q, centred(targets, self.steps.step)
-        return self.unit * root_mean_square(model), self.unit * root_mean_square(baseline)
-
-
-def root_mean_square(values: Floats) -> float:
-    return float(np.sqrt(np.mean(values * values)))
+        errors = targets - values.q, self.steps.centred(targets)
+        model, baseline = (self.unit * root_mean_square(e, self.steps.weight) for e in errors)
+        return model, baseline

@@ -14,7 +14,6 @@ from estimators.arrays import Floats, Ints
 from estimators.data.policy import Values
 from estimators.nuisance.actions import Design
 from estimators.nuisance.features import Basis, chunks, ridge_penalty, sample_rows
-from estimators.nuisance.pooling import centred
 from estimators.nuisance.returns import Returns
 from estimators.runner import Runner
 
@@ -59,7 +58,7 @@ def fit_ridge_values(
         return _Recursion(returns, design, basis, final, backup, averaging).sweep(stage), penalty
 
     pilot = steps.held_out(sweep(Penalty(), runner.stage(0.5, 0.7))[0].v, slice(None))
-    targets = centred(returns.targets(pilot), steps.step)[:, None]
+    targets = steps.centred(returns.targets(pilot))[:, None]
     penalty = pooled.choose(pooled.moments(targets, runner.stage(0.7, 0.8)))
     return sweep(penalty, runner.stage(0.8, 1))
 
@@ -104,7 +103,9 @@ def _average_over_policy(
     for part in chunks(slice(0, len(rows))):
         runner.progress(part.start / len(rows))
         phi = basis(design.target[rows[part]])
-        for action, share in enumerate(design.policy(rows[part]).T):
+        for action, share in enumerate(
+            design.policy(rows[part]).T * design.steps.weight[rows[part]]
+        ):
             weighted = phi[share > 0] * np.sqrt(share[share > 0, None])
             grams[action] += weighted.T @ weighted
     return np.linalg.solve(grams.sum(axis=0) + ridge_penalty(basis.size, 1e-4), grams)
@@ -225,7 +226,7 @@ class _Predictions:
         for part in chunks(rows):
             runner.progress(1 - (rows.stop - (part.start - rows.start)) / steps.size)
             values.q[part], values.v[part] = self._predict(theta, part, step)
-        level = self.returns.level(step, values.q[rows], self.next_v, self.design.weight)
+        level = self.returns.level(step, values.q[rows], self.next_v, self.design.ratio)
         values.q[rows] += level
         values.v[rows] += level
         self.next_v = values.v[rows]

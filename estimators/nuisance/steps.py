@@ -8,6 +8,7 @@ from estimators.arrays import Array, Bools, Floats, Ints
 from estimators.caching import cached
 from estimators.data.log import Log
 from estimators.data.policy import Policy
+from estimators.nuisance.groups import centred, rescaled
 
 # Models learn from ratios no larger than this, so that their sums of squares stay finite.
 MAX_RATIO = 1e12
@@ -83,6 +84,16 @@ class Steps:
         return self.episode_fold[self.log.episodes.order][self.rank]
 
     @cached
+    def weight(self) -> Floats:
+        """Each row's sample weight. Their mean is 1, so a penalty is still a number of rows."""
+        weight = self.log.design.step_weight
+        return np.ones(self.size) if weight is None else rescaled(weight[self.rows])
+
+    def centred(self, values: Array) -> Floats:
+        """Each row's value, less the weighted mean of its step."""
+        return centred(values, self.step, self.weight)
+
+    @cached
     def training(self) -> Floats:
         """1 where a fold's model may learn from an episode, shape (episodes by rank, folds)."""
         return (1 - np.eye(self.folds))[self.fold[self.at(0)]]
@@ -120,10 +131,18 @@ class Steps:
         """From one column a fold, each row's entry in the column that did not learn from it."""
         return by_fold[np.arange(len(by_fold)), self.fold[rows]]
 
-    def training_sums(self, group: Array, size: int, rows: slice | Array, values: Array) -> Floats:
-        """Totals of `values` by group, over what each fold learns from: shape (size, folds)."""
+    def training_sums(
+        self, group: Array, size: int, rows: slice | Array, values: Array | float = 1.0
+    ) -> Floats:
+        """Weighted totals by group, over what each fold learns from: shape (size, folds)."""
+        return self.training_rows(group, size, rows, self.weight[rows] * values)
+
+    def training_rows(
+        self, group: Array, size: int, rows: slice | Array, counts: Array | None = None
+    ) -> Floats:
+        """The same for the number of rows, which measures evidence."""
         cells = group * self.folds + self.fold[rows]
-        own = np.bincount(cells, values, size * self.folds).reshape(size, self.folds)
+        own = np.bincount(cells, counts, size * self.folds).reshape(size, self.folds)
         return own @ (1 - np.eye(self.folds))
 
     def to_log_order(self, values: Floats) -> Floats:

@@ -16,14 +16,8 @@ from scipy.sparse import csr_array
 from estimators.arrays import Floats, Ints, encode
 from estimators.data.policy import Values
 from estimators.nuisance.choices import Choices, list_choices
-from estimators.nuisance.pooling import (
-    centred,
-    combine,
-    describe_eras,
-    representatives,
-    split_eras,
-    steps_are_alike,
-)
+from estimators.nuisance.groups import combine, representatives
+from estimators.nuisance.pooling import describe_eras, split_eras, steps_are_alike
 from estimators.nuisance.returns import FittedValues, Returns
 from estimators.nuisance.steps import Steps
 from estimators.runner import Runner
@@ -46,8 +40,7 @@ def fit_tabular_values(
     choices = list_choices(steps, state)
     pair = combine(state, choices.action)
     if pool_steps is None:
-        weight = choices.weight
-        target = steps.policy.prob[steps.rows] if weight is None else weight
+        target = steps.policy.prob[steps.rows] if choices.ratio is None else choices.ratio
         pool_steps = steps_are_alike(steps, state, pair, levels=[returns.reward], exact=[target])
     moves = combine(pair, choices.situation[steps.successor]).max() + choices.policy.nnz
     eras = split_eras(steps, pool_steps, int(moves))
@@ -56,9 +49,9 @@ def fit_tabular_values(
         runner.progress(0.3 * era.start / steps.horizon)
         tables.append(_Table(returns, choices, era, before))
     pilot = _sweep(returns, tables, Shrinkage(), runner.stage(0.3, 0.6))
-    shrinkage = _choose_shrinkage(steps, tables, centred(returns.targets(pilot.v), steps.step))
+    shrinkage = _choose_shrinkage(steps, tables, steps.centred(returns.targets(pilot.v)))
     values = _sweep(returns, tables, shrinkage, runner.stage(0.7, 1))
-    if choices.weight is not None:
+    if choices.ratio is not None:
         return FittedValues(values, "tabular", f"{describe_eras(eras)}; values of states only")
     details = f"{describe_eras(eras)}; pairs shrunk by {shrinkage.pair:g} imaginary rows"
     return FittedValues(values, "tabular", details)
@@ -76,9 +69,9 @@ class _Table:
         steps = returns.steps
         self.era, self.choices = era, choices
         self.rows = rows = steps.during(era)
-        self.weight = np.ones(rows.stop - rows.start)
-        if choices.weight is not None:
-            self.weight = choices.weight[rows]
+        self.ratio = np.ones(rows.stop - rows.start)
+        if choices.ratio is not None:
+            self.ratio = choices.ratio[rows]
         # The era before needs values wherever its own rows lead.
         span = slice(steps.bounds[before.start + 1] if before else 0, rows.stop)
         visited = np.concatenate([np.arange(span.start, span.stop), steps.successor[rows]])
@@ -126,11 +119,11 @@ class _Table:
         move = combine(self.pair[moving], arrival)
         first = representatives(move)
         self.arrival = arrival[first]
-        self.move_count = steps.training_sums(move, len(first), rows, self.weight[moving])
+        self.move_count = steps.training_sums(move, len(first), rows, self.ratio[moving])
         self.by_pair = _summing(self.pair[moving][first], len(self.state))
 
     def sums(self, steps: Steps, values: Floats | float) -> Floats:
-        return steps.training_sums(self.pair, len(self.state), self.rows, self.weight * values)
+        return steps.training_sums(self.pair, len(self.state), self.rows, self.ratio * values)
 
     def fit(self, sums: Floats, shrinkage: Shrinkage) -> tuple[Floats, Floats]:
         """Q̂ of each pair and V̂ of each situation, from each pair's total of targets."""
@@ -138,7 +131,7 @@ class _Table:
         left = self.by_state @ sums - self.state_count * mean
         base = mean + left / (self.state_count + shrinkage.state)
         q, v = base.take(self.state, axis=0), base.take(self.state_of_situation, axis=0)
-        if self.choices.weight is not None:
+        if self.choices.ratio is not None:
             return q, v
         if self.choices.complete:
             effect = self.by_action @ (sums - self.count * q)
@@ -166,7 +159,7 @@ def _sweep(returns: Returns, tables: list[_Table], shrinkage: Shrinkage, runner:
             rows = steps.at(step)
             local = slice(rows.start - table.rows.start, rows.stop - table.rows.start)
             row_q = q.take(table.pair[local], axis=0)
-            level = returns.level(step, row_q, row_v, table.choices.weight)
+            level = returns.level(step, row_q, row_v, table.choices.ratio)
             v += level
             row_v = v.take(table.situation[local], axis=0)
             values.q[rows] = steps.held_out(row_q + level, rows)

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from estimators.arrays import Floats, Ints, encode
+from estimators.nuisance.groups import combine, representatives
 from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pooling import (
-    combine,
     describe_eras,
-    representatives,
     split_eras,
     steps_are_alike,
     target_has_memory,
@@ -43,7 +42,7 @@ def fit_tabular_weights(
     weight = np.ones(steps.size)
     start = encode(state[steps.at(0)])
     known = start.labels
-    logged = steps.training_sums(start.codes, len(known), steps.at(0), np.ones(len(start)))
+    logged = steps.training_sums(start.codes, len(known), steps.at(0))
     target = logged
     for era in eras[:-1]:
         chain = _Chain(steps, state, era, penalty)
@@ -123,7 +122,7 @@ def _calibrate(
         tamed = np.clip(ratio, 1e-6, np.maximum(np.sqrt(visits) / penalty, LEAST_RATIO_CAP)[origin])
         ratio = np.where(revisited[origin], tamed, ratio)
     prior = np.where(revisited, 0, PRIOR_ROWS * penalty)[:, None]
-    count = steps.training_sums(origin, size, rows, np.ones(len(origin)))
+    count = steps.training_sums(origin, size, rows)
     total = steps.training_sums(origin, size, rows, ratio)
     return ratio, (count + prior) / np.maximum(count * (total + prior), 1e-100)
 
@@ -136,20 +135,22 @@ class _Chain:
         states = encode(np.concatenate([state[rows], state[steps.successor[rows]]]))
         self.states, size = states.labels, len(states.labels)
         origin, arrival = np.split(states.codes, 2)
-        per_visit = 1 / np.maximum(steps.training_sums(origin, size, rows, np.ones(len(origin))), 1)
+        per_visit = 1 / np.maximum(steps.training_sums(origin, size, rows), 1e-100)
         ratio, per_ratio = _calibrate(steps, rows, origin, size, penalty)
 
         moving = np.flatnonzero(steps.continues[rows])
         move = combine(origin[moving], arrival[moving])
         first = moving[representatives(move)]
         self.origin, n_moves = origin[first], len(first)
-        counts = steps.training_sums(move, n_moves, moving + rows.start, np.ones(len(move)))
+        counts = steps.training_sums(move, n_moves, moving + rows.start)
         weighted = steps.training_sums(move, n_moves, moving + rows.start, ratio[moving])
         self.logged_chance = counts * per_visit[self.origin]
         self.target_chance = weighted * per_ratio[self.origin]
         cells = (arrival[first], np.arange(n_moves))
         self.by_arrival = csr_array((np.ones(n_moves), cells), (size, n_moves))
-        arrivals = np.asarray(self.by_arrival @ counts)
+        arrivals = np.asarray(
+            self.by_arrival @ steps.training_rows(move, n_moves, moving + rows.start)
+        )
         self.trust = np.maximum(1 - (penalty / np.maximum(arrivals, 1e-9)) ** 2, 0)
 
     def adopt(self, states: Ints, mass: Floats) -> Floats:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats, safe_log
-from estimators.nuisance.pooling import centred
-from estimators.nuisance.returns import root_mean_square
+from estimators.nuisance.groups import centred, root_mean_square
 from estimators.nuisance.steps import Steps
 
 # Past this a weight decides the estimate alone, and its square must still be finite.
@@ -30,8 +29,9 @@ def weight_errors(steps: Steps, weight: Floats) -> tuple[float | None, float | N
         return None, None
     later = steps.successor[steps.continues]
     carried = (weight * steps.ratio)[steps.continues]
-    blind = centred(carried, steps.step[later])
-    return root_mean_square(carried - weight[later]), root_mean_square(blind)
+    counted = steps.weight[later]
+    blind = centred(carried, steps.step[later], counted)
+    return root_mean_square(carried - weight[later], counted), root_mean_square(blind, counted)
 
 
 def weight_columns(steps: Steps, weight: Floats) -> tuple[Floats, Floats]:

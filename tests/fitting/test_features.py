@@ -71,7 +71,7 @@ def test_long_episodes_keep_their_weights_once_these_have_settled(rng):
 def test_each_solver_finds_the_optimum_of_its_own_problem(rng):
     phi = np.column_stack([np.ones(40), rng.standard_normal((40, 3))])
     carried, penalty = np.exp(1.5 * phi[:, 1]), 2.0
-    balance, centred = Balance(phi, penalty), phi[:, 1:] - phi[:, 1:].mean(axis=0)
+    balance, centred = Balance(phi, penalty, np.ones(40)), phi[:, 1:] - phi[:, 1:].mean(axis=0)
 
     def imbalance(weight):
         return np.sum((centred.T @ (weight - carried)) ** 2)

@@ -42,6 +42,17 @@ def join(*logs):
     return {name: np.concatenate([log[name] for log in logs]) for name in logs[0]}
 
 
+def downsample(data, kept_whole, rng, rate=10):
+    """The episodes in `kept_whole`, and one in `rate` of the rest, which stands for that many."""
+    episodes = make_log(**data).episodes
+    kept = kept_whole | (rng.random(episodes.n) < 1 / rate)
+    columns = without(data, "trajectory_length", "step_per_trajectory")
+    columns["sample_weight"] = np.where(kept_whole, 1.0, rate)[episodes.index]
+    rows = kept[episodes.index]
+    columns = {name: value[rows] if np.ndim(value) else value for name, value in columns.items()}
+    return columns | {"trajectory_length": episodes.lengths[kept]}
+
+
 def one_hot(data):
     """The same log, with indicators of its states for features."""
     return without(data, "state") | {
