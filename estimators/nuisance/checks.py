@@ -12,6 +12,7 @@ from estimators.fields import MARGINALS, VALUES
 from estimators.nuisance.features import MAX_COLUMNS
 from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pooling import TABLE_SLACK, TABLE_STEPS
+from estimators.nuisance.steps import modelled_horizon
 
 
 def is_tabular(log: Log, method: str) -> bool:
@@ -46,8 +47,12 @@ def _check_states(log: Log, method: str, what: str) -> None:
     if getattr(log, field) is None:
         raise missing(field, f"is required to fit {what} by the method '{method}'")
     if log.design.n < 2:
-        units = "clusters" if log.design.clustered else "episodes"
-        raise DataError(field, f"cannot be used to fit {what}: that takes at least two {units}")
+        problem = f"cannot be used to fit {what}: that takes at least two {_units(log)}"
+        raise DataError(field, problem)
+
+
+def _units(log: Log) -> str:
+    return "clusters" if log.design.clustered else "episodes"
 
 
 def _check_ratios(log: Log, options: FitOptions, what: str) -> None:
@@ -58,8 +63,8 @@ def _check_ratios(log: Log, options: FitOptions, what: str) -> None:
 
 def _check_density(log: Log) -> None:
     log.need("state_features", "fitting a logging policy with continuous actions")
-    if log.episodes.n_steps - log.episodes.horizon < 4 or log.episodes.n < 4:
-        raise DataError("action", "has too few episodes for its density to be fitted")
+    if log.episodes.n_steps - log.episodes.horizon < 4 or log.design.n < 4:
+        raise DataError("action", f"has too few {_units(log)} for its density to be fitted")
     action = log.need("action", "fitting the logging policy")
     constant = np.flatnonzero(action.min(axis=0) == action.max(axis=0))
     if len(constant):
@@ -98,18 +103,12 @@ def _folds(options: FitOptions) -> float:
     return (options.folds + 1) / 6
 
 
-def _horizon(log: Log) -> int:
-    """Steps that only the longest unit reaches are not modelled."""
-    lengths = log.design.units.lengths
-    return int(np.partition(lengths, -2)[-2]) if len(lengths) > 1 else 1
-
-
 def _width(log: Log) -> int:
     return 1 if log.state_features is None else min(log.state_features.shape[1], MAX_COLUMNS)
 
 
 def _sweep(log: Log) -> Cost:
-    rows, horizon = log.episodes.n_steps, _horizon(log)
+    rows, horizon = log.episodes.n_steps, modelled_horizon(log.design)
     states = len(log.state.labels) if log.state else 1
     table = min(horizon * min(3 * states**2, rows), TABLE_STEPS * rows + TABLE_SLACK * horizon)
     return cost(sorted=10 * rows, calls=horizon / 2, cells=table * (1 + 10 * states / rows))
@@ -117,7 +116,9 @@ def _sweep(log: Log) -> Cost:
 
 def _passes(log: Log) -> Cost:
     rows, size = log.episodes.n_steps, ((_width(log) + 100) / 120) ** 2
-    return cost(rows=size * (1.7 * rows + 10 * min(rows, 15_000)), calls=5 * _horizon(log))
+    return cost(
+        rows=size * (1.7 * rows + 10 * min(rows, 15_000)), calls=5 * modelled_horizon(log.design)
+    )
 
 
 def _trees(log: Log) -> Cost:

@@ -30,6 +30,8 @@ def steps_differ(steps: Steps, z: Array, rng: np.random.Generator) -> bool:
         return False
     rows = np.flatnonzero(np.isin(steps.step, sample_rows(steps.horizon - 1, SAMPLE_STEPS, rng)))
     rows = rows[sample_rows(len(rows), SAMPLE_ROWS, rng)]
+    if steps.cluster is not None:
+        rows = rows[np.lexsort((steps.cluster[rows], steps.step[rows]))]
     weight = rescaled(steps.weight[rows])
     phi = Basis.fit(z, BUMPS, rng)(z[rows]) * np.sqrt(weight)[:, None]
     directions = _orthonormal(phi)
@@ -42,8 +44,9 @@ def steps_differ(steps: Steps, z: Array, rng: np.random.Generator) -> bool:
         favour = np.minimum(steps.ratio[rows], MAX_RATIO) - 1
         left = np.hstack([left, unexplained(favour[:, None] * left) / (favour.std() + 1e-3)])
     edges = np.flatnonzero(np.diff(steps.step[rows])) + 1
-    by_step = zip(np.split(phi, edges), np.split(left, edges), strict=True)
-    shares = np.sum([_explained(*part, rng) for part in by_step], axis=0) / len(rows)
+    unit = (steps.rank if steps.cluster is None else steps.cluster)[rows]
+    by_step = zip(*(np.split(array, edges) for array in (phi, left, unit)), strict=True)
+    shares = np.sum([_explained(x, y, ids, rng) for x, y, ids in by_step], axis=0) / len(rows)
     return bool(np.any(shares[0] > MIN_SHARE + DRIFT_Z * shares[1:].std(axis=0)))
 
 
@@ -65,12 +68,18 @@ def _orthonormal(phi: Floats) -> Floats:
     return np.asarray(phi @ np.linalg.inv(root).T)
 
 
-def _explained(phi: Floats, left: Floats, rng: np.random.Generator) -> Floats:
-    """The sum of squares of each column that `phi` explains, less each row's part in its own fit.
+def _explained(phi: Floats, left: Floats, unit: Ints, rng: np.random.Generator) -> Floats:
+    """The sum of squares of each column that `phi` explains, less each unit's part in its own fit.
 
-    Row 0 is for `left` as it is. In the others its signs are random, which leaves only chance.
+    Row 0 is for `left` as it is. In the others each unit's sign is random, which leaves only
+    chance. A unit's rows must be adjacent.
     """
-    directions, signs = _orthonormal(phi), rng.choice([-1.0, 1.0], (1 + NULL_DRAWS, len(phi), 1))
+    directions, starts = _orthonormal(phi), np.flatnonzero(np.diff(unit, prepend=-1))
+    signs = rng.choice([-1.0, 1.0], (1 + NULL_DRAWS, len(starts), 1))
     signs[0] = 1
-    own = np.sum(directions**2, axis=1) @ left**2
+    if len(starts) == len(unit):
+        own = np.sum(directions**2, axis=1) @ left**2
+    else:
+        own = [np.sum(np.add.reduceat(directions * y[:, None], starts) ** 2) for y in left.T]
+        signs = np.repeat(signs, np.diff(starts, append=len(unit)), axis=1)
     return np.asarray(np.sum((directions.T @ (signs * left)) ** 2, axis=1) - own)

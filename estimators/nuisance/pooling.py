@@ -71,7 +71,7 @@ def steps_are_alike(
         tests = [_Cells.of(grouping[rows], steps, rows) for grouping in groupings]
         for column in columns:
             residual = weight * _residual(column[rows], pair[rows], step, weight)
-            if any(cells.z_score(residual) > DRIFT_Z for cells in tests):
+            if any(cells.differ(residual) for cells in tests):
                 return False
     return True
 
@@ -91,7 +91,14 @@ def target_has_memory(steps: Steps, state: Ints) -> bool:
     if not residual.any():
         return False
     # A product of two rows of one episode then holds that episode's weight once.
-    return _Cells(combine(steps.rank, pair)).z_score(np.sqrt(steps.weight) * residual) > DRIFT_Z
+    cell = combine(steps.rank, pair)
+    products, variances = _products(np.sqrt(steps.weight) * residual, cell)
+    variance = variances.sum()
+    if steps.cluster is not None and variance > 0:  # A cluster's episodes may repeat one another.
+        excess = products - products.sum() * variances / variance
+        by_cluster = np.bincount(steps.cluster[representatives(cell)], excess)
+        variance = max(variance, by_cluster @ by_cluster)
+    return _significant(products, variance)
 
 
 def _residual(values: Array, pair: Ints, step: Ints | None, weight: Floats) -> Floats:
@@ -113,15 +120,23 @@ class _Cells(NamedTuple):
     def of(cls, cell: Ints, steps: Steps, rows: Ints) -> Self:
         if steps.log.design.simple:
             return cls(cell)
-        # Sampling by outcome ties together the rows of an episode.
-        term = combine(cell, steps.rank[rows])
+        # A cluster's rows are alike at any step, and sampling by outcome ties those of an episode.
+        term = combine(cell, (steps.rank if steps.cluster is None else steps.cluster)[rows])
         return cls(cell[representatives(term)], term)
 
-    def z_score(self, residual: Floats) -> float:
-        """For residuals in the same cell being alike, valid for unequal variances."""
+    def differ(self, residual: Floats) -> bool:
         terms = residual if self.term is None else np.bincount(self.term, residual)
-        squared = terms * terms
-        sums, squares = np.bincount(self.cell, terms), np.bincount(self.cell, squared)
-        products = np.sum(sums * sums - squares)
-        variance = 2 * np.sum(squares * squares - np.bincount(self.cell, squared * squared))
-        return float(products / np.sqrt(variance)) if variance > 0 else 0.0
+        products, variances = _products(terms, self.cell)
+        return _significant(products, variances.sum())
+
+
+def _products(terms: Array, cell: Ints) -> tuple[Floats, Floats]:
+    """Σ x_i x_j over the pairs in each cell, and its variance if the terms are independent."""
+    squared = terms * terms
+    sums, squares = np.bincount(cell, terms), np.bincount(cell, squared)
+    variances = 2 * (squares * squares - np.bincount(cell, squared * squared))
+    return np.asarray(sums * sums - squares), np.asarray(variances)
+
+
+def _significant(products: Floats, variance: float) -> bool:
+    return bool(variance > 0 and products.sum() > DRIFT_Z * np.sqrt(variance))

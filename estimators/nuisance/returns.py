@@ -31,11 +31,14 @@ class Returns:
 
     @cached
     def reward(self) -> Floats:
-        """Each row's reward. The longest episode's last row also earns the steps left out."""
-        steps = self.steps
+        """Each row's reward. An episode's last row also earns its steps that were left out."""
+        steps, episodes, lone = self.steps, self.steps.log.episodes, self.steps.lone_rows
         reward = steps.log.reward[steps.rows].astype(np.float64) / self.unit
-        lone = steps.log.reward[steps.lone_rows] / self.unit
-        reward[steps.bounds[-2]] += np.sum(lone * self.gamma ** np.arange(1.0, len(lone) + 1))
+        discount = self.gamma ** (episodes.step[lone] - steps.horizon + 1.0)
+        later = np.bincount(
+            episodes.index[lone], discount * steps.log.reward[lone] / self.unit, episodes.n
+        )
+        reward[steps.at(steps.horizon - 1)] += later[episodes.order[: steps.counts[-1]]]
         return reward
 
     @cached

@@ -6,6 +6,7 @@ import numpy as np
 
 from estimators.arrays import Array, Bools, Floats, Ints
 from estimators.caching import cached
+from estimators.data.design import Design
 from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.nuisance.groups import centred, rescaled
@@ -13,6 +14,13 @@ from estimators.nuisance.groups import centred, rescaled
 # Models learn from ratios no larger than this, so that their sums of squares stay finite.
 MAX_RATIO = 1e12
 MIN_STEP_ROWS = 50
+MIN_TESTED_CLUSTERS = 10
+
+
+def modelled_horizon(design: Design) -> int:
+    """The number of steps that at least two of the independent units reach."""
+    lengths = design.units.lengths
+    return int(np.partition(lengths, -2)[-2]) if len(lengths) > 1 else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +28,7 @@ class Steps:
     """Rows sorted by step, and within a step from the longest episode to the shortest.
 
     The successors of a step's rows are thus the next step's rows, in the same order, and the rows
-    left over are endings. Steps that only one episode reaches are left out: nothing about them
+    left over are endings. Steps that only one cluster reaches are left out: nothing about them
     can be both learned and held out.
     """
 
@@ -39,7 +47,7 @@ class Steps:
     def counts(self) -> Ints:
         """How many episodes reach each step."""
         reaching = np.cumsum(np.bincount(self.log.episodes.lengths)[::-1])[::-1][1:]
-        return reaching[reaching > 1]
+        return reaching[: modelled_horizon(self.log.design)]
 
     @property
     def horizon(self) -> int:
@@ -82,6 +90,18 @@ class Steps:
     @cached
     def fold(self) -> Ints:
         return self.episode_fold[self.log.episodes.order][self.rank]
+
+    @cached
+    def cluster(self) -> Ints | None:
+        """Each row's cluster, if there are enough for a test to compare.
+
+        With fewer, a test takes episodes as independent: a false alarm costs only precision, but
+        a test with no power would leave a bias.
+        """
+        design = self.log.design
+        if not design.clustered or design.n < MIN_TESTED_CLUSTERS:
+            return None
+        return design.unit[self.log.episodes.order][self.rank]
 
     @cached
     def weight(self) -> Floats:
@@ -151,9 +171,7 @@ class Steps:
         column[self.rows] = values
         return column
 
-    @property
-    def lone_rows(self) -> slice:
-        """The log's rows that were left out: the end of its longest episode."""
-        episodes = self.log.episodes
-        longest = episodes.order[0]
-        return slice(episodes.starts[longest] + self.horizon, episodes.ends[longest] + 1)
+    @cached
+    def lone_rows(self) -> Ints:
+        """The log's rows that were left out: the ends of one cluster's longest episodes."""
+        return np.flatnonzero(self.log.episodes.step >= self.horizon)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats, safe_log
+from estimators.data.episodes import Episodes
 from estimators.nuisance.groups import centred, root_mean_square
 from estimators.nuisance.steps import Steps
 
@@ -34,12 +35,20 @@ def weight_errors(steps: Steps, weight: Floats) -> tuple[float | None, float | N
     return root_mean_square(carried - weight[later], counted), root_mean_square(blind, counted)
 
 
+def _along_paths(steps: Steps, log_weight: Floats) -> Floats:
+    """log ρ of the lone rows. No other cluster got this far, so an episode has only its ratios."""
+    episodes, before = steps.log.episodes, steps.lone_rows - 1
+    start = np.where(episodes.step[before] < steps.horizon, log_weight[before], 0)
+    lengths = episodes.lengths[episodes.lengths > steps.horizon] - steps.horizon
+    # Read backwards, the sums of tails are running totals.
+    return Episodes(lengths[::-1]).tail_sums((start + steps.policy.log_ratio[before])[::-1])[::-1]
+
+
 def weight_columns(steps: Steps, weight: Floats) -> tuple[Floats, Floats]:
     """ρ_t(s) and ρ_t(s, a) = ρ_t(s) c_t, in the log's order."""
     log_ratio, lone = steps.policy.log_ratio, steps.lone_rows
     log_weight = safe_log(steps.to_log_order(weight))
-    # No other episode got this far, so the ratios along the one known path are all there is.
-    path = np.cumsum(log_ratio[lone.start - 1 : lone.stop - 1])
-    log_weight[lone] = log_weight[lone.start - 1] + path
+    if len(lone):
+        log_weight[lone] = _along_paths(steps, log_weight)
     limit = np.log(MAX_WEIGHT)
     return np.exp(np.minimum(log_weight, limit)), np.exp(np.minimum(log_weight + log_ratio, limit))

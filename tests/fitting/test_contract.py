@@ -12,9 +12,11 @@ from threadpoolctl import threadpool_limits
 from app.analyses.fit import Fit
 from benchmarks.fitting_worlds import Dose, Drift
 from estimators import DataError, FitOptions, Runner, make_log
+from estimators.core.cdf.support import Support
 from estimators.data.design import Design
 from estimators.data.episodes import Episodes
 from estimators.nuisance.checks import fit_cost
+from estimators.nuisance.return_model import fit_model
 from tests.support.fitting import VALUES, WEIGHTS, fit, one_hot, without
 from tests.support.server import ROOT
 from tests.support.worlds import as_json, random_world
@@ -156,9 +158,27 @@ def odd_log(rng):
     return data | {"action": draw(), "action_type": kind} | targets[rng.integers(3 - continuous)]
 
 
-def check_odd_log(seed):
+def odd_design(rng, lengths):
+    """Two or three clusters, a giant one or many, and sample weights of any allowed size."""
+    n = len(lengths)
+    cluster = rng.choice(
+        [
+            rng.integers(2, size=n),
+            rng.integers(3, size=n),
+            np.zeros(n, int),
+            rng.integers(n, size=n),
+        ]
+    )
+    weight = rng.choice(rng.choice([[1, 1, 1], [0, 1, 10], [1e-15, 1, 1e15]]), n)
+    cluster[:2], weight[:2] = (0, 1), np.where(weight[:2], weight[:2], 1)
+    return {"cluster_id": np.repeat(cluster, lengths), "sample_weight": np.repeat(weight, lengths)}
+
+
+def check_odd_log(seed, designed):
     rng = np.random.default_rng(seed)
     data = odd_log(rng)
+    if designed:
+        data |= odd_design(rng, data["trajectory_length"])
     tabular = "state" in data
     options = FitOptions(
         weight_method="auto" if tabular else rng.choice(["mwl", "alm"]),
@@ -178,12 +198,19 @@ def check_odd_log(seed):
         assert np.isfinite(getattr(policy.nuisances, field)).all()
     assert np.isfinite(policy.log.pscore).all()
     assert policy.nuisances.state_marginal_importance_weight.min() >= 0 < policy.log.pscore.min()
+    log, logs = policy.log, policy.log.episodes.sum(policy.log_ratio)
+    if logs.max() > -np.inf:
+        logs += np.log(log.design.weight)
+        model, report = fit_model(policy, Support.of_log(log, 1), logs, options, 0, Runner())
+        assert all(np.isfinite(matrix.data).all() for matrix in (model.target, *model.chain))
+        reports.append(report)
     json.dumps([asdict(report) for report in reports], allow_nan=False)
 
 
+@pytest.mark.parametrize("designed", [False, True])
 @pytest.mark.parametrize("seed", range(80))
-def test_any_small_log_gives_finite_fields_and_no_warning(seed):
-    check_odd_log(seed)
+def test_any_small_log_gives_finite_fields_and_no_warning(seed, designed):
+    check_odd_log(seed, designed)
 
 
 def test_predicted_time_follows_the_steps_and_not_the_longest_episode():
