@@ -36,7 +36,7 @@ class Fit(Schema):
     )
     features: FeatureKind = Field(
         FitOptions.features,
-        description="`linear` uses `state_features` as they are; `kernel` adds Gaussian bumps.",
+        description="`linear` uses `state_features` as they are; `kernel` adds Gaussian kernels.",
     )
     folds: int = Field(
         FitOptions.folds, ge=2, le=MAX_FOLDS, description="Folds of episodes for cross-fitting."

@@ -1,22 +1,16 @@
-"""Whether a log can be fitted, by which methods, and how long that takes."""
+"""Whether a log can be fitted, and how long that takes."""
 
 from collections.abc import Set
 
 import numpy as np
 
-from estimators.cost import Cost, cost
+from estimators.cost import Cost
 from estimators.data.log import Log
 from estimators.data.policy import ByLoggedAction, Policy
 from estimators.errors import DataError, missing
 from estimators.fields import MARGINALS, VALUES
-from estimators.nuisance.features import MAX_COLUMNS
+from estimators.nuisance.learners import choose, is_tabular
 from estimators.nuisance.options import FitOptions
-from estimators.nuisance.pooling import TABLE_SLACK, TABLE_STEPS
-from estimators.nuisance.steps import modelled_horizon
-
-
-def is_tabular(log: Log, method: str) -> bool:
-    return log.state is not None if method == "auto" else method == "tabular"
 
 
 def check_pscore_fit(log: Log) -> None:
@@ -72,54 +66,13 @@ def _check_density(log: Log) -> None:
 
 
 def pscore_cost(log: Log, options: FitOptions) -> Cost:
-    table = cost(sorted=10 * log.episodes.n_steps)
-    return (table if is_tabular(log, "auto") else _trees(log)) * _folds(options)
-
-
-def values_cost(log: Log, options: FitOptions) -> Cost:
-    if is_tabular(log, options.value_method):
-        return _sweep(log) * 2 * _folds(options)
-    # As if the trees were kept, which is the slower case.
-    return (_passes(log) * 1.5 + _trees(log) * (options.value_method != "ridge")) * _folds(options)
-
-
-def weights_cost(log: Log, options: FitOptions) -> Cost:
-    return (_sweep if is_tabular(log, options.weight_method) else _passes)(log) * _folds(options)
+    return choose("propensity", log, options).cost(log, options)
 
 
 def fit_cost(log: Log, wanted: Set[str], options: FitOptions) -> Cost:
-    values = values_cost(log, options) if VALUES in wanted else Cost()
-    return values + (Cost() if wanted.isdisjoint(MARGINALS) else weights_cost(log, options))
+    tasks = ["values"] * (VALUES in wanted) + ["ratio"] * (not wanted.isdisjoint(MARGINALS))
+    return sum((choose(task, log, options).cost(log, options) for task in tasks), Cost())
 
 
 def return_model_cost(log: Log, options: FitOptions) -> Cost:
-    n, fold = log.episodes.n, cost(calls=50, sorted=log.episodes.n)
-    if not is_tabular(log, options.value_method):
-        fold += cost(sorted=3 * n + 5 * (_width(log) + 4) * min(n, 20_000))
-    return fold * options.folds
-
-
-def _folds(options: FitOptions) -> float:
-    return (options.folds + 1) / 6
-
-
-def _width(log: Log) -> int:
-    return 1 if log.state_features is None else min(log.state_features.shape[1], MAX_COLUMNS)
-
-
-def _sweep(log: Log) -> Cost:
-    rows, horizon = log.episodes.n_steps, modelled_horizon(log.design)
-    states = len(log.state.labels) if log.state else 1
-    table = min(horizon * min(3 * states**2, rows), TABLE_STEPS * rows + TABLE_SLACK * horizon)
-    return cost(sorted=10 * rows, calls=horizon / 2, cells=table * (1 + 10 * states / rows))
-
-
-def _passes(log: Log) -> Cost:
-    rows, size = log.episodes.n_steps, ((_width(log) + 100) / 120) ** 2
-    return cost(
-        rows=size * (1.7 * rows + 10 * min(rows, 15_000)), calls=5 * modelled_horizon(log.design)
-    )
-
-
-def _trees(log: Log) -> Cost:
-    return cost(rows=3.3 * log.episodes.n_steps + 20 * min(log.episodes.n_steps, 100_000))
+    return choose("return_model", log, options).cost(log, options)

@@ -1,6 +1,6 @@
 """Which steps may share one table of transitions.
 
-An era is a run of steps whose rows are pooled. The last step is always an era of its own: its
+A pool is a run of steps that share their rows. The last step is always a pool of its own: its
 rows have no known successor, and pooled with the rest they would pass for endings.
 """
 
@@ -11,14 +11,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from estimators.arrays import Array, Floats, Ints, encode, magnitude
-from estimators.nuisance.groups import centred, combine, representatives
+from estimators.nuisance.rows import centred, combine, representatives
 from estimators.nuisance.steps import Steps
 
-# Each step of a recursion reads its era's whole table. Tables may hold this many times the rows
+# Each step of a recursion reads its pool's whole table. Tables may hold this many times the rows
 # of an average step, plus a number too small to matter beside the cost of the calls.
 TABLE_STEPS = 100
 TABLE_SLACK = 5000
-MAX_ERAS = 2000
+MAX_POOLS = 2000
 # The z score past which steps are taken to differ. A false alarm costs only some precision.
 DRIFT_Z = 5.0
 UNPOOLED = "each step fitted on its own rows"
@@ -29,19 +29,20 @@ def cut(steps: Steps, starts: Array) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges.tolist())]
 
 
-def split_eras(steps: Steps, pooled: bool, table_size: int) -> list[range]:
-    """Eras as long as the cost allows if `pooled`, and otherwise as short."""
+def split_steps(steps: Steps, pooled: bool, table_size: int) -> list[range]:
+    """Pools as long as the cost allows if `pooled`, and otherwise as short."""
     if not pooled:
-        return cut(steps, np.arange(0, steps.horizon, -(-steps.horizon // MAX_ERAS)))
+        return cut(steps, np.arange(0, steps.horizon, -(-steps.horizon // MAX_POOLS)))
     allowed = TABLE_STEPS * steps.size // steps.horizon + TABLE_SLACK
     marks = np.arange(0, steps.size if table_size > allowed else 1, allowed)
     return cut(steps, steps.step[marks])
 
 
-def describe_eras(eras: list[range]) -> str:
-    if all(len(era) == 1 for era in eras):
+def describe_pooling(pooled_steps: list[range]) -> str:
+    if all(len(pool) == 1 for pool in pooled_steps):
         return UNPOOLED
-    return "steps pooled" if len(eras) == 2 else f"steps pooled in {len(eras) - 1} runs"
+    runs = len(pooled_steps) - 1
+    return "steps pooled" if runs == 1 else f"steps pooled in {runs} runs"
 
 
 def steps_are_alike(
@@ -85,13 +86,12 @@ def target_has_memory(steps: Steps, state: Ints) -> bool:
     if log.continuous or log.action is None:
         return False
     pair = combine(state, log.action[steps.rows])
-    residual = _residual(
-        steps.policy.prob[steps.rows], combine(steps.step, pair), None, steps.weight
-    )
+    chance = steps.policy.prob[steps.rows]
+    residual = _residual(chance, combine(steps.step, pair), None, steps.weight)
     if not residual.any():
         return False
-    # A product of two rows of one episode then holds that episode's weight once.
     cell = combine(steps.rank, pair)
+    # With roots, a product of two rows of one episode holds that episode's weight once.
     products, variances = _products(np.sqrt(steps.weight) * residual, cell)
     variance = variances.sum()
     if steps.cluster is not None and variance > 0:  # A cluster's episodes may repeat one another.

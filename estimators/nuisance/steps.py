@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Floats, Ints
+from estimators.arrays import Array, Bools, Floats, Ints, magnitude
 from estimators.caching import cached
 from estimators.data.design import Design
 from estimators.data.log import Log
 from estimators.data.policy import Policy
-from estimators.nuisance.groups import centred, rescaled
+from estimators.nuisance.rows import centred, rescaled
 
 # Models learn from ratios no larger than this, so that their sums of squares stay finite.
 MAX_RATIO = 1e12
@@ -69,8 +69,8 @@ class Steps:
     def at(self, step: int) -> slice:
         return slice(self.bounds[step], self.bounds[step + 1])
 
-    def during(self, era: range) -> slice:
-        return slice(self.bounds[era.start], self.bounds[era.stop])
+    def during(self, pool: range) -> slice:
+        return slice(self.bounds[pool.start], self.bounds[pool.stop])
 
     @cached
     def step(self) -> Ints:
@@ -170,6 +170,20 @@ class Steps:
         column = np.zeros(self.log.episodes.n_steps)
         column[self.rows] = values
         return column
+
+    @cached
+    def reward_scale(self) -> float:
+        return magnitude(self.log.reward)
+
+    def rewards(self, gamma: float) -> Floats:
+        """In units of the largest. An episode's last row also earns its lone rows' rewards."""
+        episodes, lone = self.log.episodes, self.lone_rows
+        scaled = self.log.reward / self.reward_scale
+        later = scaled[lone] * gamma ** (episodes.step[lone] - self.horizon + 1.0)
+        by_rank = np.bincount(episodes.index[lone], later, episodes.n)[episodes.order]
+        reward = scaled[self.rows]
+        reward[self.at(self.horizon - 1)] += by_rank[: self.counts[-1]]
+        return reward
 
     @cached
     def lone_rows(self) -> Ints:

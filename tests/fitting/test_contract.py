@@ -7,6 +7,7 @@ from dataclasses import asdict, fields
 
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsRegressor
 from threadpoolctl import threadpool_limits
 
 from app.analyses.fit import Fit
@@ -15,8 +16,12 @@ from estimators import DataError, FitOptions, Runner, make_log
 from estimators.core.cdf.support import Support
 from estimators.data.design import Design
 from estimators.data.episodes import Episodes
+from estimators.data.policy import Values
 from estimators.nuisance.checks import fit_cost
+from estimators.nuisance.crossfit import Fitted, crossfit, fold_by_fold
+from estimators.nuisance.folds import Folds
 from estimators.nuisance.return_model import fit_model
+from estimators.nuisance.values.task import ValueTask
 from tests.support.fitting import VALUES, WEIGHTS, fit, one_hot, without
 from tests.support.server import ROOT
 from tests.support.worlds import as_json, random_world
@@ -226,6 +231,39 @@ def test_predicted_time_follows_the_steps_and_not_the_longest_episode():
 def test_importing_the_package_loads_no_model_library():
     code = "import sys, estimators; sys.exit(bool({'scipy', 'sklearn'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_fits_on_ids_load_no_scikit_learn():
+    code = """
+import sys, numpy as np
+from estimators import FitOptions, estimate, estimate_distributions, make_log
+from tests.support.worlds import random_world
+log = make_log(**random_world(0).sample(np.random.default_rng(0), 50, exact=False))
+assert len(estimate(log, ["sm_sndr"], ci=None, fit=FitOptions(pscore=True)).fitted) > 2
+assert estimate_distributions(log, ["cdf_dm"], ci=None).fitted
+sys.exit("sklearn" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_a_plain_regressor_is_a_learner_in_a_few_lines():
+    def learn(task, runner):
+        x, y = task.folds.features, task.reward
+
+        def fit_predict(split, stage):
+            model = KNeighborsRegressor(1).fit(x[split.training], y[split.training])
+            return model.predict(x[split.held_out])
+
+        q = fold_by_fold(fit_predict, task.steps.fold, runner)
+        return Fitted(Values(q, q), "nearest", "")
+
+    reward = FEATURES["state_features"][:, 0]
+    data = FEATURES | {"step_per_trajectory": 1, "reward": reward}
+    task = ValueTask(Folds(make_log(**data).target, FitOptions(), 0), gamma=1)
+    _, report = crossfit(learn, task, Runner())
+    assert (report.field, report.method, report.folds) == (*VALUES, "nearest", 5)
+    # A row that was learned from would be its own neighbour, with no error.
+    assert 0.05 < report.score / report.baseline_score < 0.4
 
 
 def test_the_request_object_mirrors_the_options():

@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 
 from benchmarks.fitting_worlds import Dose, Drift
 from estimators import FitOptions, estimate, make_log
-from estimators.nuisance.balance import Balance
-from estimators.nuisance.features import MAX_COLUMNS, standardise
+from estimators.nuisance.features.scaling import MAX_COLUMNS, standardise
+from estimators.nuisance.ratio.balance import Balance
 from tests.support.fitting import VALUES, WEIGHTS, corridor, fit, one_hot, rms
 from tests.support.worlds import random_world
 

@@ -8,11 +8,13 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
-from estimators.arrays import Array, Floats, Ints
+from estimators.arrays import Array, Floats, Ints, stream
 from estimators.data.policy import Values
-from estimators.nuisance.actions import Design
-from estimators.nuisance.features import chunks, sample_rows
-from estimators.nuisance.returns import Returns
+from estimators.nuisance.crossfit import Fitted, Split, fold_by_fold
+from estimators.nuisance.rows import chunks, sample_rows
+from estimators.nuisance.values.inputs import Inputs
+from estimators.nuisance.values.ridge import fit_ridge
+from estimators.nuisance.values.task import ValueTask
 from estimators.runner import Runner
 
 ROUNDS = 3
@@ -25,48 +27,50 @@ DRAWS = 4
 MIN_GAIN = 0.01
 
 
-def boost_values(
-    returns: Returns,
-    design: Design,
-    ridge: Values,
-    rng: np.random.Generator,
-    runner: Runner,
-    *,
-    only_if_better: bool,
-) -> Values | None:
-    """Held-out values, from those of every fold's ridge model; None if the trees are no help."""
-    steps = returns.steps
-    booster = _Booster(returns, design, rng)
-    values = Values(np.empty(steps.size), np.empty(steps.size))
+def learn(task: ValueTask, runner: Runner) -> Fitted[Values]:
+    """Unless the caller asks for them, the trees are kept only if they help on the first fold."""
+    steps, rng = task.steps, stream(task.folds.seed, "values")
+    inputs, ridge, details = fit_ridge(task, rng, runner.stage(0, 0.4))
+    plain = Values(*(steps.held_out(column, slice(None)) for column in ridge))
+    booster, split = _Booster(task, inputs, ridge, rng), Split.of(steps.fold, 0)
+    trial, rest = runner.stage(0.4, 1).split(1, steps.folds - 1)
     with threadpool_limits(1, user_api="openmp"):
-        for fold in range(steps.folds):
-            stage = runner.stage(fold / steps.folds, (fold + 1) / steps.folds)
-            base = Values(ridge.q[:, fold], ridge.v[:, fold])
-            model = booster.train(fold, base, stage.stage(0, 0.7))
-            rows = np.flatnonzero(steps.fold == fold)
-            if model is None:
-                return None
-            boosted = booster.corrected(model, base, rows, stage.stage(0.7, 1))
-            if only_if_better and fold == 0 and not booster.improves(boosted, base, rows):
-                return None
-            values.q[rows], values.v[rows] = boosted.q[rows], boosted.v[rows]
-    return values
+        first = booster.fit_predict(split, trial)
+        if not booster.is_kept(first, split.held_out):
+            return Fitted(plain, "ridge", details)
+        q, v = fold_by_fold(booster.fit_predict, steps.fold, rest, first).T
+    return Fitted(Values(q, v), "boosting", f"trees on top of ridge with {details}")
 
 
 class _Booster:
-    def __init__(self, returns: Returns, design: Design, rng: np.random.Generator) -> None:
-        self.returns, self.design, self.rng = returns, design, rng
-        self.steps = steps = returns.steps
+    def __init__(
+        self, task: ValueTask, inputs: Inputs, ridge: Values, rng: np.random.Generator
+    ) -> None:
+        self.task, self.inputs, self.ridge, self.rng = task, inputs, ridge, rng
+        self.steps = steps = task.steps
         self.offset = rng.random(steps.size)
         trace = steps.ratio if steps.has_plain_ratios else np.zeros(steps.size)
-        self.trace = returns.gamma * TRACE_DECAY * np.minimum(trace, 1)
+        self.trace = task.gamma * TRACE_DECAY * np.minimum(trace, 1)
 
     def errors(self, values: Values) -> Floats:
         """δ_t plus the later δ of the episode, faded where the target would act otherwise."""
-        return self.steps.accumulate(self.returns.targets(values.v) - values.q, self.trace)
+        return self.steps.accumulate(self.task.targets(values.v) - values.q, self.trace)
 
-    def improves(self, boosted: Values, base: Values, rows: Ints) -> bool:
-        weight = 1.0 if self.design.weight is None else self.design.weight[rows]
+    def fit_predict(self, split: Split, runner: Runner) -> Floats:
+        """Q̂ and V̂ of the held-out rows, as two columns: ridge's own if the rows are too few."""
+        values = Values(*(column[:, split.fold] for column in self.ridge))
+        if (model := self.train(split.fold, values, runner.stage(0, 0.7))) is not None:
+            values = self.corrected(model, values, split.held_out, runner.stage(0.7, 1))
+        return np.column_stack([column[split.held_out] for column in values])
+
+    def is_kept(self, first: Floats, rows: Ints) -> bool:
+        """Whether to go on, given the first fold's predictions at its `rows`."""
+        base = Values(*(column[:, 0] for column in self.ridge))
+        if self.task.folds.options.value_method != "auto":
+            return not np.array_equal(first[:, 0], base.q[rows])
+        boosted = Values(base.q.copy(), base.v.copy())
+        boosted.q[rows], boosted.v[rows] = first.T
+        weight = 1.0 if self.inputs.weight is None else self.inputs.weight[rows]
         new, old = (np.sum(weight * self.errors(values)[rows] ** 2) for values in (boosted, base))
         return bool(new < (1 - MIN_GAIN) * old)
 
@@ -74,16 +78,16 @@ class _Booster:
         self, fold: int, base: Values, runner: Runner
     ) -> HistGradientBoostingRegressor | None:
         """Each round refits the whole correction, so only the last forest is ever used."""
-        steps, design = self.steps, self.design
+        steps, inputs = self.steps, self.inputs
         n = steps.log.episodes.n
         others = np.flatnonzero(steps.training[:, fold])
         picked = others[sample_rows(len(others), max(1, n * TRAINING_ROWS // steps.size), self.rng)]
         rows = np.flatnonzero(np.isin(steps.rank, picked))
-        learning = rows if design.weight is None else rows[design.weight[rows] > 0]
+        learning = rows if inputs.weight is None else rows[inputs.weight[rows] > 0]
         if len(learning) < MIN_ROWS:
             return None
-        inputs = self._inputs(design.logged, learning, design.action[learning])
-        weight = None if design.weight is None else design.weight[learning]
+        matrix = self._matrix(inputs.logged, learning, inputs.action[learning])
+        weight = None if inputs.weight is None else inputs.weight[learning]
         if weight is not None:  # The trees' penalty is a number of rows.
             weight = weight / steps.weight[learning].mean()
         model, values, rounds = None, base, min(ROUNDS, steps.horizon)
@@ -98,35 +102,35 @@ class _Booster:
                 l2_regularization=10.0,
                 early_stopping=True,
                 n_iter_no_change=5,
-                categorical_features=[0] if design.classes > DRAWS else None,
+                categorical_features=[0] if inputs.classes > DRAWS else None,
                 random_state=int(self.rng.integers(2**31)),
             )
             targets = (values.q - base.q + self.errors(values))[learning]
-            model.fit(inputs, targets, weight)
+            model.fit(matrix, targets, weight)
         return model
 
-    def _inputs(self, features: Array, rows: Ints, action: Ints) -> Floats:
+    def _matrix(self, features: Array, rows: Ints, action: Ints) -> Floats:
         return np.column_stack([action, self.steps.step[rows], features[rows]])
 
     def corrected(
         self, model: HistGradientBoostingRegressor, base: Values, rows: Ints, runner: Runner
     ) -> Values:
         """`base` with the trees added at `rows`."""
-        design, values = self.design, Values(base.q.copy(), base.v.copy())
+        inputs, values = self.inputs, Values(base.q.copy(), base.v.copy())
         for part in chunks(slice(0, len(rows))):
             runner.progress(part.start / len(rows))
             some = rows[part]
-            values.q[some] += model.predict(self._inputs(design.logged, some, design.action[some]))
+            values.q[some] += model.predict(self._matrix(inputs.logged, some, inputs.action[some]))
             policy = self._thinned_policy(some)
             row, action = np.nonzero(policy)
-            q = model.predict(self._inputs(design.target, some[row], action))
+            q = model.predict(self._matrix(inputs.target, some[row], action))
             values.v[some] += np.bincount(row, policy[row, action] * q, len(some))
         return values
 
     def _thinned_policy(self, rows: Ints) -> Floats:
         """The target's probabilities, or a systematic sample of them that has the same mean."""
-        policy = self.design.policy(rows)
-        if self.design.classes <= DRAWS + 1:
+        policy = self.inputs.policy(rows)
+        if self.inputs.classes <= DRAWS + 1:
             return policy
         drawn = np.floor(DRAWS * np.cumsum(policy, axis=1) + self.offset[rows, None])
         return np.asarray(np.diff(drawn, axis=1, prepend=0) / DRAWS)

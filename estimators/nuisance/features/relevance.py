@@ -9,15 +9,15 @@ machines. The outcomes are the rewards and the target's choices.
 import numpy as np
 
 from estimators.arrays import Array, Floats
-from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, weighted_outcomes
-from estimators.nuisance.groups import rescaled
-from estimators.nuisance.returns import Returns
+from estimators.nuisance.features.basis import Basis, ridge_penalty
+from estimators.nuisance.features.scaling import weighted_outcomes
+from estimators.nuisance.rows import rescaled, sample_rows
 from estimators.nuisance.steps import Steps
 from estimators.runner import Runner
 
 ROUNDS = 6
 PENALTY = 10.0
-BUMPS = 96
+N_LANDMARKS = 96
 SAMPLE_ROWS = 15_000
 # All folds share the metric, so it is learned only from so many rows that no one episode shows.
 MIN_ROWS_PER_COLUMN = 100
@@ -30,12 +30,12 @@ SHARES = (0.7, 0.3)
 
 
 def fit_basis(
-    steps: Steps, z: Array, bumps: int, rng: np.random.Generator, runner: Runner
+    steps: Steps, z: Array, n_landmarks: int, rng: np.random.Generator, runner: Runner
 ) -> Basis:
     """A basis for `z`, whose rows are those of `steps`."""
     width = z.shape[1]
-    if not bumps or width < 2 or len(z) < MIN_ROWS_PER_COLUMN * width:
-        return Basis.fit(z, bumps, rng)
+    if not n_landmarks or width < 2 or len(z) < MIN_ROWS_PER_COLUMN * width:
+        return Basis.fit(z, n_landmarks, rng)
     rows = sample_rows(len(z), SAMPLE_ROWS, rng)
     sample = z[rows].astype(np.float64)
     groups = [_outcomes(steps)[rows], steps.policy.marks(steps.rows[rows], rng)]
@@ -44,13 +44,13 @@ def fit_basis(
     metric = np.eye(width)
     for done in range(ROUNDS):
         runner.progress(done / ROUNDS)
-        metric = _stretch(Basis.fit(sample, BUMPS, rng, metric), sample, groups, weight)
-    return Basis.fit(z, bumps, rng, metric)
+        metric = _stretch(Basis.fit(sample, N_LANDMARKS, rng, metric), sample, groups, weight)
+    return Basis.fit(z, n_landmarks, rng, metric)
 
 
 def _outcomes(steps: Steps) -> Floats:
     """The reward, the next few rewards together, and how both differ on the target's actions."""
-    reward = Returns(steps, 1.0).reward
+    reward = steps.rewards(1.0)
     ahead = steps.accumulate(reward, np.full(steps.size, LOOK_AHEAD))
     outcomes = [steps.centred(column) for column in (reward, ahead)]
     if steps.has_plain_ratios:

@@ -1,6 +1,6 @@
 """ρ_t(s) on features: from ρ_0 = 1, each step's weight is solved from the one before.
 
-The equation for a step may use the transitions of nearby steps too. Eras are kept short beside
+The equation for a step may use the transitions of nearby steps too. Pools are kept short beside
 the time since the start, when the logged states change fastest, and shrink to single steps as
 the log grows.
 """
@@ -9,23 +9,23 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints
-from estimators.nuisance.balance import Balance
-from estimators.nuisance.features import chunks, sample_rows
-from estimators.nuisance.options import FitOptions
-from estimators.nuisance.pooling import cut, describe_eras, split_eras
-from estimators.nuisance.relevance import fit_basis
+from estimators.arrays import Floats, Ints, stream
+from estimators.nuisance.crossfit import Fitted
+from estimators.nuisance.features.relevance import fit_basis
+from estimators.nuisance.pooling import cut, describe_pooling, split_steps
+from estimators.nuisance.ratio.balance import Balance
+from estimators.nuisance.ratio.task import MAX_WEIGHT, RatioTask
+from estimators.nuisance.rows import chunks, sample_rows
 from estimators.nuisance.steps import Steps
-from estimators.nuisance.weights import MAX_WEIGHT, FittedWeights
 from estimators.runner import Runner
 
-BUMPS = 48
+N_LANDMARKS = 48
 PENALTY = 2.0
 # A state's mean ratio is 1 in expectation. Ratios are divided by its estimate, which removes most
 # of their noise, but never by less than this.
 MIN_MEAN_RATIO = 0.1
-ERA_ROWS = 4000
-MAX_ERA_ROWS = 50_000
+POOL_ROWS = 4000
+MAX_POOL_ROWS = 50_000
 # After this many steps on the same transitions, the weight has settled but for its scale.
 SETTLING_STEPS = 64
 
@@ -37,22 +37,24 @@ SOLVERS: dict[str, Solver] = {
 }
 
 
-def fit_feature_weights(
-    steps: Steps, z: Array, options: FitOptions, rng: np.random.Generator, runner: Runner
-) -> FittedWeights:
+def learn(task: RatioTask, runner: Runner) -> Fitted[Floats]:
+    steps, options, z = task.steps, task.folds.options, task.folds.features
     method = "mwl" if options.weight_method == "mwl" else "alm"
     solver = "mwl" if method == "mwl" else options.alm_setting
-    bumps = BUMPS if options.features == "kernel" else 0
-    basis, runner = fit_basis(steps, z, bumps, rng, runner.stage(0, 0.1)), runner.stage(0.1, 1)
+    n_landmarks, rng = task.folds.n_landmarks(N_LANDMARKS), stream(task.folds.seed, "weights")
+    basis, runner = (
+        fit_basis(steps, z, n_landmarks, rng, runner.stage(0, 0.1)),
+        runner.stage(0.1, 1),
+    )
     penalty = options.weight_penalty
     if penalty is None:  # Noisier ratios call for more smoothing.
         penalty = PENALTY * max(float(np.mean(steps.weight * np.minimum(steps.ratio, 100) ** 2)), 1)
-    eras = _eras(steps, options.pool_steps)
+    pooled_steps = _pools(steps, task.folds.pool_features)
     folds = [_Recursion(SOLVERS[solver], basis.size, penalty) for _ in range(steps.folds)]
     weight = np.ones(steps.size)
-    for era in eras[:-1]:
-        span = steps.during(era)
-        rows = span.start + sample_rows(span.stop - span.start, MAX_ERA_ROWS, rng)
+    for pool in pooled_steps[:-1]:
+        span = steps.during(pool)
+        rows = span.start + sample_rows(span.stop - span.start, MAX_POOL_ROWS, rng)
         here, there = basis(z[rows]), basis(z[steps.successor[rows]])
         solutions = []
         for index, fold in enumerate(folds):
@@ -60,20 +62,20 @@ def fit_feature_weights(
                 (span.start + index / len(folds) * (span.stop - span.start)) / steps.size
             )
             own = steps.fold[rows] != index
-            solutions.append(list(fold.run(steps, rows[own], here[own], there[own], len(era))))
+            solutions.append(list(fold.run(steps, rows[own], here[own], there[own], len(pool))))
         alpha = np.array(solutions)
-        for part in chunks(steps.during(range(era.start + 1, era.stop + 1))):
-            each = alpha[steps.fold[part], steps.step[part] - era.start - 1]
+        for part in chunks(steps.during(range(pool.start + 1, pool.stop + 1))):
+            each = alpha[steps.fold[part], steps.step[part] - pool.start - 1]
             weight[part] = np.clip(np.einsum("ij,ij->i", basis(z[part]), each), 0, MAX_WEIGHT)
     setting = "" if method == "mwl" else f"{solver}; "
-    details = f"{setting}{basis.size} {options.features} features; {describe_eras(eras)}"
-    return FittedWeights(weight, method, details)
+    details = f"{setting}{basis.size} {options.features} features; {describe_pooling(pooled_steps)}"
+    return Fitted(weight, method, details)
 
 
-def _eras(steps: Steps, pooled: bool | None) -> list[range]:
+def _pools(steps: Steps, pooled: bool | None) -> list[range]:
     if pooled is False:
-        return split_eras(steps, pooled=False, table_size=0)
-    enough = MAX_ERA_ROWS if pooled else ERA_ROWS
+        return split_steps(steps, pooled=False, table_size=0)
+    enough = MAX_POOL_ROWS if pooled else POOL_ROWS
     bounds, starts = np.array(steps.bounds), [0]
     while (start := starts[-1]) < steps.horizon:
         filled = int(np.searchsorted(bounds, bounds[start] + enough))

@@ -1,38 +1,33 @@
-"""What every model of ρ shares: its result, its score, and its form as columns of a log."""
-
-from typing import NamedTuple
+"""What every learner of ρ shares: its score, and its form as columns of a log."""
 
 import numpy as np
 
 from estimators.arrays import Floats, safe_log
 from estimators.data.episodes import Episodes
-from estimators.nuisance.groups import centred, root_mean_square
+from estimators.fields import MARGINALS
+from estimators.nuisance.crossfit import Scores, Task
+from estimators.nuisance.rows import centred, root_mean_square
 from estimators.nuisance.steps import Steps
 
 # Past this a weight decides the estimate alone, and its square must still be finite.
 MAX_WEIGHT = 1e100
 
 
-class FittedWeights(NamedTuple):
-    """ρ_t(s_t) for each row of a `Steps`."""
+class RatioTask(Task[Floats]):
+    """To predict ρ_t(s_t) at the rows of `steps`."""
 
-    weight: Floats
-    method: str
-    details: str
+    field = MARGINALS[0]
+    score_meaning = "root mean square gap between a held-out weight and the one carried to it"
 
-
-def weight_errors(steps: Steps, weight: Floats) -> tuple[float | None, float | None]:
-    """How far ρ_t(s_t) is from ρ_{t−1} c_{t−1}, whose mean given s_t it should be.
-
-    The second figure is for a weight that knows only the step.
-    """
-    if steps.horizon == 1:
-        return None, None
-    later = steps.successor[steps.continues]
-    carried = (weight * steps.ratio)[steps.continues]
-    counted = steps.weight[later]
-    blind = centred(carried, steps.step[later], counted)
-    return root_mean_square(carried - weight[later], counted), root_mean_square(blind, counted)
+    def scores(self, prediction: Floats) -> Scores:
+        """How far ρ_t(s_t) is from ρ_{t−1} c_{t−1}, whose mean given s_t it should be."""
+        steps = self.steps
+        if steps.horizon == 1:
+            return np.nan, np.nan
+        later = steps.successor[steps.continues]
+        carried, mass = (prediction * steps.ratio)[steps.continues], steps.weight[later]
+        blind = centred(carried, steps.step[later], mass)
+        return root_mean_square(carried - prediction[later], mass), root_mean_square(blind, mass)
 
 
 def _along_paths(steps: Steps, log_weight: Floats) -> Floats:

@@ -1,45 +1,30 @@
-"""What every model of Q̂ shares: its rewards, its level at each step, and its errors."""
+"""What every learner of Q̂ shares: its rewards, its level at each step, and its errors."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.caching import cached
 from estimators.data.policy import Values
-from estimators.nuisance.groups import root_mean_square
-from estimators.nuisance.steps import Steps
+from estimators.fields import VALUES
+from estimators.nuisance.crossfit import Scores, Task
+from estimators.nuisance.rows import root_mean_square
 
-
-class FittedValues(NamedTuple):
-    values: Values
-    method: str
-    details: str
+STATES_ONLY = "values of states only"
 
 
 @dataclass(frozen=True, eq=False)
-class Returns:
-    """The task of predicting discounted returns, in units of the largest reward."""
+class ValueTask(Task[Values]):
+    """To predict discounted returns at the rows of `steps`, in units of the largest reward."""
 
-    steps: Steps
     gamma: float
-
-    @cached
-    def unit(self) -> float:
-        return float(np.abs(self.steps.log.reward).max()) or 1.0
+    field = VALUES
+    score_meaning = "root mean square of the held-out temporal-difference error"
 
     @cached
     def reward(self) -> Floats:
-        """Each row's reward. An episode's last row also earns its steps that were left out."""
-        steps, episodes, lone = self.steps, self.steps.log.episodes, self.steps.lone_rows
-        reward = steps.log.reward[steps.rows].astype(np.float64) / self.unit
-        discount = self.gamma ** (episodes.step[lone] - steps.horizon + 1.0)
-        later = np.bincount(
-            episodes.index[lone], discount * steps.log.reward[lone] / self.unit, episodes.n
-        )
-        reward[steps.at(steps.horizon - 1)] += later[episodes.order[: steps.counts[-1]]]
-        return reward
+        return self.steps.rewards(self.gamma)
 
     @cached
     def _reward_range(self) -> tuple[float, float]:
@@ -84,9 +69,14 @@ class Returns:
         """r + γ V̂ of the next row."""
         return self.reward + self.gamma * self.steps.continues * v[self.steps.successor]
 
-    def errors(self, values: Values) -> tuple[float, float]:
+    def scores(self, prediction: Values) -> Scores:
         """The root mean square error in predicting the targets: by Q̂, and by each step's mean."""
-        targets = self.targets(values.v)
-        errors = targets - values.q, self.steps.centred(targets)
-        model, baseline = (self.unit * root_mean_square(e, self.steps.weight) for e in errors)
+        steps, targets = self.steps, self.targets(prediction.v)
+        errors = targets - prediction.q, steps.centred(targets)
+        model, baseline = (steps.reward_scale * root_mean_square(e, steps.weight) for e in errors)
         return model, baseline
+
+    def columns(self, values: Values) -> dict[str, Floats]:
+        """The fields of `Nuisances`, in the log's order and units."""
+        q, v = (self.steps.to_log_order(column * self.steps.reward_scale) for column in values)
+        return {"logged_action_value_prediction": q, VALUES: v}

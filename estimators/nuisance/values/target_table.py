@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from estimators.arrays import Floats, Ints, encode
 from estimators.data.policy import Listed
-from estimators.nuisance.groups import centred, combine, representatives
+from estimators.nuisance.rows import centred, combine, representatives
 from estimators.nuisance.steps import Steps
 
 # Probabilities rounded to three decimals may add up to a little over 1.
@@ -15,7 +15,7 @@ ROUNDING = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class TargetTable:
     """A situation is a state together with the target's probabilities there.
 
     There is one a state unless the target looks at more than the state. `policy` has a row for
@@ -36,7 +36,7 @@ class Choices:
         return int(self.policy.shape[1])
 
 
-def list_choices(steps: Steps, state: Ints) -> Choices:
+def list_target(steps: Steps, state: Ints) -> TargetTable:
     log = steps.log
     if log.continuous or log.action is None:
         return _unlisted(steps, state)
@@ -48,10 +48,10 @@ def list_choices(steps: Steps, state: Ints) -> Choices:
     known = np.isin(action, tried.labels)
     cells = row[known], np.searchsorted(tried.labels, action[known])
     table = csr_array((chance[known], cells), shape=(situation.max() + 1, len(tried.labels)))
-    return Choices(state, tried.codes, situation, table, complete=True)
+    return TargetTable(state, tried.codes, situation, table, complete=True)
 
 
-def _recovered(steps: Steps, state: Ints, action: Ints) -> Choices | None:
+def _recovered(steps: Steps, state: Ints, action: Ints) -> TargetTable | None:
     """Piece the target together from the logged actions, if it depends on the state alone."""
     probability = steps.policy.prob[steps.rows].astype(np.float64)
     pair = combine(state, action)
@@ -60,9 +60,11 @@ def _recovered(steps: Steps, state: Ints, action: Ints) -> Choices | None:
     varies = np.abs(centred(probability, pair, steps.weight)).max() > 1e-6
     if varies or policy.sum(axis=1).max() > 1 + ROUNDING:
         return None
-    return Choices(state, action, state, policy, complete=False)
+    return TargetTable(state, action, state, policy, complete=False)
 
 
-def _unlisted(steps: Steps, state: Ints) -> Choices:
+def _unlisted(steps: Steps, state: Ints) -> TargetTable:
     nothing = csr_array((int(state.max()) + 1, 1), dtype=np.float64)
-    return Choices(state, np.zeros_like(state), state, nothing, complete=False, ratio=steps.ratio)
+    return TargetTable(
+        state, np.zeros_like(state), state, nothing, complete=False, ratio=steps.ratio
+    )

@@ -9,8 +9,8 @@ Every sum over transitions holds their sample weights.
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.nuisance.features import ridge_penalty
-from estimators.nuisance.groups import rescaled
+from estimators.nuisance.features.basis import ridge_penalty
+from estimators.nuisance.rows import rescaled
 
 NEWTON_STEPS = 20
 NEWTON_TOLERANCE = 1e-7

@@ -3,45 +3,42 @@
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from estimators.arrays import Array, Floats, Ints
-from estimators.nuisance.features import (
-    SAMPLE_ROWS,
-    Basis,
-    chunks,
-    ridge,
-    sample_rows,
-    standardise,
-)
-from estimators.nuisance.options import FitOptions
+from estimators.arrays import Floats, Ints, stream
+from estimators.nuisance.crossfit import Fitted
+from estimators.nuisance.features.basis import Basis, ridge
+from estimators.nuisance.features.scaling import SAMPLE_ROWS, standardise
+from estimators.nuisance.return_model.cells import fit_cells
+from estimators.nuisance.return_model.task import ReturnTask, ScoredModel
+from estimators.nuisance.rows import chunks, sample_rows
+from estimators.runner import Runner
 
-_BUMPS = 64
+_N_LANDMARKS = 64
 _PENALTY = 1.0
 # A leaf holds at least about this many effective episodes.
 _LEAF_EPISODES = 20
 
 
-class Leaves:
+def learn(task: ReturnTask, runner: Runner) -> Fitted[ScoredModel]:
+    model, details = fit_cells(task, _Leaves(task).classes, runner)
+    return Fitted(model, "tree", f"weighted returns by leaf{details}")
+
+
+class _Leaves:
     """For each fold, a tree that is grown on the other folds to predict whether G ≤ m.
 
     Beside the features it sees ridge predictions of the return's rank and of its spread, so that
     it can cut along a trend that involves many features.
     """
 
-    def __init__(
-        self,
-        features: Array,
-        below: Floats,
-        weights: Floats,
-        fold: Ints,
-        options: FitOptions,
-        rng: np.random.Generator,
-    ) -> None:
-        self.below, self.weights = below, weights
-        self.z = standardise(features, rng)
-        weighted = np.flatnonzero(weights)
+    def __init__(self, task: ReturnTask) -> None:
+        self.below, self.weights = task.below, task.weights
+        fold, rng = task.folds.of_episode, stream(task.folds.seed, "returns")
+        features = task.log.need("state_features", "fitting")
+        self.z = standardise(features[task.log.episodes.starts], rng)
+        weighted = np.flatnonzero(self.weights)
         sample = weighted[sample_rows(len(weighted), SAMPLE_ROWS, rng)]
         self.training = [sample[fold[sample] != own] for own in range(fold.max() + 1)]
-        basis = Basis.fit(self.z, _BUMPS if options.features == "kernel" else 0, rng)
+        basis = Basis.fit(self.z, task.folds.n_landmarks(_N_LANDMARKS), rng)
         theta = np.hstack([self._ridge(basis, rows) for rows in self.training])
         parts = [basis(self.z[part]) @ theta for part in chunks(slice(0, len(fold)))]
         self.trends = np.concatenate(parts, dtype=np.float32).reshape(len(fold), -1, 2)

@@ -7,13 +7,13 @@ one step explain nothing of what that leaves over.
 import numpy as np
 
 from estimators.arrays import Array, Floats, Ints
-from estimators.nuisance.features import Basis, ridge_penalty, sample_rows, weighted_outcomes
-from estimators.nuisance.groups import rescaled
+from estimators.nuisance.features.basis import Basis, ridge_penalty
+from estimators.nuisance.features.scaling import weighted_outcomes
 from estimators.nuisance.pooling import DRIFT_Z
-from estimators.nuisance.returns import Returns
+from estimators.nuisance.rows import rescaled, sample_rows
 from estimators.nuisance.steps import Steps
 
-BUMPS = 32
+N_LANDMARKS = 32
 PENALTY = 1.0
 SAMPLE_STEPS, SAMPLE_ROWS = 200, 40_000
 # The share of an outcome's variance that must go with the step. An imperfect model leaves a little
@@ -33,7 +33,7 @@ def steps_differ(steps: Steps, z: Array, rng: np.random.Generator) -> bool:
     if steps.cluster is not None:
         rows = rows[np.lexsort((steps.cluster[rows], steps.step[rows]))]
     weight = rescaled(steps.weight[rows])
-    phi = Basis.fit(z, BUMPS, rng)(z[rows]) * np.sqrt(weight)[:, None]
+    phi = Basis.fit(z, N_LANDMARKS, rng)(z[rows]) * np.sqrt(weight)[:, None]
     directions = _orthonormal(phi)
 
     def unexplained(columns: Array) -> Floats:
@@ -51,7 +51,7 @@ def steps_differ(steps: Steps, z: Array, rng: np.random.Generator) -> bool:
 
 
 def _outcomes(steps: Steps, z: Array, rows: Ints, rng: np.random.Generator) -> Floats:
-    reward = Returns(steps, 1.0).reward[rows]
+    reward = steps.rewards(1.0)[rows]
     moves = z[steps.successor[rows]] - z[rows]
     if z.shape[1] > MOVES:
         moves = moves @ rng.standard_normal((z.shape[1], MOVES))

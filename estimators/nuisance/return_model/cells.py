@@ -1,4 +1,4 @@
-"""A cross-fitted model of the target's return.
+"""The distribution of the target's return, as a mixture of logged returns.
 
 Episodes fall in cells by their first state and action. A cell's H is the distribution of the
 returns logged in it, weighted by W, so it is the target's and not the logging policy's. Weighting
@@ -8,6 +8,7 @@ A cell with few episodes borrows from its parent, which is its state or its acti
 the whole log. Held-out error chooses the parent and the amount.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -15,9 +16,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import block_diag, csc_array, diags_array, hstack, vstack
 
-from estimators.arrays import Bools, Floats, Ints, encode, relative, stream
-from estimators.caching import cached
-from estimators.core.cdf.bins import reaching, valid
+from estimators.arrays import Bools, Floats, Ints, encode
 from estimators.core.cdf.models import (
     FirstActions,
     Model,
@@ -25,39 +24,18 @@ from estimators.core.cdf.models import (
     first_actions,
     scatter,
 )
-from estimators.core.cdf.support import Support
-from estimators.data.nuisances import FitReport
-from estimators.data.policy import Listed, Policy
-from estimators.nuisance.checks import is_tabular
-from estimators.nuisance.options import FitOptions
+from estimators.data.policy import Listed
+from estimators.nuisance.crossfit import Fitted
+from estimators.nuisance.return_model.task import ReturnTask, ScoredModel
 from estimators.runner import Runner
 
 # Imaginary episodes that a cell takes from its parent.
 _PRIORS = (0.0, 1.0, 4.0, 16.0, 64.0)
-# Models are scored, and trees grown, at the target's quantiles of these levels.
-_SCORED = np.linspace(0.05, 0.95, 7)
-# Relative weights below this count as 0, so that their squares stay in float64.
-_NEGLIGIBLE = 1e-100
-_SCORE = "weighted mean squared error of the held-out P(G ≤ m), at several quantiles m"
-
-
-@dataclass(frozen=True, eq=False)
-class _Outcomes:
-    """Each episode's relative weight, and whether its return is at most each scored quantile."""
-
-    weights: Floats
-    below: Floats
-
-    @cached
-    def sums(self) -> Floats:
-        """W, W², and W times each column of `below`."""
-        weights = self.weights[:, None]
-        return np.hstack([weights, weights * weights, weights * self.below])
 
 
 @dataclass(frozen=True, eq=False)
 class _Fold:
-    """The cells of one fold's model. `learned` and `held` are their totals of `_Outcomes.sums`."""
+    """The cells of one fold's model. `learned` and `held` are their totals of `ReturnTask.sums`."""
 
     target: csc_array
     logged: csc_array
@@ -67,7 +45,7 @@ class _Fold:
     held: Floats
 
     @classmethod
-    def build(cls, state: Ints, first: FirstActions, own: Bools, outcomes: _Outcomes) -> Self:
+    def build(cls, state: Ints, first: FirstActions, own: Bools, task: ReturnTask) -> Self:
         n, width = len(state), first.n_actions
         entries = np.flatnonzero(own[first.episode])
         episode = first.episode[entries]
@@ -75,9 +53,9 @@ class _Fold:
         cells = encode(np.append(state * width + first.logged, wanted))
         size, (cell, wanted) = len(cells.labels), np.split(cells.codes, [n])
         # If only this fold has any weight, there is nothing else to learn from.
-        training = ~own if outcomes.weights[~own].any() else own
+        training = ~own if task.weights[~own].any() else own
         logged, learning = (_membership(cell, size, rows) for rows in (own, training))
-        atoms = csc_array((learning @ diags_array(outcomes.weights)).T)
+        atoms = csc_array((learning @ diags_array(task.weights)).T)
         groups = map(encode, np.divmod(cells.labels, width))
         parents = [scatter(group.codes, len(group.labels)) for group in groups]
         return cls(
@@ -85,8 +63,8 @@ class _Fold:
             logged,
             atoms,
             dict(zip(("state", "action"), parents, strict=True)),
-            learning @ outcomes.sums,
-            logged @ outcomes.sums,
+            learning @ task.sums,
+            logged @ task.sums,
         )
 
     def mixing(self, parent: str, prior: float) -> tuple[csc_array, csc_array]:
@@ -144,29 +122,22 @@ def _shrunk(sums: Floats, broader: Floats, prior: float) -> Floats:
     return broader + _trust(sums, prior)[:, None] * (own - broader)
 
 
-def fit_model(
-    policy: Policy,
-    support: Support,
-    log_weights: Floats,
-    options: FitOptions,
-    seed: int,
-    runner: Runner,
-) -> tuple[Model, FitReport]:
-    """The model, and how it was fitted. Some episode must have a weight above 0."""
-    outcomes = _outcomes(support, log_weights)
-    log, listed = policy.log, isinstance(policy, Listed)
-    fold = log.design.folds(options.folds, seed)
-    first, starts = first_actions(policy), log.episodes.starts
-    tabular, folds = is_tabular(log, options.value_method), []
-    if not tabular:
-        from estimators.nuisance.leaves import Leaves
+def learn(task: ReturnTask, runner: Runner) -> Fitted[ScoredModel]:
+    assert task.log.state is not None
+    state = task.log.state.codes[task.log.episodes.starts].astype(np.int64)
+    model, details = fit_cells(task, lambda fold: state, runner)
+    return Fitted(model, "tabular", f"weighted returns by first state{details}")
 
-        features, rng = log.need("state_features", "fitting")[starts], stream(seed, "returns")
-        leaves = Leaves(features, outcomes.below, outcomes.weights, fold, options, rng)
-    for own in range(fold.max() + 1):
-        runner.progress(own / options.folds)
-        state = log.state.codes[starts] if tabular and log.state else leaves.classes(own)
-        folds.append(_Fold.build(state.astype(np.int64), first, fold == own, outcomes))
+
+def fit_cells(
+    task: ReturnTask, classes: Callable[[int], Ints], runner: Runner
+) -> tuple[ScoredModel, str]:
+    """`classes(fold)` puts every episode's first state in a class, without that fold's returns."""
+    policy, fold, folds = task.folds.policy, task.folds.of_episode, []
+    first, listed = first_actions(policy), isinstance(policy, Listed)
+    for own in range(n := fold.max() + 1):
+        runner.progress(own / n)
+        folds.append(_Fold.build(classes(own), first, fold == own, task))
 
     choices = product(("state", "action") if listed else ("action",), _PRIORS)
     errors = {choice: sum(part.error(*choice) for part in folds) for choice in choices}
@@ -181,23 +152,6 @@ def fit_model(
             csc_array(hstack([part.atoms for part in folds])),
         ),
     )
-    details = "weighted returns by first state" if tabular else "weighted returns by leaf"
-    if listed:
-        details += f" and action; {prior:g} episodes borrowed from the same {parent}"
-    else:
-        details += f"; {prior:g} episodes borrowed from the whole log"
-    scale = float(outcomes.weights.sum()) * outcomes.below.shape[1]
-    scores = max(errors[best], 0) / scale, max(sum(part.blind_error for part in folds), 0) / scale
-    method = "tabular" if tabular else "tree"
-    return model, FitReport("return_model", method, len(folds), details, *scores, _SCORE)
-
-
-def _outcomes(support: Support, log_weights: Floats) -> _Outcomes:
-    weights = relative(log_weights)
-    weights[weights < _NEGLIGIBLE] = 0
-    cdf = valid(np.cumsum(np.bincount(support.places, weights)) / weights.sum())
-    quantiles = reaching(cdf[None], _SCORED)[0]
-    # Many levels may fall on one heavy return, which is then told apart from both neighbours.
-    heavy = quantiles[np.diff(cdf, prepend=0)[quantiles] > _SCORED[0]]
-    below = support.places[:, None] <= np.union1d(quantiles, heavy - 1)
-    return _Outcomes(weights, below.astype(np.float64))
+    source = f"the same {parent}" if listed else "the whole log"
+    details = f"{' and action' * listed}; {prior:g} episodes borrowed from {source}"
+    return ScoredModel(model, (errors[best], sum(part.blind_error for part in folds))), details

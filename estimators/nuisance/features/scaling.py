@@ -1,29 +1,18 @@
 """From raw feature columns to inputs that a model can use whatever their units."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from estimators.arrays import Array, Floats, Ints
+from estimators.nuisance.rows import chunks, sample_rows
 
-CHUNK_ROWS = 8192
 SAMPLE_ROWS = 20_000
 # Wider inputs are reduced to this many directions.
 MAX_COLUMNS = 128
 TAIL = 0.001
 MAX_Z = 6.0
-
-
-def chunks(rows: slice) -> Iterator[slice]:
-    for start in range(rows.start, rows.stop, CHUNK_ROWS):
-        yield slice(start, min(start + CHUNK_ROWS, rows.stop))
-
-
-def sample_rows(size: int, most: int, rng: np.random.Generator) -> Ints:
-    """All rows, or a sorted random `most` of them."""
-    return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,70 +81,3 @@ def _main_directions(z: Array, rng: np.random.Generator) -> Floats:
     for _ in range(3):
         directions = np.linalg.qr(z.T @ (z @ directions.astype(np.float32)))[0]
     return np.asarray(directions / np.sqrt(np.mean((z @ directions) ** 2)), dtype=np.float64)
-
-
-@dataclass(frozen=True, eq=False)
-class Basis:
-    """φ(z): a 1, the standardised columns, and Nyström features of a Gaussian kernel.
-
-    The last two groups each have a squared length of about 1, so one penalty suits any width.
-    """
-
-    metric: Floats
-    landmarks: Floats
-    whitening: Floats
-
-    @classmethod
-    def fit(
-        cls, z: Array, bumps: int, rng: np.random.Generator, metric: Floats | None = None
-    ) -> Self:
-        """The kernel measures distances between rows of `z @ metric`."""
-        metric = np.eye(z.shape[1]) if metric is None else metric
-        landmarks = z[sample_rows(len(z), bumps if z.shape[1] else 0, rng)] @ metric
-        strengths, directions = np.linalg.eigh(_kernel(landmarks, landmarks))
-        kept = strengths > 1e-6
-        return cls(metric, landmarks, directions[:, kept] / np.sqrt(strengths[kept]))
-
-    @property
-    def size(self) -> int:
-        return int(1 + len(self.metric) + self.whitening.shape[1])
-
-    def __call__(self, z: Array) -> Floats:
-        width = z.shape[1]
-        phi = np.empty((len(z), self.size))
-        phi[:, 0] = 1
-        phi[:, 1 : 1 + width] = z / np.sqrt(max(width, 1))
-        phi[:, 1 + width :] = _kernel(z @ self.metric, self.landmarks) @ self.whitening
-        return phi
-
-    def gradients(self, z: Array, theta: Array) -> Iterator[Floats]:
-        """For each column of `theta`, the gradient of φ(z)·θ at each row of `z`."""
-        width, placed = z.shape[1], z @ self.metric
-        kernel = _kernel(placed, self.landmarks)
-        for column in theta.T:
-            heights = self.whitening @ column[1 + width :]
-            pull = (
-                kernel @ (heights[:, None] * self.landmarks) - (kernel @ heights)[:, None] * placed
-            )
-            yield pull @ self.metric.T * (2 / width) + column[1 : 1 + width] / np.sqrt(width)
-
-
-def _kernel(z: Floats, landmarks: Floats) -> Floats:
-    """exp(−‖z − l‖² / width): two random rows are about e⁻² alike."""
-    width = max(z.shape[1], 1)
-    exponent = z @ (landmarks.T * (2 / width))
-    exponent -= np.einsum("ij,ij->i", z, z)[:, None] / width
-    exponent -= np.einsum("ij,ij->i", landmarks, landmarks) / width
-    return np.exp(exponent, out=exponent)
-
-
-def ridge(phi: Floats, targets: Floats, weight: Floats | None, penalty: float) -> Floats:
-    """The coefficients of a weighted ridge regression on a `Basis`."""
-    weighted = phi.T if weight is None else phi.T * weight
-    gram = weighted @ phi + ridge_penalty(phi.shape[1], penalty)
-    return np.asarray(np.linalg.solve(gram, weighted @ targets), dtype=np.float64)
-
-
-def ridge_penalty(size: int, penalty: float) -> Floats:
-    """The penalty matrix for a `Basis`, which leaves the constant all but free."""
-    return np.diag(np.append(1e-9, np.full(size - 1, penalty)))

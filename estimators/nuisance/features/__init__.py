@@ -1,0 +1,1 @@
+"""What the learners on `state_features` share."""

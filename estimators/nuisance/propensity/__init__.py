@@ -1,0 +1,1 @@
+"""The logging policy's probability of each logged action."""

@@ -1,0 +1,166 @@
+"""ρ_t(s) on state ids, by the forward recursion.
+
+The chance of each state at each step is carried forward twice through the logged transitions:
+as they are for the logging policy, and weighted by their ratios for the target. ρ is the quotient.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from estimators.arrays import Floats, Ints, encode
+from estimators.nuisance.crossfit import Fitted
+from estimators.nuisance.pooling import (
+    describe_pooling,
+    split_steps,
+    steps_are_alike,
+    target_has_memory,
+)
+from estimators.nuisance.ratio.task import MAX_WEIGHT, RatioTask
+from estimators.nuisance.rows import combine, representatives
+from estimators.nuisance.steps import Steps
+from estimators.runner import Runner
+
+# A state with no more arrivals than this is not trusted to the table at all.
+PENALTY = 3.0
+# Imaginary rows of ratio 1 behind a state's total ratio, for each unit of penalty.
+PRIOR_ROWS = 3.0
+LEAST_RATIO_CAP = 3.0
+LEAST_WEIGHT_CAP = 10.0
+
+
+def learn(task: RatioTask, runner: Runner) -> Fitted[Floats]:
+    steps, options, unseen = task.steps, task.folds.options, task.folds.unseen_share
+    state = task.folds.state[steps.rows]
+    if target_has_memory(steps, state):
+        details = "per-decision weights, since the target acts on more than `state` holds"
+        return Fitted(_per_decision(steps), "tabular", details, unseen)
+    penalty = PENALTY if options.weight_penalty is None else options.weight_penalty
+    pool_steps = options.pool_steps
+    if pool_steps is None:
+        pool_steps = _policies_and_moves_are_steady(steps, state)
+    pooled_steps = split_steps(steps, pool_steps, int(combine(state, state[steps.successor]).max()))
+    weight = np.ones(steps.size)
+    start = encode(state[steps.at(0)])
+    known = start.labels
+    logged = steps.training_sums(start.codes, len(known), steps.at(0))
+    target = logged
+    for pool in pooled_steps[:-1]:
+        chain = _Chain(steps, state, pool, penalty)
+        logged, target = chain.adopt(known, logged), chain.adopt(known, target)
+        known = chain.states
+        for step in pool:
+            runner.progress(step / steps.horizon)
+            logged, target = chain.advance(logged, target)
+            rows = steps.at(step + 1)
+            carried = _carry(steps, weight, step)
+            cells = np.searchsorted(known, state[rows]) * steps.folds + steps.fold[rows]
+            weight[rows] = _blend(
+                logged.take(cells), target.take(cells), chain.trust.take(cells), carried
+            )
+            if penalty:
+                _truncate(weight[rows], steps.size - rows.start)
+    return Fitted(weight, "tabular", describe_pooling(pooled_steps), unseen)
+
+
+def _carry(steps: Steps, weight: Floats, step: int) -> Floats:
+    """ρ_t c_t of the episodes that go on to the next step."""
+    rows = slice(steps.bounds[step], steps.bounds[step] + steps.counts[step + 1])
+    return np.minimum(weight[rows] * steps.ratio[rows], MAX_WEIGHT)
+
+
+def _per_decision(steps: Steps) -> Floats:
+    weight = np.ones(steps.size)
+    for step in range(steps.horizon - 1):
+        weight[steps.at(step + 1)] = _carry(steps, weight, step)
+    return weight
+
+
+def _policies_and_moves_are_steady(steps: Steps, state: Ints) -> bool:
+    log = steps.log
+    pair = state if log.continuous or log.action is None else combine(state, log.action[steps.rows])
+    policies = [steps.ratio, log.need("pscore", "marginal weights")[steps.rows]]
+    return steps_are_alike(steps, state, pair, levels=[], exact=policies)
+
+
+def _blend(logged: Floats, target: Floats, trust: Floats, carried: Floats) -> Floats:
+    """The table's quotient where it has evidence, and else the episode's own last weight.
+
+    ρ_{t−1} c_{t−1} has mean ρ_t(s) given s, so leaning on it adds noise but no bias. Where no
+    state ever recurs, this gives per-decision importance sampling.
+    """
+    reached = logged > 1 / MAX_WEIGHT
+    quotient = np.divide(target, logged, out=carried.copy(), where=reached)
+    return np.minimum(trust * quotient + (1 - trust) * carried, MAX_WEIGHT)
+
+
+def _truncate(weight: Floats, rows_left: int) -> None:
+    """Cap one step's weights at the root of the rows that they can rest on (Ionides, 2008).
+
+    Noise in how long a state holds an episode compounds from step to step. The cap rises with the
+    median, since a target that keeps episodes going makes all late weights large.
+    """
+    cap = max(rows_left**0.5, LEAST_WEIGHT_CAP)
+    if weight.max() > cap:
+        np.minimum(weight, cap * max(float(np.median(weight)), 1), out=weight)
+
+
+def _calibrate(
+    steps: Steps, rows: slice, origin: Ints, size: int, penalty: float
+) -> tuple[Floats, Floats]:
+    """Each row's ratio, and for each state and fold the factor that turns ratios into chances.
+
+    Dividing by the state's total ratio removes noise, but in a state seen once it would also
+    remove the ratio, so such totals are shrunk to their expectation. Not so where episodes come
+    back: there the recursion uses a row again and again, and would raise its noise to a power.
+    """
+    visits = np.bincount(origin, minlength=size)
+    stay = combine(origin, steps.rank[rows])
+    revisited = np.bincount(origin[representatives(stay)], minlength=size) < visits
+    ratio = steps.ratio[rows]
+    if penalty:
+        # No single row may decide where a state leads, and if none follows the target, all count.
+        tamed = np.clip(ratio, 1e-6, np.maximum(np.sqrt(visits) / penalty, LEAST_RATIO_CAP)[origin])
+        ratio = np.where(revisited[origin], tamed, ratio)
+    prior = np.where(revisited, 0, PRIOR_ROWS * penalty)[:, None]
+    count = steps.training_sums(origin, size, rows)
+    total = steps.training_sums(origin, size, rows, ratio)
+    return ratio, (count + prior) / np.maximum(count * (total + prior), 1e-100)
+
+
+class _Chain:
+    """One pool's transitions. Every array of numbers has a column for each fold."""
+
+    def __init__(self, steps: Steps, state: Ints, pool: range, penalty: float) -> None:
+        rows = steps.during(pool)
+        states = encode(np.concatenate([state[rows], state[steps.successor[rows]]]))
+        self.states, size = states.labels, len(states.labels)
+        origin, arrival = np.split(states.codes, 2)
+        per_visit = 1 / np.maximum(steps.training_sums(origin, size, rows), 1e-100)
+        ratio, per_ratio = _calibrate(steps, rows, origin, size, penalty)
+
+        moving = np.flatnonzero(steps.continues[rows])
+        move = combine(origin[moving], arrival[moving])
+        first = moving[representatives(move)]
+        self.origin, n_moves = origin[first], len(first)
+        counts = steps.training_sums(move, n_moves, moving + rows.start)
+        weighted = steps.training_sums(move, n_moves, moving + rows.start, ratio[moving])
+        self.logged_chance = counts * per_visit[self.origin]
+        self.target_chance = weighted * per_ratio[self.origin]
+        cells = (arrival[first], np.arange(n_moves))
+        self.by_arrival = csr_array((np.ones(n_moves), cells), (size, n_moves))
+        arrivals = np.asarray(
+            self.by_arrival @ steps.training_rows(move, n_moves, moving + rows.start)
+        )
+        self.trust = np.maximum(1 - (penalty / np.maximum(arrivals, 1e-9)) ** 2, 0)
+
+    def adopt(self, states: Ints, mass: Floats) -> Floats:
+        """The mass on an earlier pool's states, laid out on this one's."""
+        place = np.minimum(np.searchsorted(states, self.states), len(states) - 1)
+        return np.where((states[place] == self.states)[:, None], mass[place], 0.0)
+
+    def advance(self, logged: Floats, target: Floats) -> tuple[Floats, Floats]:
+        """Both distributions one step on, rescaled alike so that neither underflows."""
+        logged = self.by_arrival @ (self.logged_chance * logged.take(self.origin, axis=0))
+        target = self.by_arrival @ (self.target_chance * target.take(self.origin, axis=0))
+        total = np.maximum(np.einsum("sf->f", logged), 1 / MAX_WEIGHT)
+        return logged / total, np.minimum(target / total, MAX_WEIGHT)

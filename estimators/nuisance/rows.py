@@ -1,0 +1,70 @@
+"""Chunks, samples and groups of rows, and their weighted means."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from estimators.arrays import Array, Floats, Ints, encode
+
+CHUNK_ROWS = 8192
+MAX_CLASSES = 100
+
+
+def chunks(rows: slice) -> Iterator[slice]:
+    for start in range(rows.start, rows.stop, CHUNK_ROWS):
+        yield slice(start, min(start + CHUNK_ROWS, rows.stop))
+
+
+def in_chunks(predict: Callable[[Ints], Floats], rows: Ints) -> Floats:
+    """`predict(rows)`, without the features of all of them in memory at once."""
+    return np.concatenate([predict(rows[part]) for part in chunks(slice(0, len(rows)))])
+
+
+def sample_rows(size: int, most: int, rng: np.random.Generator) -> Ints:
+    """All rows, or a sorted random `most` of them."""
+    return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
+
+
+def combine(first: Array, second: Array) -> Ints:
+    """Dense ids for the distinct pairs of two columns of ids, in sorted order."""
+    second = second.astype(np.int64, copy=False)
+    if second.max(initial=0) >= 2**31:  # The keys below would overflow.
+        second = encode(second).codes
+    keys = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+    return encode(keys).codes
+
+
+def representatives(ids: Ints) -> Ints:
+    """One row for each dense id."""
+    rows = np.zeros(ids.max(initial=-1) + 1, dtype=np.int64)
+    rows[ids] = np.arange(len(ids))
+    return rows
+
+
+def rows_elsewhere(group: Ints, fold: Ints, weight: Floats | None = None) -> Floats:
+    """For each row, the weight of the rows of its group that the other folds hold."""
+    cell = combine(group, fold)
+    others = np.bincount(group, weight)[group] - np.bincount(cell, weight)[cell]
+    return np.asarray(np.maximum(others, 0.0))
+
+
+def action_classes(action: Array, most: int = MAX_CLASSES) -> tuple[Ints, Ints]:
+    """The commonest actions, sorted, and each row's place among them; the rest come last."""
+    tried = encode(action.astype(np.int64))
+    common = tried.labels[np.sort(np.argsort(-np.bincount(tried.codes), kind="stable")[: most - 1])]
+    return common, np.where(np.isin(action, common), np.searchsorted(common, action), len(common))
+
+
+def centred(values: Array, group: Ints, weight: Floats) -> Floats:
+    """Each value, less the weighted mean of its group."""
+    means = np.bincount(group, weight * values) / np.maximum(np.bincount(group, weight), 1e-300)
+    return np.asarray(values - means[group])
+
+
+def rescaled(weight: Floats) -> Floats:
+    """Weights with a mean of 1, which count for as much evidence as their rows."""
+    return weight / float(weight.mean())
+
+
+def root_mean_square(values: Floats, weight: Floats) -> float:
+    return float(np.sqrt(np.average(values * values, weights=weight)))

@@ -1,0 +1,1 @@
+"""Q̂ and V̂, by fitted Q evaluation."""
