@@ -33,8 +33,8 @@ for _module in (
     "estimators.analyses.compare.risk",
     "estimators.analyses.distribution.answer",
     "estimators.core.cdf.supplied",
-    "estimators.nuisance.tabular_values",
-    "estimators.nuisance.tabular_weights",
+    "estimators.nuisance.values.tabular",
+    "estimators.nuisance.ratio.tabular",
 ):
     importlib.import_module(_module)
 
