@@ -8,7 +8,7 @@ import numpy as np
 from app.data.logs import indexes_actions, is_bandit, load_log, read_fields
 from app.data.schemas import PolicyFields, SharedData
 from app.data.source import Source
-from app.data.stored_fields import SHARED_IN_ONE_STEP, Wanted
+from app.data.stored_fields import SHARED_IN_ONE_STEP, Wanted, is_stored_reward
 from app.errors import ServiceError
 from estimators import DataError, Log, Policy, make_policy
 from estimators.errors import naming
@@ -74,7 +74,8 @@ def _reward_model(source: Source, data: SharedData, log: Log) -> Any:
             "depends on the policy, unless episodes have one step and actions are discrete: give"
             " each policy its own in policies",
         )
-    return source.named(data, [Q_MATRIX]).get(Q_MATRIX) if common else None
+    stored = [Q_MATRIX] * is_stored_reward(source, data)
+    return source.named(data, stored).get(Q_MATRIX) if common else None
 
 
 def _takes_reward_model(policy: PolicyFields) -> bool:
@@ -107,7 +108,9 @@ def _note_unused(source: Source, policies: Mapping[str, PolicyFields], used: lis
     named = {field for policy in policies.values() for field in policy.model_fields_set}
     models = [f for f in PolicyFields.model_fields if f not in (*TARGETS, *used, *named)]
     if unused := [field for field in models if source.has(field)]:
-        source.notes.append(
-            f"Not used: the stored {', '.join(unused)}, which can fit one policy only. To use such"
-            " a column, name it in that policy's entry."
+        why = (
+            f"stored {', '.join(unused)}, which can fit one policy only. To use such a column, name"
+            " it in that policy's entry"
         )
+        source.notes.append(f"Not used: the {why}.")
+        source.withheld |= dict.fromkeys([*unused, Q_MATRIX], f"The data has a {why}")

@@ -53,7 +53,13 @@ class Source:
     def read(self, field: str, value: Any, reader: str) -> Any:
         """The array itself, the column that it names, or a matrix of the columns that it lists."""
         self.columns.pop(field, None)
-        if isinstance(value, np.ndarray) or (isinstance(value, list) and reader == "labels"):
+        if isinstance(value, list) and reader == "labels":
+            if len(value) < 10 and all(isinstance(name, str) and self.has(name) for name in value):
+                raise DataError(
+                    field, "takes one column, named without brackets: join any others to it"
+                )
+            return value
+        if isinstance(value, np.ndarray):
             return value
         names = self.resolve(field, [value] if isinstance(value, str) else value)
         parts = []

@@ -104,15 +104,17 @@ def _models(source: Source, data: Data, wanted: Wanted, compact: bool) -> list[s
 def _owned(
     source: Source, data: Data, models: list[str], is_bandit: Callable[[], bool]
 ) -> list[str]:
-    """Stored models belong to the stored target, so no other takes them unless it names them."""
+    """Stored models belong to the stored target and reward. No other takes them unless named."""
     models = [name for name in models if name not in data.model_fields_set and source.has(name)]
-    if not models or all(_is_stored(source, name, getattr(data, name)) for name in TARGETS):
-        return models
-    shared = [name for name in models if name in SHARED_IN_ONE_STEP]
-    shared = shared if shared and is_bandit() else []
+    target, reward = _is_stored(source, data, TARGETS), is_stored_reward(source, data)
+    shared = [name for name in models if reward or name in MARGINALS]
+    if not target:
+        shared = [name for name in shared if name in SHARED_IN_ONE_STEP]
+        shared = shared if shared and is_bandit() else []
     if others := [name for name in models if name not in shared]:
+        whose = "reward than this one" if target else "policy than this target"
         why = (
-            f"The stored {', '.join(others)} may belong to another policy than this target."
+            f"The stored {', '.join(others)} may belong to another {whose}."
             " To use such a column, name it in the request"
         )
         source.notes.append(f"Not used: {why[0].lower()}{why[1:]}.")
@@ -120,8 +122,18 @@ def _owned(
     return shared
 
 
-def _is_stored(source: Source, field: str, given: object) -> bool:
-    """Whether the request leaves a field to the stored column of its name, or names just that."""
-    assert source.dataset is not None
-    own = source.dataset.find(field) if isinstance(given, str) else None
-    return given is None or (isinstance(given, str) and source.dataset.find(given) == own)
+def is_stored_reward(source: Source, data: LoggedFields) -> bool:
+    """Where no column is called reward, the one that a request maps to it is the only claimant."""
+    return _is_stored(source, data, ["reward"]) or (
+        isinstance(data.reward, str) and not source.has("reward")
+    )
+
+
+def _is_stored(source: Source, data: Schema, alternatives: Collection[str]) -> bool:
+    """Whether the request takes the column that it would take with no word on these fields."""
+    dataset, default = source.dataset, next(filter(source.has, alternatives), None)
+    for field, given in source.named(data, first_stored(source, data, alternatives)).items():
+        if field in alternatives:
+            named = dataset and field == default and isinstance(given, str) and dataset.find(given)
+            return bool(dataset and named and named == dataset.find(field))
+    return True

@@ -45,7 +45,7 @@ def outline(result: Json, settings: Json) -> Report:
         figures=[
             phrases.figure(f"Value of {quoted(lead['policy'])}", lead),
             phrases.figure("Logging policy", logger),
-            chance if chances else phrases.size_figure(lead["effective_sample_size"]),
+            chance if chances else phrases.size_figure(lead["effective_sample_size"], result),
             phrases.log_figure(result),
         ],
         sections=[
@@ -155,7 +155,7 @@ def _table(rows: list[Json], result: Json, settings: Json) -> Section:
         ]
         for row in rows[:MAX_TABLE_ROWS]
     ]
-    columns += ["Effective episodes", "Decision", "Reliability", "Reasons"]
+    columns += [phrases.effective(result), "Decision", "Reliability", "Reasons"]
     return Section("Policies, best first", "", Table(columns, body, len(rows)))
 
 

@@ -32,7 +32,7 @@ def outline(result: Json, settings: Json) -> Report:
         sections=[
             *plots,
             *([_risk_table(best, settings)] if plots else []),
-            _table(rows, settings),
+            _table(rows, result, settings),
             *phrases.fitted(result),
         ],
         other_reasons=phrases.reasons_of([*rows, *best["risk"]]),
@@ -106,7 +106,7 @@ def _risk_table(best: Json, settings: Json) -> Section:
     return Section(f"Quantiles and CVaR, by {best['estimator']}", "", table)
 
 
-def _table(rows: list[Json], settings: Json) -> Section:
+def _table(rows: list[Json], result: Json, settings: Json) -> Section:
     body: Rows = [
         [
             row["estimator"],
@@ -117,5 +117,11 @@ def _table(rows: list[Json], settings: Json) -> Section:
         ]
         for row in rows
     ]
-    columns = ["Estimator", "Mean", phrases.interval(settings), "Variance", "Effective episodes"]
+    columns = [
+        "Estimator",
+        "Mean",
+        phrases.interval(settings),
+        "Variance",
+        phrases.effective(result),
+    ]
     return Section("Estimators", "", Table([*columns, "Reliability", "Reasons"], body))

@@ -28,15 +28,15 @@ def outline(result: Json, settings: Json) -> Report:
         figures=[
             phrases.figure(f"Target policy, by {best['estimator']}", best),
             phrases.logger_figure(result["behavior_value"], best),
-            phrases.size_figure(best["effective_sample_size"]),
+            phrases.size_figure(best["effective_sample_size"], result),
             phrases.log_figure(result),
         ],
         sections=[
             _intervals(rows, result, settings),
-            *_sizes(diagnostics, result["n_trajectories"]),
+            *_sizes(diagnostics, result),
             *_weights(diagnostics),
             *_spectra(result["spectrum"], best["estimator"]),
-            _table(rows, settings),
+            _table(rows, result, settings),
             _checks(diagnostics),
             *phrases.fitted(result),
         ],
@@ -54,19 +54,20 @@ def _intervals(rows: list[Json], result: Json, settings: Json) -> Section:
     )
 
 
-def _sizes(diagnostics: Json, n: int) -> list[Section]:
-    steps = diagnostics["steps"]
+def _sizes(diagnostics: Json, result: Json) -> list[Section]:
+    steps, n = diagnostics["steps"], result.get("n_clusters") or result["n_trajectories"]
+    unit = "cluster" if phrases.clusters(result) else "episode"
     if len(steps) < 2:
         return []
     sizes = Series(
         "", [row["step"] for row in steps], [row["effective_sample_size"] for row in steps]
     )
     caption = (
-        f"How many of the {counted(n, 'episode')} still count once each is weighted by its"
+        f"How many of the {counted(n, unit)} still count once each is weighted by its"
         f" per-decision ratios. The least is {count(diagnostics['effective_sample_size'])}, at step"
         f" {diagnostics['worst_step']:,}."
     )
-    chart = Chart([sizes], "Step", "Effective episodes", whole_x=True, y_includes=(0, n))
+    chart = Chart([sizes], "Step", phrases.effective(result), whole_x=True, y_includes=(0, n))
     return [Section("Effective sample size by step", caption, chart)]
 
 
@@ -125,12 +126,12 @@ def _spectrum(estimator: str, parameter: str, rows: list[Json]) -> Section:
     )
 
 
-def _table(rows: list[Json], settings: Json) -> Section:
+def _table(rows: list[Json], result: Json, settings: Json) -> Section:
     columns = [
         "Estimator",
         "Value",
         phrases.interval(settings),
-        "Effective episodes",
+        phrases.effective(result),
         "Reliability",
     ]
     body: Rows = [

@@ -27,7 +27,7 @@ def outline(result: Json, settings: Json) -> Report:
             phrases.figure("Learned policy", result),
             phrases.logger_figure(result["behavior_value"], result),
             Figure(
-                "Effective episodes",
+                phrases.effective(result),
                 count(result["effective_sample_size"]),
                 f"of {held_out:,} held out",
             ),

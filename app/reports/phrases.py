@@ -118,8 +118,13 @@ def logger_figure(value: float, beside: Json, key: str = "value") -> Figure:
     return Figure("Logging policy", within(value, *estimate(beside, key)[1:]), "mean return")
 
 
-def size_figure(size: float | None) -> Figure:
-    return Figure("Effective episodes", count(size), "after weighting")
+def effective(result: Json) -> str:
+    """What an effective sample size counts."""
+    return "Effective clusters" if clusters(result) else "Effective episodes"
+
+
+def size_figure(size: float | None, result: Json) -> Figure:
+    return Figure(effective(result), count(size), "after weighting")
 
 
 def interval(settings: Json) -> str:

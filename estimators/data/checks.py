@@ -1,6 +1,7 @@
 """Checks on whole arrays. Each names the first bad row and its value."""
 
 from collections.abc import Sized
+from numbers import Real
 
 import numpy as np
 
@@ -106,6 +107,11 @@ def labels(field: str, values: object, hint: str = "") -> Ints | Array | Coded:
         values = np.asarray(values, dtype=object)
     if values.dtype == object:
         text = values.ndim == 1 and all(isinstance(value, str) for value in values)
+        if not text and values.ndim == 1:
+            for row, value in enumerate(values):
+                if not isinstance(value, str | Real | np.bool_) or value != value:
+                    problem = f"{str(value)[:40]} is neither text nor a whole number"
+                    raise DataError(field, problem, row)
         if text and "\0" in "".join(values):  # NumPy would compare only the part before it.
             raise DataError(field, "holds the character U+0000")
         values = values.astype(np.dtypes.StringDType()) if text else values.tolist()

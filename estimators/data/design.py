@@ -214,6 +214,11 @@ def make_design(rows: Grouping, cluster_id: object = None, sample_weight: object
 
 def _clusters(rows: Grouping, values: object) -> Coded:
     ids = encode(checks.labels("cluster_id", values, ": send ids as integers or text"))
+    if ids.labels.dtype.kind != "i" and (blank := np.strings.strip(ids.labels) == "").any():
+        row = int(blank[ids.codes].argmax())
+        raise DataError(
+            "cluster_id", "is empty. Give an episode of no cluster an id of its own", row
+        )
     problem = (
         "spans two clusters, but an episode must lie in one. Use a unit that holds whole episodes,"
         " or give each cluster's episodes ids of their own"

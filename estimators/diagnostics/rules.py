@@ -1,6 +1,6 @@
 """Every rule by which a measurement becomes a reason to doubt an estimate.
 
-The other files here only measure. A measurement that does not apply is left out, or is NaN.
+A measurement that does not apply, or that is too small to do harm, is left out or is NaN.
 """
 
 from collections import defaultdict

@@ -22,7 +22,7 @@ class Support:
     the mass that the logging policy never takes, so it needs no more of the target than the logged
     action's probability; but it is noisy. `ruled_out` is the target's mass on actions that a pscore
     of 1 excludes, `unseen` that on actions never logged, and `unexplained` the part of that which
-    chance does not explain.
+    chance does not explain. The sample weights are scaled to mean 1, from a mean of `weight`.
     """
 
     steps: float
@@ -31,9 +31,16 @@ class Support:
     ruled_out: float
     unseen: float
     unexplained: float
+    weight: float = 1.0
 
     def __add__(self, other: "Support") -> "Support":
-        return Support(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        steps = self.steps + other.steps
+        weight = (self.steps * self.weight + other.steps * other.weight) / steps
+        first, second = (
+            np.multiply(astuple(each)[1:-1], (each.weight / weight) ** np.array([1, 2, 1, 1, 1]))
+            for each in (self, other)
+        )
+        return Support(*[steps, *(first + second).tolist(), weight])
 
     @property
     def mean_ratio(self) -> float:
@@ -70,7 +77,9 @@ def measure_support(policy: Policy) -> Support:
         totals *= design.episodes.n_steps / float(design.weight @ design.episodes.lengths)
         squares = max(squares, float(totals @ totals))
     unseen = _unseen(policy) if isinstance(policy, Listed) else (0.0, 0.0)
-    return Support(design.episodes.n_steps, excess, squares, ruled_out, *unseen)
+    steps, given = design.episodes.n_steps, design.sample_weight
+    weight = 1.0 if given is None else float(given @ design.episodes.lengths) / steps
+    return Support(steps, excess, squares, ruled_out, *unseen, weight)
 
 
 def _gaps(policy: Policy, rows: slice) -> Floats:

@@ -42,6 +42,11 @@ def _check_states(log: Log, method: str, what: str) -> None:
         raise missing(field, f"is required to fit {what} by the method '{method}'")
     if log.design.n < 2:
         problem = f"cannot be used to fit {what}: that takes at least two {_units(log)}"
+        if log.design.clustered:
+            field, problem = (
+                "cluster_id",
+                f"names one cluster, but fitting {what} takes two clusters",
+            )
         raise DataError(field, problem)
 
 

@@ -274,3 +274,25 @@ def test_any_design_gives_finite_numbers_and_no_warning(seed):
     json.dumps([asdict(result) for result in results], allow_nan=False)
     for row in results[0].estimates:
         assert row.lower is None or row.lower <= row.upper
+
+
+@pytest.mark.parametrize("missing", ["", " ", None, float("nan")])
+def test_an_episode_with_no_cluster_is_refused_by_its_row(missing):
+    with pytest.raises(DataError) as caught:
+        make_log(step_per_trajectory=1, reward=[0, 1, 2], cluster_id=["a", missing, "b"])
+    assert (caught.value.field, caught.value.row) == ("cluster_id", 1)
+
+
+@pytest.mark.parametrize("sizes", [(200, 1, 200, 1000), (50, 100, 20_000, 1)])
+def test_batches_of_unlike_weight_get_the_verdict_of_the_whole_log(sizes):
+    def batch(n, weight, pscore):
+        columns = {"state": 0, "pscore": pscore, "evaluation_policy_pscore": 0.5}
+        columns = {name: [x] * n for name, x in (columns | {"sample_weight": weight}).items()}
+        return columns | {"reward": [0, 1] * (n // 2)}
+
+    def values(columns, **options):
+        return state_values(make_log(step_per_trajectory=1, **columns), **options)
+
+    first, second = batch(*sizes[:2], 1.0), batch(*sizes[2:], 0.5)
+    whole = values({name: first[name] + second[name] for name in first})
+    assert values(second, previous=values(first)).states[0].reasons == whole.states[0].reasons

@@ -73,7 +73,8 @@ def test_a_fitted_dm_reads_the_same_columns_in_any_company(http):
 
 def test_a_stored_q_that_the_target_cannot_use_is_explained(http):
     columns = FULL | {"evaluation_policy_pscore": FULL["pscore"]}
-    data = {"step_per_trajectory": 5, DIST: None}
+    del columns[DIST]
+    data = {"step_per_trajectory": 5}
     assert "whole distribution" in ask(http, columns, data, ["dr"])["detail"]
 
 
@@ -115,3 +116,23 @@ def test_in_one_step_a_model_of_the_reward_serves_every_target(http):
     result = ask(http, FULL, data, ["dr"])
     assert result == ask(http, FULL, data | {Q: Q}, ["dr"])
     assert result["notes"] == []
+
+
+def test_of_two_stored_targets_only_the_default_owns_the_models(http):
+    columns = FULL | {"trajectory_id": IDS, "evaluation_policy_action": 0 * IDS}
+    assert ask(http, columns, estimators=["dm"])["notes"] == []
+    other = {"evaluation_policy_action": "evaluation_policy_action"}
+    assert "another policy" in ask(http, columns, other, ["dm"])["detail"]
+
+
+def test_another_reward_takes_the_stored_weights_but_not_the_stored_values(http):
+    columns, cost = FULL | {"trajectory_id": IDS, "cost": -FULL["reward"]}, {"reward": "cost"}
+    assert "another reward" in ask(http, columns, cost, ["dm"])["detail"]
+    assert ask(http, columns, cost, ["sm_snis"])["notes"] == []
+    del columns["reward"]
+    assert ask(http, columns, cost, ["dm"])["notes"] == []
+
+
+def test_a_list_of_columns_is_not_taken_for_a_list_of_clusters(http):
+    columns = FULL | {"trajectory_id": IDS, "site": IDS // 8, "user": IDS // 2}
+    assert "takes one column" in ask(http, columns, {"cluster_id": ["site", "user"]})["detail"]

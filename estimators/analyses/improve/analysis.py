@@ -67,6 +67,7 @@ def plan_improvement(
     require(holdout=(0 < holdout < 1, "lie in (0, 1)"))
     if log.design.n < 2:
         field, unit = ("cluster_id", "cluster") if log.design.clustered else ("reward", "episode")
+        unit += " of any weight" * (log.design.sample_weight is not None)
         problem = f"holds one {unit}, but two are needed: one to learn from, one to hold out"
         raise DataError(field, problem)
     check_table_size(len(states.labels))

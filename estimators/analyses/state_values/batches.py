@@ -92,6 +92,7 @@ def _check_totals(saved: Checkpoint) -> None:
         raise altered("a checkpoint with impossible counts")
     if (support := saved.support) is not None:
         sound = 1 <= support.steps <= saved.n_steps and abs(support.excess) < 1e120
+        sound &= 1e-16 < support.weight < 1e16
         if not (sound and max(map(abs, astuple(support))) < 1e250):
             raise altered("a checkpoint with an impossible value in support")
 

@@ -20,12 +20,14 @@ from estimators.runner import Runner
 
 
 class Replicates(NamedTuple):
-    """A statistic's centre in each resample, and in how many it is undefined or some step had no
-    weight at all.
-    """
+    """A statistic's centre in each resample, and where it is undefined or a step had no weight."""
 
     values: Floats
-    n_empty: int
+    empty: Bools
+
+    @property
+    def n_empty(self) -> int:
+        return int(np.count_nonzero(self.empty))
 
 
 def replicate(
@@ -61,7 +63,7 @@ def replicate(
         zip([*normalised, *curves], rows[len(statistics) :] > 0, strict=True)
     )
     return [
-        Replicates(values, _n_empty(statistic, values, empty))
+        Replicates(values, _empty(statistic, values, empty))
         for statistic, values in zip(statistics, rows, strict=False)
     ]
 
@@ -77,12 +79,12 @@ def _resamplers(terms: list[Term]) -> dict[Term, MeanResampler | SelfNormalisedR
     }
 
 
-def _n_empty(statistic: Statistic, values: Floats, empty: dict[object, Bools]) -> int:
+def _empty(statistic: Statistic, values: Floats, empty: dict[object, Bools]) -> Bools:
     flags = np.isnan(values)
     for term in statistic.terms:
         if isinstance(term, Resampled | SelfNormalised):
             flags |= empty[term.curve if isinstance(term, Resampled) else term]
-    return int(np.count_nonzero(flags))
+    return flags
 
 
 def replicates_cost(design: Design, n_resamples: int, means: int, normalised: int) -> Cost:
