@@ -13,7 +13,7 @@ from app.data.source import Source
 from app.datasets.dataset import Dataset
 from app.errors import ServiceError
 from app.refusals import refusal
-from estimators import Task, seed_or_drawn
+from estimators import RESAMPLES, Task, seed_or_drawn
 from estimators.errors import DataError
 from estimators.runner import Runner
 
@@ -81,7 +81,7 @@ def prepare_document(
         task = analysis.plan(request, source, seed)
     except DataError as error:
         raise source.explain(error) from None
-    _check_replicates(task.cost.replicates, request.n_bootstrap_samples)
+    _check_replicates(task.cost.replicates, request.n_bootstrap_samples or RESAMPLES)
     return Prepared(request, seed, source, task, analysis.result)
 
 

@@ -109,7 +109,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--ci", default="bootstrap")
+    parser.add_argument("--ci", default="auto")
     parser.add_argument("--only", default="")
     parser.add_argument("--others", action="store_true", help="distributions and state values")
     settings = vars(parser.parse_args())

@@ -48,7 +48,7 @@ def incremental(log, training, gamma):
 def trial(world, n, seed):
     """The true values of our policy and the textbook's, and our result."""
     log = make_log(**world.sample(np.random.default_rng(seed), n, exact=False))
-    result = improve(log, gamma=world.gamma, n_bootstrap_samples=1000, random_state=seed)
+    result = improve(log, gamma=world.gamma, random_state=seed)
     ours = value_of(world, {row.state: row.action for row in result.policy})
     return (
         ours,

@@ -1,9 +1,10 @@
 """How often `comparisons` calls a policy better when none is, and finds a winner when one is.
 
 Each world has ten different policies worth exactly what the logging policy is, the hardest case of
-"no better". A second run adds one that is truly better.
+"no better". A second run adds one that is truly better. With --power, the log is instead made just
+so large that the winner's gain is four of its standard errors.
 
-    python -m benchmarks.decisions [--logs 40] [--ci bootstrap] [--only WORD]
+    python -m benchmarks.decisions [--logs 40] [--ci auto] [--only WORD] [--power]
 """
 
 import argparse
@@ -12,8 +13,15 @@ from dataclasses import replace
 import numpy as np
 
 from estimators import Runner, compare
+from tests.support import hard_logs
 from tests.support.contests import Contest, greedy, split
 from tests.support.worlds import random_world
+
+# The light-tailed worlds in which a gain of four standard errors takes a log of some size.
+NEAR_FOUR = {
+    *("bandit, normal rewards", "bandit, 100 episodes", "bandit, 2% clicks", "bandit, 5% losses"),
+    *("bandit, 5% losses, exact Q", "10 steps, plain weights", "1 to 15 steps"),
+}
 
 
 def bandit(seed, n_actions=5, low=0.0, high=1.0):
@@ -50,7 +58,7 @@ def cases():
 
 def measure(contest, estimator, distance, n_logs, ci):
     """The estimator used; the rates; the winner's true gain over the spread of its estimates."""
-    rng, outcomes, gains = np.random.default_rng(2), [], []
+    rng, outcomes, gains = np.random.default_rng(12), [], []
     contest = contest.with_policy("winner", greedy(contest.world, distance))
     options = {"ci": ci, "n_bootstrap_samples": 2000, "runner": Runner(threads=1)}
     for seed in range(n_logs):
@@ -65,12 +73,57 @@ def measure(contest, estimator, distance, n_logs, ci):
                 any(row.decision == "better" for row in rows),
                 any(row.decision == "worse" for row in rows),
                 all(_holds_zero(row) for row in rows),
-                any(row.lower is not None and row.lower > null.behavior_value for row in rows),
                 full.recommended == "winner",
             ]
         )
     gain = contest.true_values["winner"] - contest.behavior_value
     return null.estimator, np.mean(outcomes, axis=0), gain / np.nanstd(np.array(gains, dtype=float))
+
+
+def power(contest, estimator, distance, n_logs, ci):
+    """The size of log, the gain in standard errors, and how often it is found alone and of 11."""
+    contest, rng = (
+        contest.with_policy("winner", greedy(contest.world, distance)),
+        np.random.default_rng(13),
+    )
+    gain = contest.true_values["winner"] - contest.behavior_value
+    options = {"ci": ci, "n_bootstrap_samples": 2000, "runner": Runner(threads=1)}
+
+    def rows(contest, crowds):
+        for seed in range(n_logs):
+            log, policies = split(contest.fields(rng))
+            fields = [policies if crowd else {"winner": policies["winner"]} for crowd in crowds]
+            yield [
+                compare(log, each, estimator, random_state=seed, **options)["winner"]
+                for each in fields
+            ]
+
+    error = np.std([row.difference for (row,) in rows(contest, [False])])
+    contest = replace(contest, n=round(contest.n * (4 * error / gain) ** 2))
+    found = list(rows(contest, [False, True]))
+    rates = np.mean([[row.decision == "better" for row in pair] for pair in found], axis=0)
+    return contest.n, gain / np.std([pair[0].difference for pair in found]), *rates
+
+
+def print_power(options):
+    print("| World | Episodes | Gain, in standard errors | Found alone | Found among 11 |")
+    print("|---" * 5 + "|")
+    for name, contest, estimator, distance in cases():
+        if options.only in name and name in NEAR_FOUR:
+            n, gain, *rates = power(contest, estimator, distance, options.logs, options.ci)
+            print(f"| {name} | {n:,} | {gain:.1f} | {rates[0]:.1%} | {rates[1]:.1%} |", flush=True)
+
+
+def print_hard(options):
+    """One policy, which in truth is no better than the logger."""
+    print("\n| World | `better` | `worse` |\n|---|---|---|")
+    for make in (hard_logs.baskets, hard_logs.unshown_items, hard_logs.thompson):
+        rng, decisions = np.random.default_rng(14), []
+        for seed in range(options.logs):
+            settings = {"ci": options.ci, "n_bootstrap_samples": 200, "random_state": seed}
+            decisions.append(compare(*split({"new": make(rng)[0]}), **settings)["new"].decision)
+        rates = (decisions.count(word) / options.logs for word in ("better", "worse"))
+        print(f"| {make.__name__} | {' | '.join(f'{rate:.1%}' for rate in rates)} |")
 
 
 def _holds_zero(row):
@@ -80,12 +133,15 @@ def _holds_zero(row):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=40)
-    parser.add_argument("--ci", default="bootstrap")
+    parser.add_argument("--ci", default="auto")
     parser.add_argument("--only", default="")
+    parser.add_argument("--power", action="store_true")
     options = parser.parse_args()
+    if options.power:
+        return print_power(options)
     print(
         "| World | Episodes | Estimator | Any `better` | Any `worse` | All ten hold"
-        " | Naive rule | Winner's gain, in standard errors | Winner found |\n" + "|---" * 9 + "|"
+        " | Winner's gain, in standard errors | Winner found |\n" + "|---" * 8 + "|"
     )
     for name, contest, estimator, distance in cases():
         if options.only in name:
@@ -93,6 +149,7 @@ def main():
             *nulls, found = (f"{rate:.1%}" for rate in rates)
             cells = [name, f"{contest.n:,}", f"`{used}`", *nulls, f"{gain:.1f}", found]
             print(f"| {' | '.join(cells)} |", flush=True)
+    return None if options.only else print_hard(options)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ from tests.support.worlds import random_world
 
 FIRST_SEED = 10_000
 NAMES = ("sntis", "sm_sndr", "dm")
-RESAMPLES = 1000
 
 
 class Problem(NamedTuple):
@@ -65,12 +64,13 @@ PROBLEMS = {
 
 
 def one_log(problem, seed):
-    """Each estimator's error, and whether its interval holds the truth."""
+    """Each estimator's error, whether its interval holds the truth, and its width."""
     data, truth = problem.draw(np.random.default_rng([seed, 2]), seed)
-    settings = {"fit": problem.fit, "n_bootstrap_samples": RESAMPLES, "runner": Runner(threads=1)}
+    settings = {"fit": problem.fit, "runner": Runner(threads=1)}
     rows = estimate(make_log(**data), NAMES, random_state=seed, **settings).estimates
     numbers = np.array([[row.value, row.lower, row.upper] for row in rows], dtype=float)
-    return numbers[:, 0] - truth, (numbers[:, 1] <= truth) & (truth <= numbers[:, 2])
+    value, lower, upper = numbers.T
+    return value - truth, (lower <= truth) & (truth <= upper), upper - lower
 
 
 def main():
@@ -80,17 +80,19 @@ def main():
     arguments = parser.parse_args()
     print(
         "| Problem | Logs | `sntis` | `sm_sndr` | Ratio | `dm` | `sm_sndr` covers | `dm` covers |"
+        " Width |"
     )
-    print("|---" * 8 + "|")
+    print("|---" * 9 + "|")
     for name in arguments.problems:
         problem = PROBLEMS[name]
         logs = problem.logs if arguments.full else problem.logs // 20
         runs = [one_log(problem, FIRST_SEED + index) for index in range(logs)]
-        errors, covered = map(np.array, zip(*runs, strict=True))
+        errors, covered, widths = map(np.array, zip(*runs, strict=True))
         (plain, robust, direct), share = np.sqrt(np.nanmean(errors**2, axis=0)), covered.mean(0)
         print(
             f"| {name} | {logs} | {plain:.3g} | {robust:.3g} | {robust / plain:.2f} | {direct:.3g} "
-            f"| {share[1]:.1%} | {share[2]:.1%} |",
+            f"| {share[1]:.1%} | {share[2]:.1%} "
+            f"| {np.nanmedian(widths[:, 1]) / (3.92 * robust):.1f} |",
             flush=True,
         )
 

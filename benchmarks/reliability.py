@@ -1,15 +1,17 @@
-"""Whether the verdicts and the recommendation are right, on worlds with known values.
+"""Whether the default interval, the verdicts and the recommendation are right, on known values.
 
-Run: python -m benchmarks.reliability [--logs N] [--calibration]
+Run: python -m benchmarks.reliability [--logs N] [--calibration] [--ci NAME]
 """
 
 import argparse
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from benchmarks.reliability_worlds import calibration, held_out
-from estimators import CATALOGUE, LEVELS, Runner, Settings, estimate, make_log
+from estimators import LEVELS, Runner, Settings, estimate, make_log
 from estimators.analyses.preparation import allowed_estimators
 
 GOOD_SIZE = 200
@@ -19,13 +21,16 @@ ALIASES = ("sm_dm", "drl")
 
 @dataclass
 class Outcome:
-    """Each array is (logs × estimators), but for `chosen`, the recommended column of each log."""
+    """Each array is (logs × estimators), but for `chosen`, the recommended column of each log, and
+    `widths`, its interval's width over the percentile interval's.
+    """
 
     names: list
     errors: np.ndarray
     covered: np.ndarray
     levels: np.ndarray
     chosen: np.ndarray
+    widths: np.ndarray
 
     def of_chosen(self, table):
         return table[np.arange(len(table)), self.chosen]
@@ -44,21 +49,34 @@ def names_for(log, settings):
     return [row.name for row in rows if row.name not in ALIASES] + traded
 
 
-def run(world, place, n_logs):
-    cells, chosen = [], []
+def run(worlds, n_logs, ci, place):
+    world, cells, chosen, widths = worlds()[place], [], [], []
     for seed in range(n_logs):
         log = make_log(**world.sample(np.random.default_rng([place, seed])))
         names = names_for(log, world.settings)
-        options = world.settings | {"n_bootstrap_samples": 1000, "runner": Runner(threads=1)}
-        result = estimate(log, names, random_state=seed, **options)
-        chosen.append(names.index(result.recommended))
+        options = world.settings | {"random_state": seed, "runner": Runner(threads=1)}
+        percentile = options | {"ci": "bootstrap", "n_bootstrap_samples": 1000}
+        result = estimate(log, names, **percentile if ci == "bootstrap" else options | {"ci": ci})
+        best = result.recommended
+        chosen.append(names.index(best))
         cells.append([cell(row, world.value) for row in result.estimates])
-    return Outcome(names, *np.array(cells, dtype=float).transpose(2, 0, 1), np.array(chosen))
+        widths.append(
+            width(result[best]) / (width(estimate(log, [best], **percentile)[best]) or 1e-99)
+        )
+    tables = np.array(cells, dtype=float).transpose(2, 0, 1)
+    return Outcome(names, *tables, np.array(chosen), np.array(widths))
+
+
+def width(row):
+    return np.inf if None in (row.lower, row.upper) else row.upper - row.lower
 
 
 def cell(row, truth):
+    """An end that is null claims nothing, and so cannot be wrong."""
     error = None if row.value is None else row.value - truth
-    covered = row.lower is not None and row.lower <= truth <= row.upper
+    covered = (row.lower is None or row.lower <= truth) and (
+        row.upper is None or truth <= row.upper
+    )
     return error, covered, LEVELS.index(row.reliability)
 
 
@@ -67,15 +85,15 @@ def share(flags):
 
 
 def print_worlds(worlds, outcomes):
-    print("| World | n | True ESS | Intervals `ok` | They cover | All cover |", end="")
-    print(" `sm_sndr` is `ok` | Recommended is `ok` | Its RMSE over the best |")
-    print("|---|" + "--:|" * 8)
+    print("| World | n | True ESS | Recommended covers | Its width | It is `ok` |", end="")
+    print(" Its RMSE over the best | Rows `ok` | They cover | All rows cover |")
+    print("|---|" + "--:|" * 9)
     for world, each in zip(worlds, outcomes, strict=True):
-        ok = each.levels == 0
-        marginal = column(each, ok, "sm_sndr") if "sm_sndr" in each.names else []
-        shares = [ok.ravel(), each.covered[ok], each.covered.ravel(), marginal, each.of_chosen(ok)]
-        cells = [world.name, world.n, f"{world.size:.0f}", *map(share, shares)]
-        print("|", " | ".join(map(str, cells)), f"| {each.rmse_ratio:.2f} |")
+        ok, median = each.levels == 0, np.nanmedian(each.widths)
+        cells = [world.name, world.n, f"{world.size:.0f}", share(each.of_chosen(each.covered))]
+        cells += [f"{median:.2f}" if median < 100 else "over 100", share(each.of_chosen(ok))]
+        cells += [f"{each.rmse_ratio:.2f}", ok.sum(), share(each.covered[ok])]
+        print("|", " | ".join(map(str, cells)), f"| {share(each.covered.ravel())} |")
 
 
 def print_totals(worlds, outcomes):
@@ -84,36 +102,29 @@ def print_totals(worlds, outcomes):
         every = np.concatenate([o.covered[o.levels == level] for o in outcomes])
         quoted = [o.of_chosen(o.covered)[o.of_chosen(o.levels) == level] for o in outcomes]
         print(f"| `{name}` | {len(every):,} | {share(every)} | {share(np.concatenate(quoted))} |")
+    quoted = np.ravel([o.of_chosen(o.covered) for o in outcomes])
+    print(f"\nThe recommended row covers: {share(quoted)}")
+    print(f"It has a null end: {share(np.ravel([~np.isfinite(o.widths) for o in outcomes]))}")
     good = [o for world, o in zip(worlds, outcomes, strict=True) if world.size >= GOOD_SIZE]
-    print("\n| Estimator | Its `ok` intervals cover | `ok` with good overlap |\n|---|--:|--:|")
-    for name in CATALOGUE:
-        if covered := [
-            column(o, o.covered, name)[column(o, o.levels, name) == 0]
-            for o in outcomes
-            if name in o.names
-        ]:
-            ok = [column(o, o.levels, name) == 0 for o in good if name in o.names]
-            print(f"| `{name}` | {share(np.concatenate(covered))} | {share(np.ravel(ok))} |")
     ok = np.ravel([o.of_chosen(o.levels) == 0 for o in good])
-    print(f"\nWith good overlap ({len(good)} worlds), the recommended one is ok: {share(ok)}")
+    print(f"With good overlap ({len(good)} worlds), it is ok: {share(ok)}")
     print(
         f"Its RMSE over the best, median world: {np.median([o.rmse_ratio for o in outcomes]):.2f}"
     )
-
-
-def column(outcome, table, name):
-    return table[:, outcome.names.index(name)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", type=int, default=20, help="logs drawn from each world")
     parser.add_argument("--calibration", action="store_true", help="use the calibration worlds")
+    parser.add_argument("--ci", default="auto")
     arguments = parser.parse_args()
-    worlds = calibration() if arguments.calibration else held_out()
-    outcomes = [run(world, place, arguments.logs) for place, world in enumerate(worlds)]
-    print_worlds(worlds, outcomes)
-    print_totals(worlds, outcomes)
+    worlds = calibration if arguments.calibration else held_out
+    with ProcessPoolExecutor() as pool:
+        work = partial(run, worlds, arguments.logs, arguments.ci)
+        outcomes = list(pool.map(work, range(len(worlds()))))
+    print_worlds(worlds(), outcomes)
+    print_totals(worlds(), outcomes)
 
 
 if __name__ == "__main__":

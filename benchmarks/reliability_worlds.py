@@ -1,7 +1,8 @@
 """Worlds from easy to hopeless, each with its exact value, for judging the verdicts.
 
 The thresholds were set on `calibration()`. The figures in the docs come from `held_out()`: other
-random draws of the same kinds of trouble, and five worlds of kinds that calibration never saw.
+random draws of the same kinds of trouble, five worlds of kinds that calibration never saw, and five
+one-step worlds whose kinds, with other seeds and mostly other sizes, helped to set `auto`.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from estimators import FitOptions
+from tests.support import hard_logs
 from tests.support.heavy import heavy_value, heavy_weights
 from tests.support.worlds import World, random_world
 
@@ -19,7 +21,7 @@ RHO = ("state_marginal_importance_weight", "state_action_marginal_importance_wei
 
 @dataclass(frozen=True)
 class Scenario:
-    """`size` is the true effective sample size, n / E[W²], and 0 where support is missing."""
+    """`size` is the true effective sample size, n / E[W²], and 0 if it has none."""
 
     name: str
     n: int
@@ -200,7 +202,20 @@ def held_out():
         fitted=True,
         fit=FitOptions(pscore=True),
     )
-    return [*drawn(7, GRADES), guessed, _loop(), _heavy(), _shifted(), _smoothed()]
+    return [*drawn(7, GRADES), guessed, _loop(), _heavy(), _shifted(), _smoothed(), *_hard()]
+
+
+def _hard():
+    def of(name, n, size, make):
+        return Scenario(name, n, size, make(np.random.default_rng(0))[1], lambda rng: make(rng)[0])
+
+    return [
+        of("3% clicks, log-normal baskets", 50_000, 50_000 / 1.36, hard_logs.baskets),
+        of("Pareto losses", 2000, 2000 / 1.36, hard_logs.pareto_losses),
+        of("log-normal weights", 2000, 2000 / np.exp(4), hard_logs.heavy_ratios),
+        of("unshown items", 20_000, 0.0, hard_logs.unshown_items),
+        of("Thompson sampling", 2000, 0.0, hard_logs.thompson),
+    ]
 
 
 def _loop():

@@ -82,7 +82,7 @@ def draws(repeats):
         held = []
         for seed in range(repeats):
             x, densities = textbook.two_bumps(np.random.default_rng([seed, n]), n)
-            got = expectation(make_draws(x, **densities), n_bootstrap_samples=2000, random_state=0)
+            got = expectation(make_draws(x, **densities))
             rows = (got.ordinary, got.weighted, got.normalizing_constant)
             pairs = zip(rows, (integral, integral / constant, constant), strict=True)
             held.append([row.lower <= truth <= row.upper for row, truth in pairs])

@@ -49,11 +49,13 @@ from estimators.data.kernels import Kernel
 from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.data.validation import make_log, make_policy
+from estimators.diagnostics.dependence import seem_clustered
 from estimators.diagnostics.rules import LEVELS
 from estimators.diagnostics.wording import REASONS
 from estimators.errors import DataError
-from estimators.inference.infer import METHODS, infer
-from estimators.inference.interval import SMALLEST_ALPHA
+from estimators.inference.infer import infer
+from estimators.inference.interval import MOST_CONFOUNDING, RESAMPLES, SMALLEST_ALPHA
+from estimators.inference.methods import METHODS
 from estimators.nuisance.options import (
     AlmSetting,
     FeatureKind,
@@ -71,8 +73,10 @@ __all__ = [
     "LARGEST",
     "LEVELS",
     "METHODS",
+    "MOST_CONFOUNDING",
     "OTHER_VERSION",
     "REASONS",
+    "RESAMPLES",
     "SMALLEST_ALPHA",
     "AlmSetting",
     "Asked",
@@ -123,6 +127,7 @@ __all__ = [
     "plan_improvement",
     "plan_state_values",
     "seed_or_drawn",
+    "seem_clustered",
     "stack",
     "state_values",
 ]

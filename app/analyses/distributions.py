@@ -74,7 +74,7 @@ class DistributionsRequest(Weighting, Resampling, AnalysisRequest):
     return_model: ReturnModel | None = Field(
         None, description="By default it is fitted from `state` or `state_features`."
     )
-    ci: Literal["bootstrap"] | None = Field("bootstrap", description="null for points only.")
+    ci: Literal["auto", "bootstrap"] | None = Field("auto", description="null for points only.")
     max_cdf_rows: int = Field(
         Asked.max_cdf_rows,
         ge=2,

@@ -41,7 +41,7 @@ class ExpectationsRequest(Resampling, AnalysisRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"data": _DRAWS, "random_state": 0}]})
 
     data: Draws = Field(default_factory=Draws)
-    ci: ExpectationMethod | None = Field("bootstrap", description="The interval; null for none.")
+    ci: ExpectationMethod | None = Field("auto", description="The interval; null for none.")
 
 
 def plan(request: ExpectationsRequest, source: Source, seed: int) -> Task[Expectations]:

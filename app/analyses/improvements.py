@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field
 
 from app.analyses.options import (
+    Confounding,
     Discounting,
     EstimatorName,
     IntervalName,
@@ -46,7 +47,8 @@ class ImprovementsRequest(Discounting, Resampling, AnalysisRequest):
     n_step_pdis: Annotated[int, Field(ge=0, le=MAX_STEPS)] | Auto = Field(
         0, description="k: how many recent ratios follow the marginal weight."
     )
-    ci: IntervalName | None = Field("bootstrap", description="The interval; null for none.")
+    ci: IntervalName | None = Field("auto", description="The interval; null for none.")
+    confounding: Confounding = 1.0
     return_range: Range | None = Field(
         None, description="Bounds on an episode's discounted return: [low, high]."
     )

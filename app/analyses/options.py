@@ -8,7 +8,17 @@ from pydantic import Field, Strict
 from app.analyses.fit import Fit
 from app.analysis import Schema
 from app.data.limits import MAX_RESAMPLES, MAX_STEPS
-from estimators import CATALOGUE, LARGEST, METHODS, SMALLEST_ALPHA, Auto, Kernel, Settings
+from estimators import (
+    CATALOGUE,
+    LARGEST,
+    METHODS,
+    MOST_CONFOUNDING,
+    RESAMPLES,
+    SMALLEST_ALPHA,
+    Auto,
+    Kernel,
+    Settings,
+)
 
 if TYPE_CHECKING:
     EstimatorName = str
@@ -20,6 +30,15 @@ else:
 Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 Positive = Annotated[float, Field(gt=0, le=LARGEST)]
 Range = Annotated[tuple[Number, Number], Strict(False)]
+Confounding = Annotated[
+    float,
+    Field(
+        ge=1,
+        le=MOST_CONFOUNDING,
+        description="Γ: the ends hold even if something unlogged moved the odds of each logged"
+        " action by up to this factor.",
+    ),
+]
 
 
 class Discounting(Schema):
@@ -33,7 +52,11 @@ class Resampling(Schema):
         lt=1,
         description="Intervals are two-sided, at level 1 − alpha.",
     )
-    n_bootstrap_samples: int = Field(Settings.n_bootstrap_samples, ge=2, le=MAX_RESAMPLES)
+    n_bootstrap_samples: Annotated[int, Field(ge=2, le=MAX_RESAMPLES)] | None = Field(
+        None,
+        description=f"{RESAMPLES:,} by default. `auto` resamples only for comparisons and"
+        " distributions, or if you give this.",
+    )
 
 
 class Weighting(Discounting):
@@ -57,7 +80,8 @@ class Estimating(Weighting, Resampling):
     threshold: Annotated[float, Field(ge=0, le=LARGEST)] | Auto | None = Field(
         None, description='λ of the tamed estimators; "auto" by default.'
     )
-    ci: IntervalName | None = Field("bootstrap", description="The interval; null for none.")
+    ci: IntervalName | None = Field("auto", description="The interval; null for none.")
+    confounding: Confounding = 1.0
     value_range: Positive | Range | None = Field(
         None, description="Bounds on an estimator's per-episode values: a width, or [low, high]."
     )

@@ -65,8 +65,8 @@ class StateValuesRequest(Discounting, Resampling, AnalysisRequest):
 
     data: Data = Field(default_factory=Data)
     visit: Visit = Field("first", description="Count an episode's first visit, or every one.")
-    ci: Literal["score", "bootstrap"] | None = Field(
-        "score",
+    ci: Literal["auto", "score", "bootstrap"] | None = Field(
+        "auto",
         description="The interval; null for none. So that one set of settings serves every route,"
         " bootstrap is answered with the score interval and a note, and nothing is resampled.",
     )
@@ -91,6 +91,11 @@ def plan(request: StateValuesRequest, source: Source, seed: int) -> Task[StateVa
             "Only states are valued: the value of an action needs discrete actions."
         )
     previous = request.previous.checkpoint if request.previous else None
+    if settings.ci == "auto" and previous and previous.whole is None:
+        source.notes.append(
+            "The intervals are score intervals, since previous keeps too little for auto. To get"
+            " that, run its batches again."
+        )
     return plan_state_values(log, request.visit, settings, previous)
 
 

@@ -10,6 +10,7 @@ from app.data.markers import check_markers, stored_count, stored_grouping
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source, array_fields
 from app.data.stored_fields import Wanted, choose_fields
+from app.data.suspects import suspected_clusters
 from app.errors import ServiceError
 from estimators import DataError, Grouping, Log, make_log
 from estimators.fields import CHOICE, DIST, Q_MATRIX, STATES
@@ -72,4 +73,7 @@ def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
     log, ids = make_log(**fields), fields.get("trajectory_id")
     if log.given and (ids is None or isinstance(ids, Grouping)):
         check_markers(source, data, named, log.given.rows)
-    return log
+    if "cluster_id" in {*fields, *data.model_fields_set}:
+        return log
+    suspected = suspected_clusters(source, log)
+    return log if suspected is None else make_log(**fields, suspected_cluster_id=suspected)

@@ -12,7 +12,7 @@ _MARGIN = 0.04
 _LARGEST = float_info.max / 4
 _TICK_COUNTS = (7, 5)
 # In characters of an axis's labels.
-_PHONE_WIDTH = 38
+_PHONE_WIDTH, _LONG_LABEL = 38, 10
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,12 @@ class Axis:
         """The places and labels of round numbers: fewer of them where the labels are long."""
         for most in _TICK_COUNTS:
             ticks = self._ticks(most)
-            if len(ticks) * max((len(text) + 3 for _, text in ticks), default=0) <= _PHONE_WIDTH:
+            longest = max((len(text) for _, text in ticks), default=0)
+            if len(ticks) * (longest + 3) <= _PHONE_WIDTH and longest <= _LONG_LABEL:
                 return ticks
-        return ticks[:: max(len(ticks) - 1, 1)]
+        # A label at an edge moves inwards, by about 1% of a phone's width for each character.
+        ends = ticks[:: max(len(ticks) - 1, 1)]
+        return ends if ends[-1][0] - ends[0][0] >= 4 * longest else ends[:1]
 
     def _ticks(self, most: int) -> list[tuple[float, str]]:
         least = max((self.high - self.low) / most, self.whole)

@@ -84,6 +84,11 @@ def _risk_answer(lead: Json, result: Json, settings: Json) -> str:
 
 def _detail(rows: list[Json], lead: Json) -> str:
     detail = f"Against the logging policy's mean return: {phrases.tally(rows, 'decision')}."
+    if tipping := lead.get("tipping_point"):
+        detail += (
+            f" A hidden confounder that moved an action's odds by a factor of {number(tipping)}"
+            f" would undo the decision on {quoted(lead['policy'])}."
+        )
     if lead is not rows[0]:
         why = "its estimate is unreliable"
         if rows[0]["reliability"] != "unreliable":

@@ -29,7 +29,7 @@ from tests.support.worlds import as_json
 
 SIZES = (1000, 100_000, 1_000_000)
 TARGET = "evaluation_policy_pscore"
-RESAMPLES = {"n_bootstrap_samples": 1000}
+RESAMPLES = {"ci": "bootstrap", "n_bootstrap_samples": 1000}
 POLICIES = ("a", "b", "c")
 
 

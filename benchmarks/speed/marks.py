@@ -87,7 +87,7 @@ def fifty_million_steps(folder):
             dataset = store(http, folder / "large.npz", data)
             del data
             body = {"dataset_id": dataset, "data": {"step_per_trajectory": steps}}
-            body |= {"estimators": ["sm_sndr"], "n_bootstrap_samples": 1000}
+            body |= {"estimators": ["sm_sndr"], "ci": "bootstrap", "n_bootstrap_samples": 1000}
             call = partial(post, http, "/v1/estimates", json=body)
             peak = peak_megabytes(call, server.process.pid)
             cells = [

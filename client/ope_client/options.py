@@ -91,6 +91,7 @@ class _Weighting(TypedDict, total=False):
 class _Estimating(_Weighting, _Common, total=False):
     n_step_pdis: int | Auto
     threshold: float | Auto | None
+    confounding: float
     value_range: float | Sequence[float] | None
     return_range: Sequence[float] | None
 
@@ -128,6 +129,7 @@ class StateValuesOptions(LoggedFields, PolicyFields, _Common, total=False):
 class ImproveOptions(LoggedFields, PolicyFields, _Common, total=False):
     gamma: float
     holdout: float
+    confounding: float
     estimator: str | None
     n_step_pdis: int | Auto
     return_range: Sequence[float] | None

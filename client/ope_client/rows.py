@@ -129,6 +129,7 @@ class RankedPolicy(Bounded, Judged):
     difference_reliability: str
     difference_reasons: list[str]
     probability_best: float | None
+    tipping_point: float | None
     decision: Literal["better", "worse", "undecided"]
     undecided_because: str | None
     effective_sample_size: float | None

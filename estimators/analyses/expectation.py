@@ -10,9 +10,9 @@ import numpy as np
 from estimators.analyses.estimate import Estimate, about, make_estimate, view
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.arrays import Floats, relative, safe_log
-from estimators.core.pooling import EpisodeWeights, single_steps
+from estimators.core.pooling import EpisodeWeights
 from estimators.core.statistic import Statistic
-from estimators.core.terms import Mean, SelfNormalised
+from estimators.core.terms import Mean, WeightedMean
 from estimators.cost import cost
 from estimators.data.design import Design
 from estimators.data.draws import Draws
@@ -20,11 +20,13 @@ from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.overlap import Overlap
 from estimators.diagnostics.rules import COLLAPSED_SIZE, Findings, Reliability, judge, verdict
 from estimators.diagnostics.wording import Explanation, Wording, explain
-from estimators.inference.infer import check_method, infer, inference_cost
+from estimators.errors import require
+from estimators.inference.infer import infer
 from estimators.inference.interval import Method
+from estimators.inference.methods import check_method, inference_cost
 from estimators.runner import Runner
 
-ExpectationMethod = Literal["bootstrap", "ttest", "jackknife", "hoeffding", "bernstein"]
+ExpectationMethod = Literal["auto", "bootstrap", "ttest", "jackknife", "hoeffding", "bernstein"]
 _FLOAT_RANGE = log(float_info.min), log(float_info.max)
 _WIDER = "use a proposal that is closer to the target and has heavier tails"
 WORDING = {
@@ -101,6 +103,7 @@ def expectation(
 
 def plan_expectation(draws: Draws, method: Method, seed: int) -> Task[Expectations]:
     check_method(method, get_args(ExpectationMethod))
+    require(confounding=(method.confounding == 1, "be left out: it applies to a policy's value"))
     preparing = cost(calls=10, sorted=1.5 * len(draws.value))
     return Task(
         lambda _, resampling: _expectations(draws, method, seed, resampling),
@@ -114,10 +117,9 @@ def _expectations(draws: Draws, method: Method, seed: int, runner: Runner) -> Ex
     weights = EpisodeWeights.of_whole_episodes(design, log_weight)
     # A rare event is estimated well by weights that are wild wherever it does not happen.
     bearing = np.where(value == 0, -np.inf, log_weight)
-    signal = weights.pool(single_steps(design, value))
     statistics = [
         Mean(design, relative(bearing) * value, weights.by_unit),
-        SelfNormalised(design, weights.by_unit, signal, np.ones(1), has_model=False),
+        WeightedMean.of(weights, value),
         Mean(design, relative(log_weight), weights.by_unit),
     ]
     intervals = infer(statistics, method, seed, runner)

@@ -21,10 +21,11 @@ from estimators.data.log import Log
 from estimators.data.nuisances import FitReport
 from estimators.diagnostics.evidence import disagreements
 from estimators.diagnostics.recommendation import as_option, pick
-from estimators.diagnostics.rules import judge
+from estimators.diagnostics.rules import judge, verdict
 from estimators.diagnostics.summary import Diagnostics, summarise
-from estimators.inference.infer import infer, inference_cost, suited
+from estimators.inference.infer import infer
 from estimators.inference.interval import Interval
+from estimators.inference.methods import inference_cost, suited
 from estimators.runner import Runner
 
 
@@ -127,14 +128,27 @@ def evaluation(
 def _held_together(
     values: list[PolicyValue], estimates: list[Estimate]
 ) -> tuple[list[Estimate], float | None]:
-    """The rows, once those that pass alone are held against each other; and their largest gap."""
-    sound = [index for index, row in enumerate(estimates) if not row.reasons]
-    if len(sound) < 2:
+    """The rows, once those that pass alone are held against each other; and their largest gap.
+
+    Where two that rest on `pscore` alone disagree, the log itself is in doubt, and so is every row.
+    """
+    pairs = list(zip(values, estimates, strict=True))
+    sound = [value for value, row in pairs if not row.reasons]
+    # Normalising undoes a mean weight that is merely off, so those rows should agree too.
+    normalised = [
+        v for v, row in pairs if v.estimator.normalised and row.reasons == ["mean_weight_off"]
+    ]
+    unbiased = [value for value in sound + normalised if not value.estimator.may_be_biased]
+    gaps = dict(zip(sound, disagreements(sound), strict=True)) if len(sound) > 1 else {}
+    of_log = max(disagreements(unbiased)) if len(unbiased) > 1 else 0.0
+    if not (gaps or of_log):
         return estimates, None
-    gaps, estimates = disagreements([values[index] for index in sound]), list(estimates)
-    for index, gap in zip(sound, gaps, strict=True):
-        estimates[index] = replace(estimates[index], **vars(judge({"disagreement_z": gap})))
-    return estimates, max(gaps)
+    verdicts = (
+        judge(verdict(row.reasons), {"disagreement_z": max(gaps.get(value, 0), of_log)})
+        for value, row in pairs
+    )
+    rows = [replace(row, **vars(each)) for row, each in zip(estimates, verdicts, strict=True)]
+    return rows, max([of_log, *gaps.values()])
 
 
 def _spectrum(prepared: Prepared) -> list[SpectrumRow]:

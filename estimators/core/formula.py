@@ -16,12 +16,16 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.longest import Longest
 from estimators.core.magic import blend
+from estimators.core.outcomes import Outcomes
 from estimators.core.pooling import EpisodeWeights, single_steps
 from estimators.core.schemes import MARGINAL_FIELDS, Scheme, make_weights
 from estimators.core.selection import Candidate
 from estimators.core.statistic import Statistic, Term
+from estimators.core.support import Support, measure_support
 from estimators.core.terms import Mean, SelfNormalised
+from estimators.core.weights import Weights
 from estimators.data.nuisances import Nuisances
 from estimators.data.policy import Policy
 from estimators.fields import LOGGED_Q, VALUES
@@ -82,17 +86,6 @@ class PolicyValue(Statistic):
         fitted = any(fit.field in ("pscore", *row.needs) for fit in policy.fits)
         return exact and self.design.simple and not (row.normalised or fitted or policy.smoothed)
 
-    @property
-    def outcomes(self) -> Floats:
-        """What the weights average, for each unit and less that average: its episodes' returns or,
-        with a model, their discounted residuals.
-        """
-        evaluator = self.evaluator
-        if not self.estimator.model:
-            return self.design.average(evaluator.returns) - self.centre
-        correction = self.centre - evaluator.baseline.value
-        return self.design.average(evaluator.discounted_residuals) - correction
-
 
 class Evaluator:
     """Values one policy by any estimator. Weights and signals that they share are built once."""
@@ -102,6 +95,8 @@ class Evaluator:
         self.log, self.design = policy.log, policy.log.design
         self._weights: dict[tuple[Scheme, int], EpisodeWeights] = {}
         self._terms: dict[tuple[EpisodeWeights, bool, bool], Mean | SelfNormalised] = {}
+        self._named: dict[Estimator, PolicyValue] = {}
+        self._stakes: dict[tuple[bool, bool], Floats] = {}
 
     def of_metric(self, metric: int) -> "Evaluator":
         """For another column of the log's rewards, with the same weights. Q̂ is of the first."""
@@ -135,7 +130,7 @@ class Evaluator:
         if transform := estimator.transform:
             weights = weights.transformed(lambda logs: transform.apply(logs, threshold))
         key = (weights, estimator.model, estimator.normalised)
-        term = self._terms.get(key) or self._term(estimator, weights)
+        term = self._terms.get(key) or self.term(estimator, weights)
         if keep:
             self._terms[key] = term
         parts: tuple[Term, ...] = (term,)
@@ -146,6 +141,51 @@ class Evaluator:
             shift = blend(self.baseline, term) if estimator.blended else 0.0
         used = k if estimator.marginal else None, threshold if transform else None
         return PolicyValue(self, estimator, parts, shift, *used)
+
+    def named(self, estimator: Estimator) -> PolicyValue:
+        """`value` with no settings, worked out once."""
+        if estimator not in self._named:
+            self._named[estimator] = self.value(estimator)
+        return self._named[estimator]
+
+    def stakes(self, row: Estimator) -> Floats:
+        """The share of the row's estimate that rides on each step of its weights: in proportion to
+        the discounted range of the signal. A normalised estimate gets a constant right for free.
+        """
+        key = row.model, row.normalised
+        if row.weight == "trajectory" or self.log.episodes.horizon == 1:
+            return np.ones(1)
+        if key not in self._stakes:
+            blocks, horizon = (
+                self._residuals if row.model else self._rewards,
+                self.log.episodes.horizon,
+            )
+            # An episode that has ended earns 0, and so does one of weight 0 in a plain estimate.
+            most = np.zeros((2, horizon))
+            most[:, : self.log.episodes.lengths.min() * row.normalised] = -np.inf
+            for ends in map_chunks(lambda i: _extremes(blocks[i]), range(len(blocks))):
+                np.maximum(most[:, : ends.shape[1]], ends, out=most[:, : ends.shape[1]])
+            stakes = (most.sum(axis=0) + 1e-200) * self.gamma ** np.arange(horizon)
+            self._stakes[key] = stakes / stakes.sum()
+        return self._stakes[key]
+
+    def telling_step(self, weights: Weights, row: Estimator) -> int:
+        """The step whose weights are as uneven as those of all are, on average over the stakes."""
+        squares = 1 / np.maximum(weights.effective_sample_size, 1)
+        gaps = np.abs(squares - squares @ self.stakes(row))
+        return int(np.where(weights.total > 0, gaps, np.inf).argmin())
+
+    @cached
+    def support(self) -> Support:
+        return measure_support(self.policy)
+
+    @cached
+    def longest(self) -> Longest:
+        return Longest.of(self.policy)
+
+    @cached
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.design, self.returns)
 
     @cached
     def returns(self) -> Floats:
@@ -180,11 +220,15 @@ class Evaluator:
 
         return episodes.blocks(block)
 
-    @property
-    def discounted_residuals(self) -> Floats:
+    @cached
+    def residual_sums(self) -> Floats:
         """Each episode's Σ γ^t δ_t."""
         discounts = self.gamma ** np.arange(self.log.episodes.horizon)
         return self.log.episodes.collect([discounts[: len(b)] @ b for b in self._residuals])
+
+    @cached
+    def residual_outcomes(self) -> Outcomes:
+        return Outcomes.of(self.design, self.residual_sums)
 
     def _direct(self, estimator: Estimator) -> PolicyValue:
         models = self.policy.nuisances
@@ -197,7 +241,7 @@ class Evaluator:
         corrected = self.value(CATALOGUE["sam_sndr"]).standing_for(self.baseline)
         return replace(corrected, estimator=estimator, n_step_pdis=None)
 
-    def _term(self, estimator: Estimator, weights: EpisodeWeights) -> Mean | SelfNormalised:
+    def term(self, estimator: Estimator, weights: EpisodeWeights) -> Mean | SelfNormalised:
         signal: Sequence[Floats]
         if estimator.weight == "trajectory":
             signal = single_steps(self.design, self.returns)
@@ -214,6 +258,10 @@ class Evaluator:
         values = self.log.episodes.collect(parts)
         values = values + self.baseline.values if estimator.model else values
         return Mean(self.design, values, weights.by_unit)
+
+
+def _extremes(block: Floats) -> Floats:
+    return np.array([block.max(axis=1), -block.min(axis=1)])
 
 
 def _plain(logs: Floats, signal: Floats, log_discounts: Floats) -> Floats:

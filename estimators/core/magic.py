@@ -28,7 +28,7 @@ def blend(baseline: Mean, correction: SelfNormalised) -> float:
     gaps = values - values[-1]
     scale = max(magnitude(influences), 1e-12 * np.abs(gaps).max())
     influences /= scale
-    covariance = influences @ influences.T / (n * (n - 1)) * baseline.design.unevenness**2
+    covariance = influences @ influences.T / (n * (n - 1)) * baseline.design.masses.unevenness**2
     bias = np.maximum(np.abs(gaps) / scale - _Z_90 * np.sqrt(covariance[-1, -1]), 0)
     return float(_least_on_simplex(covariance, bias) @ gaps)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from estimators.arrays import finite
 from estimators.core.statistic import Statistic
+from estimators.data.design import Design
 
 _FEWEST_UNITS = 20
 
@@ -34,9 +35,14 @@ class Candidate:
     chosen: bool
 
 
+def is_thin(size: float, design: Design) -> bool:
+    """Whether weights of this effective size leave too few of the design's units to judge by."""
+    return size < min(_FEWEST_UNITS, design.effective_n / 4)
+
+
 def trial(setting: float, statistic: Statistic) -> Trial:
-    size, design = statistic.effective_sample_size, statistic.design
-    thin = size is not None and size < min(_FEWEST_UNITS, design.effective_n / 4)
+    size = statistic.effective_sample_size
+    thin = size is not None and is_thin(size, statistic.design)
     return Trial(setting, statistic.value, statistic.std_error, thin)
 
 

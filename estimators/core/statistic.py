@@ -10,7 +10,7 @@ lift or a ratio is written as one, and needs no inference of its own:
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,12 +166,32 @@ class Arithmetic(Statistic):
                 left.centre, right.centre, left.influence, right.influence
             )
 
+    @property
+    def slopes(self) -> list[float]:
+        """Its derivatives by the left operand and by the right."""
+        with np.errstate(all="ignore"):
+            slopes = self.operation.influence(self.left.centre, self.right.centre, *np.eye(2))
+        return list(map(float, slopes))
+
     @cached
     def terms(self) -> tuple[Term, ...]:
         return tuple(dict.fromkeys([*self.left.terms, *self.right.terms]))
 
     def evaluate(self, of: Callable[[Term], Any]) -> Any:
         return self.apply(self.left.evaluate(of), self.right.evaluate(of))
+
+
+def substituted(
+    statistic: Statistic, by: Callable[[Statistic, float], Statistic], slope: float = 1.0
+) -> Statistic:
+    """With each operand replaced, given the statistic's derivative by it; itself if none is."""
+    if not isinstance(statistic, Arithmetic):
+        return by(statistic, slope)
+    before = statistic.left, statistic.right
+    left, right = (
+        substituted(s, by, slope * d) for s, d in zip(before, statistic.slopes, strict=True)
+    )
+    return statistic if (left, right) == before else replace(statistic, left=left, right=right)
 
 
 @dataclass(frozen=True, eq=False)

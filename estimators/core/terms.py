@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.caching import cached
+from estimators.core.pooling import EpisodeWeights, single_steps
 from estimators.core.statistic import Term
 from estimators.core.weights import Weights
 from estimators.data.design import Design
@@ -80,6 +82,18 @@ class SelfNormalised(Term):
         for index, held in weights.held:
             parts[index] -= later[panels[index].group] * held
         return np.concatenate(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedMean(SelfNormalised):
+    """The one-step case, of one value an episode."""
+
+    values: Floats
+
+    @classmethod
+    def of(cls, weights: EpisodeWeights, values: Floats) -> Self:
+        signal = weights.pool(single_steps(weights.design, values))
+        return cls(weights.design, weights.by_unit, signal, np.ones(1), False, values)
 
 
 def deviations(scaled: Floats, signal: Floats, means: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import LARGEST_LOG, Floats
 from estimators.caching import cached
 from estimators.data.episodes import Episodes
 from estimators.runner import map_chunks
@@ -97,6 +97,11 @@ class Weights:
     def total(self) -> Floats:
         """Z_t in scaled units: 0 where no episode follows the target, else at least 1."""
         return self._step_sums(lambda block, _: block.sum(axis=-1))
+
+    @cached
+    def means(self) -> Floats:
+        """The mean weight at each step."""
+        return self.total * np.exp(np.minimum(self.shift, LARGEST_LOG)) / self.units.n
 
     @cached
     def effective_sample_size(self) -> Floats:

@@ -9,6 +9,7 @@ from estimators.caching import cached
 from estimators.data import checks
 from estimators.data.episodes import Episodes
 from estimators.data.grouping import Grouping
+from estimators.data.masses import Masses
 from estimators.errors import DataError
 
 SAMPLE_WEIGHTS = (1e-15, 1e15)
@@ -19,12 +20,14 @@ class Design:
     """The units are the clusters or, without any, the episodes.
 
     `cluster` and `sample_weight` have one entry an episode. Arrays with one entry a unit are in an
-    order of the design's own, which `total` and `unit` lead to.
+    order of the design's own, which `total` and `unit` lead to. `suspected` are ids that may be
+    clusters too: they bear on the verdict alone.
     """
 
     episodes: Episodes
     cluster: Coded | None = None
     sample_weight: Floats | None = None
+    suspected: Coded | None = None
 
     @cached
     def _clusters(self) -> Coded | None:
@@ -124,47 +127,25 @@ class Design:
         """Of a statistic with this influence from each unit; NaN with only one."""
         if self.n < 2:
             return np.nan
-        return spread(influence) / float(np.sqrt(self.n)) * self.unevenness
+        error = spread(influence) / float(np.sqrt(self.n))
+        return error if self.simple else error * self.masses.unevenness
 
     @cached
-    def unevenness(self) -> float:
-        """`inflation`, beyond the √(n / (n − 1)) that equal units would have."""
-        return 1.0 if self.simple else self.inflation * (1 - 1 / self.n) ** 0.5
-
-    @cached
-    def _share_sums(self) -> tuple[float, float, float, float]:
-        """Σ h², Σ h³, Σ h⁴ and Σ h⁵, over the units' shares h of the weight."""
-        shares = np.full(self.n, 1 / self.n) if self.mass is None else self.mass / self.n
-        second, third, fourth, fifth = (float(np.sum(shares**power)) for power in range(2, 6))
-        return second, third, fourth, fifth
+    def masses(self) -> Masses:
+        """In the sample weights as given, so that batches weigh what they stand for."""
+        given = self.episodes.n if self.sample_weight is None else float(self.sample_weight.sum())
+        if self.mass is None:
+            return Masses(tuple(self.n * (given / self.n) ** power for power in range(6)))
+        return Masses.of(self.mass * (given / self.n))
 
     @property
     def effective_n(self) -> float:
         """Kish's number of equal units that would give the same precision."""
-        return self.n if self.simple else 1 / self._share_sums[0]
+        return self.n if self.simple else 1 / self.masses.shares[2]
 
     @property
-    def _residual_variance(self) -> float:
-        """E Σ (h · residual)², if every unit's mean has variance 1. The estimate's own is Σ h²."""
-        second, third, _, _ = self._share_sums
-        return max(second - 2 * third + second**2, 1e-12 * second)
-
-    @cached
-    def inflation(self) -> float:
-        """By what factor the residuals understate a standard error, since a large unit pulls the
-        estimate to itself. This and `freedom` are Bell and McCaffrey's kind of correction in the
-        form of Young (2016), for the worst case: a cluster's episodes all share one outcome.
-        """
-        return float(np.sqrt(self._share_sums[0] / self._residual_variance))
-
-    @cached
     def freedom(self) -> float:
-        """Satterthwaite's degrees of freedom of a variance: n − 1 where the units are equal."""
-        if self.simple or self.n < 2:
-            return self.n - 1
-        s2, s3, s4, s5 = self._share_sums
-        squares = s4 * (1 + 4 * s2) - 4 * s5 + s2**4 - 4 * s2**2 * s3 + 2 * s3**2
-        return float(np.clip(self._residual_variance**2 / max(squares, 1e-14 * s4), 1, self.n - 1))
+        return self.n - 1 if self.simple else self.masses.freedom
 
     def folds(self, n_folds: int, seed: int) -> Ints:
         """The fold of each episode, from 0 to min(n_folds, n) − 1. A unit lies in one fold.
@@ -191,9 +172,8 @@ class Design:
 
     def select(self, episodes: Ints) -> "Design":
         lengths = self.episodes.lengths[episodes]
-        return Design(
-            Episodes(lengths), take(self.cluster, episodes), take(self.sample_weight, episodes)
-        )
+        columns = self.cluster, self.sample_weight, self.suspected
+        return Design(Episodes(lengths), *(take(column, episodes) for column in columns))
 
     @cached
     def counted(self) -> Ints | None:
@@ -203,12 +183,18 @@ class Design:
         return np.flatnonzero(self.sample_weight)
 
 
-def make_design(rows: Grouping, cluster_id: object = None, sample_weight: object = None) -> Design:
+def make_design(
+    rows: Grouping,
+    cluster_id: object = None,
+    sample_weight: object = None,
+    suspected: object = None,
+) -> Design:
     """From the fields as the caller gave them: one value a row, or one an episode."""
     return Design(
         Episodes(rows.lengths),
         None if cluster_id is None else _clusters(rows, cluster_id),
         None if sample_weight is None else _sample_weights(rows, sample_weight),
+        None if suspected is None else _clusters(rows, suspected),
     )
 
 

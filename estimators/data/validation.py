@@ -57,6 +57,8 @@ class Fields(PolicyFields, total=False):
     done: ArrayLike | None
     cluster_id: ArrayLike | Coded | None
     sample_weight: ArrayLike | None
+    # Ids that may be clusters. They change no number, but the verdict heeds any dependence.
+    suspected_cluster_id: ArrayLike | Coded | None
     reward: ArrayLike | None
     pscore: ArrayLike | None
     action: ArrayLike | Coded | None
@@ -123,7 +125,8 @@ def _log(given: dict[str, Any]) -> Log:
     for name, column in columns.items():
         checks.same_length(name, column, len(columns["reward"]), "reward")
     rows = _group(given, len(columns["reward"]))
-    design, columns = make_design(rows, *map(given.get, DESIGN)), rows.sorted(columns)
+    design = make_design(rows, *map(given.get, (*DESIGN, "suspected_cluster_id")))
+    columns = rows.sorted(columns)
     log = Log(
         design,
         columns.pop("reward")[:, None],

@@ -6,13 +6,14 @@ import numpy as np
 
 from estimators.arrays import Range, magnitude, spread
 from estimators.caching import cached
-from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
 from estimators.core.schemes import MARGINAL_FIELDS
 from estimators.core.terms import Mean
 from estimators.core.weights import Weights
 from estimators.data.checks import ROUNDING
 from estimators.diagnostics.bias import CERTAIN_ERRORS, Gap, gap_between, reference_for
+from estimators.diagnostics.dependence import design_effect
 from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.overlap import Overlap, harmless_gap
 from estimators.diagnostics.rules import (
@@ -22,7 +23,7 @@ from estimators.diagnostics.rules import (
     Findings,
     judge,
 )
-from estimators.diagnostics.support import Support, measure_support
+from estimators.diagnostics.support import action_offset, support_findings
 from estimators.fields import INITIAL, Q_MATRIX, VALUES
 
 # A fitted table is sparse when more of the rows than this are in states that no other fold holds.
@@ -36,7 +37,6 @@ class Evidence:
         self.evaluator, self.return_range = evaluator, return_range
         self.log, self.models = evaluator.log, evaluator.policy.nuisances
         self.overlaps: dict[tuple[Weights, int], Overlap] = {}
-        self._references: dict[str, PolicyValue] = {}
         # Keyed by a value's terms, which estimators with two names share.
         self._gaps: dict[object, Gap | None] = {}
         self._outcomes: dict[object, Findings] = {}
@@ -61,12 +61,10 @@ class Evidence:
             ),
             "smoothed": self.evaluator.policy.smoothed,
             "fitted_pscore": self.log.pscore_fit is not None,
+            "design_effect": design_effect(self.log, self.evaluator.returns),
+            "action_offset": action_offset(self.evaluator),
         }
-        return [facts, self.support.findings(design.episodes.n, design.n)]
-
-    @cached
-    def support(self) -> Support:
-        return measure_support(self.evaluator.policy)
+        return [facts, support_findings(self.evaluator.support, design.episodes.n, design.n)]
 
     def overlap(self, weights: Weights, whole: bool = False) -> Overlap:
         """Over the steps that bear on the value, or over the `whole` horizon."""
@@ -177,22 +175,19 @@ class Evidence:
         derived = models.has(Q_MATRIX) and not self.log.continuous
         if derived or not self._has_supplied_model or self.per_decision.thin:
             return shift
-        gap = gap_between(self.value(CATALOGUE["sndr"]), self.value(CATALOGUE["snpdis"]))
+        gap = gap_between(
+            self.evaluator.named(CATALOGUE["sndr"]), self.evaluator.named(CATALOGUE["snpdis"])
+        )
         return shift if gap is None else max(shift, gap.least)
 
     # Bias
-
-    def value(self, estimator: Estimator) -> PolicyValue:
-        if estimator.name not in self._references:
-            self._references[estimator.name] = self.evaluator.value(estimator)
-        return self._references[estimator.name]
 
     def _reference(self, value: PolicyValue) -> PolicyValue:
         """What a value is checked against. Initial values on their own can only meet `snpdis`."""
         alone = self.models.has(INITIAL) and not self._has_supplied_model
         if value.estimator.weight is None and alone:
-            return self.value(CATALOGUE["snpdis"])
-        return self.value(reference_for(value.estimator))
+            return self.evaluator.named(CATALOGUE["snpdis"])
+        return self.evaluator.named(reference_for(value.estimator))
 
     def gap(self, value: PolicyValue) -> Gap | None:
         """None where the per-decision weights are too few to check anything."""

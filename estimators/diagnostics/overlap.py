@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import LARGEST_LOG, Array, Floats
+from estimators.arrays import Array, Floats
 from estimators.caching import cached
+from estimators.core.support import ROUNDING_GAP
+from estimators.core.tail import pareto_index
 from estimators.core.weights import Weights
 from estimators.diagnostics.rules import COLLAPSED_SIZE, GRAVE_SHARE, LOW_SIZE, Findings, judge
-from estimators.diagnostics.tail import pareto_index
 
-# Rounding pscore to three decimals moves a ratio by about this much.
-ROUNDING_GAP = 0.002
 # A number, or an array with an entry for each step or for each row of a table.
 Numbers = Array | float
 
@@ -50,11 +49,9 @@ class Overlap:
     def pareto_index(self) -> float | None:
         return pareto_index(self.ordered)
 
-    @cached
+    @property
     def means(self) -> Floats:
-        """The mean weight at each step."""
-        unit = np.exp(np.minimum(self.weights.shift[: self.n_steps], LARGEST_LOG))
-        return self.weights.total[: self.n_steps] * unit / self.n
+        return self.weights.means[: self.n_steps]
 
     @cached
     def mean_errors(self) -> Floats:

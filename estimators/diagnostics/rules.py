@@ -51,6 +51,7 @@ _PARETO = "Vehtari et al., 2024"
 _U: Reliability = "unreliable"
 _C: Reliability = "caution"
 _BETTING, _SCORE = ("betting",), ("betting", "score")
+_AUTO = (*_SCORE, "auto")
 _GRAVER_SIZE = ("collapsed_weights", "low_effective_sample_size")
 _GRAVER_MEAN = ("invalid_weights", "unsupported_actions")
 # For each source of bias: its code where the log shows one, and where the log cannot rule it out.
@@ -64,6 +65,8 @@ BIASES = {
 # fmt: off
 RULES = (
     Rule("no_overlap", _U, "effective_size", "<", 0.5, _FACT),
+    Rule("target_counts_from_1", _U, "action_offset", ">", 0, _FACT),
+    Rule("log_counts_from_1", _U, "action_offset", "<", 0, _FACT),
     Rule("unsupported_actions", _U, "untried_share", ">", GRAVE_SHARE, _TUNED),
     Rule("unsupported_actions", _U, "untried_z", ">", 0.5, _TUNED),
     Rule("unsupported_actions", _U, "grave_shortfall_z", ">", 5, _TUNED),
@@ -82,7 +85,10 @@ RULES = (
     # Hoeffding's bound at one return, for a chance of about one in a million.
     Rule("contradicted_model", _U, "cdf_gap_times_root_size", ">", 7**0.5, "Hoeffding, 1963"),
     Rule("inconsistent_model", _U, "inconsistency_z", ">", 0.5, _TUNED),
+    # An interval that is √2 too narrow makes three times the false decisions.
+    Rule("dependent_gains", _U, "gain_design_effect", ">", 2, _FACT),
 
+    Rule("dependent_episodes", _C, "design_effect", ">", 1.3, _FACT),
     Rule("few_episodes", _C, "units", "<", 40, _TUNED, ("too_few_episodes",), _BETTING),
     Rule("low_effective_sample_size", _C, "uneven_size", "<", LOW_SIZE, _TUNED,
          _GRAVER_SIZE, _BETTING),
@@ -97,11 +103,11 @@ RULES = (
     Rule("mean_weight_off", _C, "shortfall_z", ">", 2.5, _TUNED, _GRAVER_MEAN),
     Rule("mean_weight_off", _C, "excess_z", ">", 3.5, _TUNED, _GRAVER_MEAN),
     # For a rare reward of one size, these two are the count of rewards and 1/√count.
-    Rule("rare_outcomes", _C, "variance_carriers", "<", 3, _TUNED, (), _SCORE),
-    Rule("rare_outcomes", _C, "skewness", ">", 0.32, _TUNED, (), _SCORE),
+    Rule("rare_outcomes", _C, "variance_carriers", "<", 3, _TUNED, (), _AUTO),
+    Rule("rare_outcomes", _C, "skewness", ">", 0.32, _TUNED, (), _AUTO),
     Rule("thin_tail", _C, "tail_size", "<", 20, _TUNED),
     Rule("no_variation", _C, "constant_returns", ">", 0, _FACT, (), _BETTING),
-    Rule("no_variation", _C, "no_influence", ">", 0, _FACT, (), _SCORE),
+    Rule("no_variation", _C, "no_influence", ">", 0, _FACT, (), _AUTO),
     Rule("beyond_logged_returns", _C, "extrapolated", ">", 0, _FACT, ("impossible_value",)),
     # A bound on a bias may be this many standard errors: where some bias is a given, it costs
     # about four points of coverage; where there may be none, only a gap beyond chance counts.
@@ -112,6 +118,8 @@ RULES = (
     Rule("smoothed_actions", _C, "smoothed", ">", 0, _FACT),
     Rule("fitted_pscore", _C, "fitted_pscore", ">", 0, _FACT),
     Rule("estimators_disagree", _C, "disagreement_z", ">", 2.5, _TUNED),
+    # Four episodes of the target itself would say as much.
+    Rule("wide_interval", _C, "width_in_deviations", ">", 2, _FACT),
     Rule("empty_resamples", _C, "empty_resamples", ">", 0, _FACT),
     # The ends of B resamples hold 2/B less than their level: at most a fifth of α may go.
     Rule("few_resamples", _C, "resamples_in_tails", "<", 10, _FACT),

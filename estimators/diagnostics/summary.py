@@ -84,7 +84,10 @@ def summarise(
     codes: Iterable[str],
     disagreement: float | None,
 ) -> Diagnostics:
-    overlap, support = evidence.overlap(evidence.per_decision.weights, whole=True), evidence.support
+    overlap, support = (
+        evidence.overlap(evidence.per_decision.weights, whole=True),
+        evidence.evaluator.support,
+    )
     step, residual = overlap.worst_step, _residual(evidence, rows)
     n_zeros = int(overlap.ordered.searchsorted(0, "right"))
     return Diagnostics(
@@ -119,7 +122,7 @@ def _steps(overlap: Overlap) -> list[StepRow]:
 
 
 def _untried(evidence: Evidence) -> float | None:
-    support = evidence.support
+    support = evidence.evaluator.support
     known = support.ruled_out or isinstance(evidence.evaluator.policy, Listed)
     return max(support.unseen, support.ruled_out) / support.steps if known else None
 
@@ -157,7 +160,7 @@ def _residual(evidence: Evidence, rows: Sequence[PolicyValue]) -> tuple[float | 
     used = any(row.estimator.model for row in rows)
     if not used or not evidence.models.has(VALUES):
         return None, None
-    correction = evidence.value(CATALOGUE["sndr"]).terms[1]
+    correction = evidence.evaluator.named(CATALOGUE["sndr"]).terms[1]
     return finite(correction.value), finite(correction.std_error)
 
 

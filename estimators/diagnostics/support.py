@@ -1,120 +1,33 @@
-"""Whether the log tries what the target does, judged from single steps."""
+"""What single steps say of the log's support, and of `pscore`."""
 
-from dataclasses import astuple, dataclass
-
-import numpy as np
-
-from estimators.arrays import LARGEST_LOG, Array, Floats
-from estimators.data.checks import ROUNDING
-from estimators.data.policy import Listed, Policy
-from estimators.diagnostics.overlap import ROUNDING_GAP, harmless_gap
+from estimators.core.formula import Evaluator
+from estimators.core.support import Support
+from estimators.data.policy import Deterministic
+from estimators.diagnostics.overlap import harmless_gap
 from estimators.diagnostics.rules import GRAVE_SHARE, Findings
-from estimators.runner import map_rows
-
-_FIRST_ROWS = 4096
 
 
-@dataclass(frozen=True)
-class Support:
-    """Sums over the logged steps, so that batches add up.
-
-    `excess` and `squares` are Σ (c − 1) and its variance. The mean ratio falls short of 1 by all
-    the mass that the logging policy never takes, so it needs no more of the target than the logged
-    action's probability; but it is noisy. `ruled_out` is the target's mass on actions that a pscore
-    of 1 excludes, `unseen` that on actions never logged, and `unexplained` the part of that which
-    chance does not explain. The sample weights are scaled to mean 1, from a mean of `weight`.
-    """
-
-    steps: float
-    excess: float
-    squares: float
-    ruled_out: float
-    unseen: float
-    unexplained: float
-    weight: float = 1.0
-
-    def __add__(self, other: "Support") -> "Support":
-        steps = self.steps + other.steps
-        weight = (self.steps * self.weight + other.steps * other.weight) / steps
-        first, second = (
-            np.multiply(astuple(each)[1:-1], (each.weight / weight) ** np.array([1, 2, 1, 1, 1]))
-            for each in (self, other)
-        )
-        return Support(*[steps, *(first + second).tolist(), weight])
-
-    @property
-    def mean_ratio(self) -> float:
-        return 1 + self.excess / self.steps
-
-    @property
-    def mean_ratio_error(self) -> float:
-        """The last term allows for one step unlike all that were seen."""
-        variance = max(self.squares / self.steps - (self.excess / self.steps) ** 2, 0)
-        return float((variance / self.steps) ** 0.5 + 1 / self.steps)
-
-    def findings(self, n_episodes: int, n_units: int) -> Findings:
-        length, gap = self.steps / n_episodes, self.excess / self.steps
-        # About the share of the target's episodes that leave the log's support.
-        untried = max(self.ruled_out, self.unexplained) / n_episodes
-        found = {"untried_share": untried, "untried_z": untried * n_units**0.5}
-        if abs(gap) * length > harmless_gap(n_units, length):
-            z = abs(gap) / self.mean_ratio_error
-            if gap < 0:
-                found |= {"shortfall_z": z, "grave_shortfall_z": z * (-gap * length > GRAVE_SHARE)}
-            else:
-                found |= {"excess_z": z, "grave_gap_z": z * (gap > GRAVE_SHARE)}
-        return found
+def support_findings(support: Support, n_episodes: int, n_units: int) -> Findings:
+    length, gap = support.steps / n_episodes, support.mean_ratio - 1
+    untried = support.untried / n_episodes  # About the share of episodes that leave the support.
+    found = {"untried_share": untried, "untried_z": untried * n_units**0.5}
+    if abs(gap) * length > harmless_gap(n_units, length):
+        z = abs(gap) / support.mean_ratio_error
+        if gap < 0:
+            found |= {"shortfall_z": z, "grave_shortfall_z": z * (-gap * length > GRAVE_SHARE)}
+        else:
+            found |= {"excess_z": z, "grave_gap_z": z * (gap > GRAVE_SHARE)}
+    return found
 
 
-def measure_support(policy: Policy) -> Support:
-    design = policy.log.design
-    parts = map_rows(lambda rows: _ratio_sums(policy, rows), design.episodes.n_steps)
-    excess, squares, ruled_out = np.sum(parts, axis=0).tolist()
-    # Each ratio has mean 1 given all before it, so steps count as uncorrelated. Not so where a
-    # whole cluster was assigned its action at once.
-    if design.clustered:
-        totals = design.total(design.episodes.sum(_gaps(policy, slice(None))))
-        totals *= design.episodes.n_steps / float(design.weight @ design.episodes.lengths)
-        squares = max(squares, float(totals @ totals))
-    unseen = _unseen(policy) if isinstance(policy, Listed) else (0.0, 0.0)
-    steps, given = design.episodes.n_steps, design.sample_weight
-    weight = 1.0 if given is None else float(given @ design.episodes.lengths) / steps
-    return Support(steps, excess, squares, ruled_out, *unseen, weight)
-
-
-def _gaps(policy: Policy, rows: slice) -> Floats:
-    gaps: Floats = np.minimum(policy.log_ratio[rows], LARGEST_LOG)
-    np.exp(gaps, out=gaps)
-    gaps -= 1
-    return gaps
-
-
-def _ratio_sums(policy: Policy, rows: slice) -> tuple[float, float, float]:
-    log, gaps = policy.log, _gaps(policy, rows)
-    pscore, weight = log.need("pscore", "importance weights")[rows], log.design.step_weight
-    weighted, ruled_out = gaps if weight is None else gaps * weight[rows], 0.0
-    if not log.continuous and pscore.max() >= 1 - ROUNDING:
-        ruled_out = -float(weighted[(pscore >= 1 - ROUNDING) & (gaps < -ROUNDING_GAP)].sum())
-    return float(weighted.sum()), float(weighted @ weighted), ruled_out
-
-
-def _unseen(policy: Listed) -> tuple[float, float]:
-    """A finite log misses some of many actions and is no worse for it. It then holds others just
-    once, and their mass is about that of the missed ones (Good, 1953).
-    """
-    action, n_actions = policy.indexed()
-    counts = _counts(action[:_FIRST_ROWS], n_actions)
-    if not counts.all():
-        counts = _counts(action, n_actions)
-    if counts.all():
-        return 0.0, 0.0
-    mass = policy.totals()
-    unseen, once = float(mass[counts == 0].sum()), float(mass[counts == 1].sum())
-    return unseen, max(unseen - 3 * once - 3, 0)
-
-
-def _counts(actions: Array, n_actions: int) -> Array:
-    """Unlike `bincount`, this copies no narrow or read-only column."""
-    counts = np.zeros(n_actions, dtype=np.int64)
-    np.add.at(counts, actions, 1)
-    return counts
+def action_offset(evaluator: Evaluator) -> int:
+    """1 where the target seems to count its actions from 1 and the log from 0; −1 the other way."""
+    policy = evaluator.policy
+    if not (isinstance(policy, Deterministic) and evaluator.support.unexplained):
+        return 0
+    if policy.action_labels is not None:
+        return 0
+    logged, own = ((int(ids.min()), int(ids.max())) for ids in (policy.action, policy.column))
+    if logged[0] == 0 < own[0] and own[1] == logged[1] + 1:
+        return 1
+    return -(own[0] == 0 and logged[0] == 1 and own[1] < logged[1])

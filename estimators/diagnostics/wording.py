@@ -22,6 +22,14 @@ _USUAL = {
         "No logged episode follows the target policy to the end",
         "evaluate a target closer to the logging policy, or log more exploration",
     ),
+    "target_counts_from_1": Wording(
+        "The target seems to count its actions from 1, and the log from 0",
+        "subtract 1 from evaluation_policy_action",
+    ),
+    "log_counts_from_1": Wording(
+        "The log seems to count its actions from 1, and the target from 0",
+        "add 1 to evaluation_policy_action",
+    ),
     "unsupported_actions": Wording(
         "The target takes actions that the log never tries, so no estimator can know what they"
         " earn",
@@ -77,33 +85,48 @@ _USUAL = {
         "compute both from one model",
     ),
     "large_bias": Wording(
-        "Trading variance for bias has moved the estimate by more than its interval allows for",
+        "Trading variance for bias has moved the estimate by more than its standard error",
         "loosen the threshold, or quote sndr or snpdis",
     ),
+    "dependent_gains": Wording(
+        "Episodes that share a column's value gain alike from the policy, so the gain's interval is"
+        " far too narrow",
+        "give their user or site as cluster_id",
+    ),
+    "dependent_episodes": Wording(
+        "Episodes that follow each other, or share a column's value, have alike returns, so they"
+        " are not independent and the interval is too narrow",
+        "give their user or site as cluster_id",
+    ),
+    "wide_interval": Wording(
+        "The interval spans over two standard deviations of the logged returns, so it says little",
+        "evaluate a target closer to the logging policy, or log more",
+    ),
     "few_episodes": Wording(
-        "With so few episodes an interval tends to be too narrow",
-        "log more, or use the jackknife",
+        "With so few episodes an interval is only approximate",
+        "log more",
     ),
     "low_effective_sample_size": Wording(
-        "Few episodes carry most of the weight, so the interval tends to be too narrow",
+        "Few episodes carry most of the weight, so the interval is only approximate",
         "log more, or use empirical_likelihood or betting with a return_range",
     ),
     "some_unsupported_actions": Wording(
-        "The target now and then takes actions that the log never tries, and the interval leaves"
-        " out what they earn",
+        "The target now and then takes actions that the log never tries, so what they earn is"
+        " unknown",
         "restrict the target to the logged actions",
     ),
     "heavy_tail": Wording(
         "The weights have a heavy tail, so larger ones are likely still unseen",
-        "use empirical_likelihood or betting with a return_range",
+        "state a return_range, or evaluate a target closer to the logging policy",
     ),
     "mean_weight_off": Wording(
         "The weights must average 1 and miss it by more than chance explains",
-        "check pscore, and use empirical_likelihood to allow for large weights not yet seen",
+        "check pscore. If it is right, large weights are still unseen, which the default interval"
+        " allows for",
     ),
     "rare_outcomes": Wording(
         "A few episodes with rare rewards or large weights decide the interval's width",
-        "log more, or use empirical_likelihood or betting with a return_range",
+        "log more, or use the default interval",
     ),
     "thin_tail": Wording(
         "Few episodes lie beyond this level, so its intervals are rough, and an end that the log"
@@ -111,29 +134,27 @@ _USUAL = {
         "ask for a level nearer 0.5, or log more",
     ),
     "no_variation": Wording(
-        "The episodes show no variation, so the interval ignores outcomes not yet seen",
-        "unless the return is constant by design, use betting with a return_range",
+        "The episodes show no variation, so nothing tells of outcomes not yet seen",
+        "unless the return is constant by design, state a return_range",
     ),
     "beyond_logged_returns": Wording(
         "The estimate lies beyond every logged return, so it is an extrapolation",
         "confirm it with a log made closer to the target",
     ),
     "unconfirmed_model": Wording(
-        "The interval leaves out the model's own error, and the log cannot show that error to be"
-        " small",
+        "The value carries the model's own error, and the log cannot show that error to be small",
         "quote a doubly robust estimate",
     ),
     "unconfirmed_marginal_weights": Wording(
-        "The interval takes the marginal weights as right, and the log cannot show that they are",
+        "The value takes the marginal weights as right, and the log cannot show that they are",
         "compare with a larger n_step_pdis, or with sndr or snpdis",
     ),
     "possible_bias": Wording(
-        "This estimator trades variance for a bias that its interval leaves out, and the log"
-        " cannot show that bias to be small",
+        "This estimator trades variance for a bias, and the log cannot show that bias to be small",
         "compare with sndr or snpdis",
     ),
     "smoothed_actions": Wording(
-        "A kernel blurs the target's actions, and the interval leaves out that bias",
+        "A kernel blurs the target's actions, which biases the value",
         "see how the estimate moves with a smaller bandwidth",
     ),
     "fitted_pscore": Wording(

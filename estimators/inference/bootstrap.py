@@ -18,7 +18,9 @@ def percentile_interval(statistic: Statistic, drawn: Replicates, alpha: float) -
     if not np.isfinite(scale := magnitude(ordered)):
         return Interval(findings={"overflow": True})
     ends = _rounded(widened(statistic, _percentiles(ordered, alpha), alpha), statistic.centre)
-    error = spread(ordered) * (1.0 if statistic.design.simple else statistic.design.inflation)
+    error = spread(ordered) * (
+        1.0 if statistic.design.simple else statistic.design.masses.inflation
+    )
     mean = float((ordered / scale).mean()) * scale
     return of_replicates(drawn, alpha, Interval(mean, *ends, error, "asymptotic"))
 
@@ -28,6 +30,14 @@ def of_replicates(drawn: Replicates, alpha: float, interval: Interval) -> Interv
     n_empty = drawn.n_empty
     findings = {"empty_resamples": n_empty, "resamples_in_tails": len(drawn.values) * alpha}
     return replace(interval, n_empty_resamples=n_empty, findings=findings, replicates=drawn.values)
+
+
+def beside(interval: Interval, drawn: Replicates) -> Interval:
+    """An interval from a formula, with the mean of resamples that had no part in it."""
+    defined = drawn.values[np.isfinite(drawn.values)]
+    mean = float((defined / len(defined)).sum()) if len(defined) else interval.mean
+    mean = None if interval.mean is None else mean
+    return replace(interval, mean=mean, n_empty_resamples=drawn.n_empty, replicates=drawn.values)
 
 
 def widened(statistic: Statistic, ends: Range, alpha: float) -> Range:

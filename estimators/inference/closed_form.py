@@ -17,7 +17,7 @@ from estimators.inference.interval import Interval, Method, t_quantile, width
 def ttest(statistic: Statistic, method: Method) -> Interval:
     """Ĵ ± t(1 − α/2, ν) · the standard error"""
     centre, error = statistic.centre, statistic.std_error
-    half = t_quantile(statistic.design.freedom, method.alpha) * error
+    half = float(t_quantile(statistic.design.freedom, method.alpha)) * error
     return Interval(centre, centre - half, centre + half, error, "asymptotic")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from estimators.arrays import Floats, Range
+from estimators.arrays import Floats, Range, finite
 from estimators.core.cdf.bins import MASS_BINS
 from estimators.core.cdf.functionals import Distance, Functional
 from estimators.core.statistic import Statistic
@@ -30,7 +30,7 @@ def band(distance: Distance, drawn: Replicates, alpha: float) -> Interval:
         return of_replicates(drawn, alpha, Interval())
     reach = np.quantile(defined, 1 - alpha, method="higher") * widening(distance.design, alpha)
     reach *= _BETWEEN_BINS if distance.curve.bins.merged else 1
-    radius = float(np.hypot(reach, np.log(2 / alpha) / distance.size))
+    radius = float(np.hypot(reach, np.log(2 / alpha) / distance.size)) + distance.missing
     return of_replicates(drawn, alpha, Interval(0.0, 0.0, radius, guarantee="asymptotic"))
 
 
@@ -54,9 +54,14 @@ def functional_interval(
     low, high = widened(statistic, _hull([*ends, (statistic.centre,) * 2]), alpha)
     low, high = low + min(statistic.offset, 0), high + max(statistic.offset, 0) + statistic.unseen
     # Stretching may pass what any distribution on these returns could give.
-    stretched = _hull([seen, (max(low, statistic.limits[0]), min(high, statistic.limits[1]))])
+    (least, most), (below, above) = statistic.limits, statistic.lacking
+    low, high = _hull([seen, (max(low, least), min(high, most))])
+    stretched = (
+        max(low - below, min(low, 0) if least >= 0 and below < np.inf else -np.inf),
+        high + above,
+    )
     lower, upper = (
-        end if tail is None or (1 - tail) ** statistic.size <= alpha / 2 else None
+        finite(end) if tail is None or (1 - tail) ** statistic.size <= alpha / 2 else None
         for end, tail in zip(stretched, statistic.tails, strict=True)
     )
     return of_replicates(

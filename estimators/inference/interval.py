@@ -1,8 +1,8 @@
 """What is asked of an interval, and what one is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 from estimators.arrays import Floats, Range
 from estimators.data.design import Design
@@ -11,27 +11,46 @@ from estimators.errors import require
 Guarantee = Literal["asymptotic", "finite_sample"]
 # Where alpha is shared among policies or tails, it must not underflow.
 SMALLEST_ALPHA = 1e-12
+RESAMPLES = 10_000
+MOST_CONFOUNDING = 1e6
 
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """`ci` names the interval. `value_range` bounds the per-episode values of an estimator, as a
-    width or as two ends; `return_range` bounds an episode's discounted return.
+    width or as two ends; `return_range` bounds an episode's discounted return. `confounding` is Γ:
+    something unlogged may have moved the odds of each logged action by up to this factor.
     """
 
-    ci: str | None = "bootstrap"
+    ci: str | None = "auto"
     alpha: float = 0.05
-    n_bootstrap_samples: int = 10_000
+    n_bootstrap_samples: int | None = None
     value_range: float | Range | None = None
     return_range: Range | None = None
+    confounding: float = 1.0
 
     def __post_init__(self) -> None:
         require(
             alpha=(0 < self.alpha < 1, "lie in (0, 1)"),
-            n_bootstrap_samples=(self.n_bootstrap_samples >= 2, "be at least 2"),
+            n_bootstrap_samples=(self.n_resamples >= 2, "be at least 2"),
             value_range=(width(self.value_range) > 0, "be a width above 0, or [low, high]"),
             return_range=(width(self.return_range) > 0, "be [low, high], with low < high"),
+            confounding=(1 <= self.confounding <= MOST_CONFOUNDING, "lie between 1 and a million"),
         )
+
+    @property
+    def n_resamples(self) -> int:
+        return RESAMPLES if self.n_bootstrap_samples is None else self.n_bootstrap_samples
+
+    @property
+    def resamples(self) -> bool:
+        """Whether it draws resamples for what has no formula: a risk, or a family's level."""
+        return self.ci in ("auto", "bootstrap")
+
+    @property
+    def resamples_values(self) -> bool:
+        """`auto` needs none for a value, but reports on those that a caller asks for."""
+        return self.ci == "bootstrap" or (self.resamples and self.n_bootstrap_samples is not None)
 
 
 @dataclass(frozen=True)
@@ -50,6 +69,18 @@ class Interval:
     n_empty_resamples: int | None = None
     findings: dict[str, float] = field(default_factory=dict)
     replicates: Floats | None = None
+    # In a stack: the α at which each member's own interval makes all hold at once.
+    member_alpha: float | None = None
+
+
+def hull(first: Interval, *others: Interval) -> Interval:
+    """The first, stretched to hold the others."""
+    lows, highs = [first.lower], [first.upper]
+    lows += [each.lower for each in others]
+    highs += [each.upper for each in others]
+    lower = None if None in lows else min(end for end in lows if end is not None)
+    upper = None if None in highs else max(end for end in highs if end is not None)
+    return replace(first, lower=lower, upper=upper)
 
 
 def width(bounds: float | Range | None) -> float:
@@ -58,11 +89,11 @@ def width(bounds: float | Range | None) -> float:
     return bounds if isinstance(bounds, int | float) else bounds[1] - bounds[0]
 
 
-def t_quantile(freedom: float, alpha: float) -> float:
-    """t(1 − α/2, ν), from the lower tail so that a tiny α keeps its digits."""
+def t_quantile(freedom: Any, alpha: float) -> Any:
+    """t(1 − α/2, ν) for one ν or many, from the lower tail so that a tiny α keeps its digits."""
     from scipy.special import stdtrit
 
-    return abs(float(stdtrit(freedom, alpha / 2)))
+    return -stdtrit(freedom, alpha / 2)
 
 
 def z_quantile(alpha: float) -> float:
@@ -77,4 +108,4 @@ def widening(design: Design, alpha: float) -> float:
     """
     if design.simple:
         return 1.0
-    return design.inflation * t_quantile(design.freedom, alpha) / z_quantile(alpha)
+    return design.masses.inflation * float(t_quantile(design.freedom, alpha)) / z_quantile(alpha)

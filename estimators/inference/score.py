@@ -48,18 +48,14 @@ def _weighted(
     sums: Sums, low: float, high: float, z: float, unseen: Floats
 ) -> tuple[Floats, Floats]:
     size = np.maximum(sums.effective_sample_size, 1.0)
-    variance = sums.dd / np.maximum(sums.weight, 1.0) ** 2
-    lower, upper = _score_interval(sums.mean, variance, size, low, high, z)
+    lower, upper = _score_interval(sums.mean, sums.weighted_variance, size, low, high, z)
     return lower + unseen * (low - lower), upper + unseen * (high - upper)
 
 
 def _ordinary(
     sums: Sums, low: float, high: float, z: float, unseen: Floats
 ) -> tuple[Floats, Floats]:
-    w = sums.weight / sums.mass
-    # A unit's residual, Σ (W G − ordinary), is d + mean · (b − w m).
-    squares = sums.dd + sums.mean * (2 * (sums.db - w * sums.dm) + sums.mean * sums.scatter)
-    variance = np.maximum(squares, 0) / sums.mass**2
+    w, variance = sums.weight / sums.mass, sums.ordinary_variance
     low, high = min(low, 0), max(high, 0)  # A weight can be 0.
     typical = sums.bb / np.maximum(sums.bm, 1e-100)  # The weight that a typical unit of it has.
     size = sums.mass**2 / sums.mm

@@ -89,7 +89,7 @@ def test_values_are_theirs_from_the_least_arguments_and_from_all(ope, kind, esti
 
 def test_an_interval_has_their_keys_and_the_services_numbers(ope):
     interval = estimate_interval("pdis", client=ope, random_state=1, **DISCRETE)
-    row = ope.estimate(DISCRETE, estimators=["pdis"], random_state=1)["pdis"]
+    row = ope.estimate(DISCRETE, estimators=["pdis"], ci="bootstrap", random_state=1)["pdis"]
     assert interval == {
         "mean": row.mean,
         "95.0% CI (lower)": row.lower,

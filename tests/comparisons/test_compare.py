@@ -88,7 +88,10 @@ def test_nor_is_it_where_only_marginal_weights_reach_the_horizon(estimator):
     data, _ = misrecorded(np.random.default_rng(0), 1000, 0.05, horizon=20, lean=0.35)
     result = compare({"equal": data}, estimator, **QUICK)
     assert result.estimator == (estimator or "sm_sndr")
-    assert result["equal"].lower > result.behavior_value
+    assert result["equal"].lower < result.behavior_value
+    percentile = compare({"equal": data}, estimator, ci="bootstrap", **QUICK)["equal"]
+    assert percentile.lower > result.behavior_value
+    assert percentile.decision == "undecided"
     assert result["equal"].decision == "undecided"
 
 
@@ -183,17 +186,19 @@ def test_a_lucky_run_without_a_loss_is_not_a_gain():
     follows, reward = np.arange(6000) < 60, np.ones(6000)
     reward[-180:] = 0
     row = compare(bandit(reward, 0.01, lucky=follows * 1.0), **QUICK)["lucky"]
-    assert row.lower == row.upper == 1
+    assert row.lower < 0.97 < row.upper == 1
     assert row.difference_lower < 0
     assert row.decision == "undecided"
 
 
 @pytest.mark.parametrize("estimator", ["dm", "clipped_dr"])
-def test_a_biased_estimator_cannot_call_its_bias_a_gain(estimator):
+@pytest.mark.parametrize("ci", ["auto", "bootstrap"])
+def test_a_biased_estimator_cannot_call_its_bias_a_gain(estimator, ci):
     contest = Contest.of_equals(WORLD, 3000, 0.3, count=3, models="optimistic")
-    result = compare(contest.fields(np.random.default_rng(0)), estimator, threshold=0.01, **QUICK)
+    fields = contest.fields(np.random.default_rng(0))
+    result = compare(fields, estimator, threshold=0.01, ci=ci, **QUICK)
     for row in result.policies:
-        assert row.lower > result.behavior_upper
+        assert (row.lower > result.behavior_upper) == (ci == "bootstrap")
         assert row.difference_lower < 0 < row.difference < row.difference_upper
         assert row.decision == "undecided"
 
@@ -213,7 +218,7 @@ def test_unreliable_evidence_decides_nothing_however_large_the_gain():
     reward = np.random.default_rng(0).random(2000)
     timid = np.where(reward > 0.9, 0.5, 0.0)  # Most of its mass is on actions never logged.
     result = compare(bandit(reward, timid=timid, none=np.zeros(2000)), **QUICK)
-    assert result["timid"].difference_lower > 0.3
+    assert result["timid"].difference_lower < 0 < 0.3 < result["timid"].difference
     assert [row.undecided_because for row in result.policies] == ["unreliable"] * 2
     assert result.recommended is None
     last = result.policies[-1]
@@ -352,7 +357,8 @@ def test_ten_equal_policies_are_seldom_called_better():
     contest = Contest.of_equals(world, 600, 1.0, outcome="binary")
     rng, called, naive = np.random.default_rng(0), 0, 0
     for seed in range(100):
-        result = compare(contest.fields(rng), n_bootstrap_samples=1000, random_state=seed)
-        called += result.recommended is not None
+        fields, options = contest.fields(rng), {"n_bootstrap_samples": 1000, "random_state": seed}
+        called += compare(fields, **options).recommended is not None
+        result = compare(fields, ci="bootstrap", **options)
         naive += any(row.lower > result.behavior_value for row in result.policies)
     assert called <= 5 < naive

@@ -175,7 +175,7 @@ def test_the_correction_for_unequal_clusters_follows_its_matrices():
     design = make_log(step_per_trajectory=1, reward=cluster, cluster_id=cluster).design
     residuals = shares[:, None] * (np.eye(6) - shares)
     square = residuals @ residuals.T
-    assert design.inflation**2 == pytest.approx(shares @ shares / np.trace(square))
+    assert design.masses.inflation**2 == pytest.approx(shares @ shares / np.trace(square))
     assert design.freedom == pytest.approx(np.trace(square) ** 2 / np.trace(square @ square))
 
 

@@ -246,7 +246,9 @@ def test_binary_arrays_give_the_same_answer(http):
 def test_long_horizons_stay_finite(http, steps, target, logger):
     ones = np.ones(3 * steps)
     data = {"step_per_trajectory": steps, "reward": ones, "pscore": ones * logger}
-    found = rows(http, data | {"evaluation_policy_pscore": ones * target}, n_bootstrap_samples=100)
+    data |= {"evaluation_policy_pscore": ones * target}
+    assert rows(http, data)["snpdis"]["value"] == pytest.approx(steps)
+    found = rows(http, data, ci="bootstrap", n_bootstrap_samples=100)
     for name in ("sntis", "snpdis"):
         assert [found[name][key] for key in ("value", "lower", "upper")] == [
             pytest.approx(steps)

@@ -65,10 +65,11 @@ def test_the_weighted_mean(ask):
         assert seen(ask("expectations")["weighted"])[0] == pytest.approx(seen(estimated)[0])
 
 
-def test_the_value_of_the_first_state_by_the_score_interval(ask):
-    ordinary, weighted = ask("estimates", estimators=["tis", "sntis"], ci="score")["estimates"]
-    (compared,) = ask("comparisons", estimator="sntis", ci="score")["policies"]
-    state = ask("state-values")["states"][0]
+@pytest.mark.parametrize("method", [{}, {"ci": "score"}], ids=["default", "score"])
+def test_the_value_of_the_first_state(ask, method):
+    ordinary, weighted = ask("estimates", estimators=["tis", "sntis"], **method)["estimates"]
+    (compared,) = ask("comparisons", estimator="sntis", **method)["policies"]
+    state = ask("state-values", **method)["states"][0]
     assert_same(seen(weighted), seen(compared), seen(state, "weighted_", "weighted"))
     assert seen(state, "ordinary_", "ordinary")[0] == pytest.approx(seen(ordinary)[0])
 

@@ -117,7 +117,9 @@ def test_resamples_without_weight_are_counted(panels):
     assert 0 < empty[0].sum() < 25
     assert (np.isnan(draws[0]) == empty[0]).all()
     assert np.isfinite(draws[1]).all()
-    for row in estimate(make_log(**data), ["snpdis", "sndr"], random_state=0).estimates:
+    for row in estimate(
+        make_log(**data), ["snpdis", "sndr"], ci="bootstrap", random_state=0
+    ).estimates:
         assert 0 < row.n_empty_resamples < 10_000
         assert "empty_resamples" in row.reasons
         assert row.lower < row.upper
@@ -138,7 +140,7 @@ def numbers(row):
 def test_one_seed_gives_one_answer_whatever_the_threads_and_the_company():
     rng = np.random.default_rng(3)
     log = make_log(**random_log(rng, rng.integers(1, 30, 3000)))
-    options = {"random_state": 11, "n_bootstrap_samples": 700, "n_step_pdis": 1}
+    options = {"ci": "bootstrap", "random_state": 11, "n_bootstrap_samples": 700, "n_step_pdis": 1}
     together = estimate(log, runner=Runner(threads=3), **options)
     for name in ("sm_sndr", "sntis", "pdis", "dm"):
         alone = estimate(log, [name], runner=Runner(threads=1), **options)

@@ -170,5 +170,5 @@ def test_a_job_takes_previous_and_gives_the_same_numbers(http):
 
 def test_the_settings_of_the_other_routes_are_answered_with_a_note(http):
     result = post(http, ci="bootstrap", n_bootstrap_samples=200)
-    assert result["states"] == post(http)["states"]
+    assert result["states"] == post(http, ci="score")["states"]
     assert "score intervals" in result["notes"][0]

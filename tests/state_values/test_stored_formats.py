@@ -18,8 +18,9 @@ def test_a_stored_checkpoint_merges_with_a_batch(http, file):
     both = {name: first[name] + second[name] for name in first}
     merged, whole = (
         http.post("/v1/state-values", json=body).json()
-        for body in ({"data": second, "previous": stored}, {"data": both})
+        for body in ({"data": second, "previous": stored}, {"data": both, "ci": "score"})
     )
+    assert "score intervals" in merged["notes"][0]
     assert merged["n_clusters"] == whole["n_clusters"]
     for table in ("states", "actions"):
         assert all(alike(*rows, 1e-9) for rows in zip(merged[table], whole[table], strict=True))

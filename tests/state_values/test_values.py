@@ -10,7 +10,7 @@ from estimators import Settings, estimate, make_log, state_values
 from estimators.core.visits.sums import Sums
 from estimators.core.visits.visits import Visits
 from estimators.data.episodes import Episodes
-from estimators.inference.infer import infer_table
+from estimators.inference.score import score_ends
 from tests.support.rows import alike
 from tests.support.textbook import one_state_loop
 from tests.support.worlds import random_world, small_world
@@ -188,7 +188,7 @@ def test_on_policy_proportions_get_about_wilsons_interval(successes):
     from scipy.stats import binomtest
 
     log = bandit(np.arange(30) < successes)
-    (row,) = state_values(log, return_range=(0, 1)).states
+    (row,) = state_values(log, return_range=(0, 1), ci="score").states
     wilson = binomtest(successes, 30).proportion_ci(method="wilson")
     # Only the sample variance differs, by its divisor n − 1.
     assert (row.weighted_lower, row.weighted_upper) == pytest.approx(wilson, abs=2e-3)
@@ -247,19 +247,20 @@ def test_one_dominant_weight_gets_a_wide_interval():
     assert "dominant_episode" in row.reasons
 
 
-def test_weight_that_the_log_lacks_may_earn_anything():
-    (row,) = state_values(bandit(np.arange(2000) % 2, ratio=0.25)).states
+@pytest.mark.parametrize(("ci", "noise"), [("score", 0), ("auto", 1.96 * 0.5 / 2000**0.5)])
+def test_weight_that_the_log_lacks_may_earn_anything(ci, noise):
+    (row,) = state_values(bandit(np.arange(2000) % 2, ratio=0.25), ci=ci).states
     assert row.reasons == ["unsupported_actions", "invalid_weights"]
-    for lower, upper in [
-        (row.weighted_lower, row.weighted_upper),
-        (row.ordinary_lower, row.ordinary_upper),
-    ]:
-        assert (lower, upper) == pytest.approx((0.125, 0.875), abs=0.01)
+    ends = row.weighted_lower + noise, row.weighted_upper - noise
+    assert ends == pytest.approx((0.125, 0.875), abs=0.01)
+    assert (row.ordinary_lower, row.ordinary_upper) == pytest.approx((0.125, 0.875), abs=0.01)
 
 
 def test_constant_returns_are_flagged_and_a_stated_range_widens_them():
     assert state_values(bandit([2.0] * 5)).states[0].weighted_lower is None
     (row,) = state_values(bandit([2.0] * 50)).states
+    assert (row.weighted_lower, row.weighted_upper, row.reasons) == (None, None, ["no_variation"])
+    (row,) = state_values(bandit([2.0] * 50), ci="score").states
     assert (row.weighted_lower, row.weighted_upper, row.reasons) == (2, 2, ["no_variation"])
     (row,) = state_values(bandit([2.0] * 50), return_range=(0, 5)).states
     assert row.weighted_lower < 2 < row.weighted_upper
@@ -288,7 +289,7 @@ def test_intervals_cover_the_truth(visit):
     seen = np.quantile(returns, [0.001, 0.999])
     truth = np.tile((world.target * world.q[0]).sum(axis=1), repeats)
     for lower, upper in (
-        infer_table(sums, seen, Settings(ci="score"), form) for form in (True, False)
+        score_ends(sums, seen, Settings(ci="score"), form) for form in (True, False)
     ):
         assert np.mean((lower <= truth) & (truth <= upper)) >= 0.92
 
@@ -327,6 +328,6 @@ def test_one_state_is_judged_as_the_policys_value_is(n, rare, misstated):
         pscore=pscore,
         evaluation_policy_pscore=np.full(n, 0.5),
     )
-    assert (
-        state_values(log).states[0].reasons == estimate(log, ["sntis"], ci="score")["sntis"].reasons
-    )
+    for ci in ("auto", "score"):
+        value = estimate(log, ["sntis"], ci=ci)["sntis"]
+        assert state_values(log, ci=ci).states[0].reasons == value.reasons

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from estimators import estimate, make_log
+from estimators.core.tail import pareto_index
 from estimators.data import episodes
-from estimators.diagnostics.tail import pareto_index
 from tests.support import reference
 from tests.support.logs import random_log
 

@@ -35,8 +35,9 @@ from estimators.data.validation import PolicyFields, make_policy
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.wording import explain
 from estimators.errors import DataError, naming
-from estimators.inference.infer import infer, inference_cost
+from estimators.inference.infer import infer
 from estimators.inference.interval import Interval
+from estimators.inference.methods import inference_cost
 from estimators.runner import Runner
 
 if TYPE_CHECKING:
@@ -115,13 +116,17 @@ class _Contest:
         if row.may_be_biased:  # Finding its reference may take a bisection over k.
             passes = 2 * design.episodes.horizon.bit_length()
             each += cost(calls=passes, cells=passes * design.episodes.n_steps)
-        if settings.ci == "bootstrap":
-            each += resampling_cost(settings.n_bootstrap_samples, 0, sorted=2)
+        if settings.resamples:
+            each += resampling_cost(settings.n_resamples, 0, sorted=2)
+        if settings.fit.pscore or settings.confounding > 1:  # The search for its tipping point.
+            each += cost(calls=200, cells=100 * design.episodes.n_steps)
         if self.criteria.by_risk:
             from estimators.analyses.distribution.estimation import curve_cost
 
             each += curve_cost(design, settings, 1, n_statistics=1)
-        inferring = inference_cost(design, settings, 1 + 2 * count, normalised * count)
+        inferring = inference_cost(
+            design, settings, 1 + 2 * count, normalised * count, stacked=True
+        )
         return self._preparing([row]) + self._preparing(self.scored) + each * count + inferring
 
     def _preparing(self, rows: list[Estimator]) -> Cost:
@@ -134,7 +139,7 @@ class _Contest:
         scored = self._prepared(self.scored, scoring) if self.scored else ()
         points = np.array([[value.value for value in each.values] for _, each in scored])
         behavior = Evidence(Evaluator(logging_policy(self.log), self.settings.gamma))
-        baseline, risk_of = behavior.value(CATALOGUE["tis"]), self._risks()
+        baseline, risk_of = behavior.evaluator.named(CATALOGUE["tis"]), self._risks()
         contenders = [
             Contender(name, each.evidence, each.values[0], baseline, risk_of(each.evidence))
             for name, each in self._prepared([self.estimator], valuing)
@@ -205,7 +210,7 @@ class _Contest:
 
     def _wins(self, contenders: list[Contender], intervals: Mapping[Statistic, Interval]) -> Floats:
         """Each policy's share of the resamples in which it leads; NaN with no resamples."""
-        width = self.settings.n_bootstrap_samples if self.settings.ci == "bootstrap" else 1
+        width = self.settings.n_resamples if self.settings.resamples else 1
         draws = np.full((len(contenders), width), np.nan)
         for row, each in zip(draws, contenders, strict=True):
             statistic = each.risk.statistic if each.risk else each.gain

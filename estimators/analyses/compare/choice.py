@@ -10,7 +10,7 @@ from estimators.data.policy import Policy
 from estimators.diagnostics.recommendation import Option, pick
 from estimators.diagnostics.rules import LOW_SIZE
 from estimators.errors import naming
-from estimators.inference.infer import suited
+from estimators.inference.methods import suited
 
 
 def allowed_for_all(

@@ -1,24 +1,24 @@
 """One policy in a comparison: its value, its gain over the baseline, and what that decides."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from estimators.analyses.compare.results import Decision, Doubt, RankedPolicy
 from estimators.analyses.estimate import Estimate, make_estimate, view
 from estimators.analyses.settings import Settings
 from estimators.arrays import finite, magnitude
 from estimators.caching import cached
-from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import PolicyValue
-from estimators.core.schemes import Scheme
+from estimators.core.rivals import reference_estimate
 from estimators.core.statistic import Statistic
+from estimators.diagnostics.dependence import suspected_effect
 from estimators.diagnostics.evidence import Evidence
-from estimators.diagnostics.overlap import Overlap
-from estimators.diagnostics.rules import verdict
-from estimators.fields import VALUES
+from estimators.diagnostics.rules import Findings, verdict
 from estimators.inference.interval import Interval
+from estimators.inference.stretching import tipping_point
 
 if TYPE_CHECKING:
     from estimators.analyses.compare.risk import Risk
@@ -37,8 +37,10 @@ class Contender:
 
     @cached
     def _reference(self) -> PolicyValue:
-        biased = self.value.estimator.may_be_biased
-        return reference_estimate(self.evidence, self.value) if biased else self.value
+        """With enough data, a bias would alone be called a gain, and a gain's error can be far
+        less than the value's. So the gain varies as that of an estimate without the bias.
+        """
+        return reference_estimate(self.value)
 
     @cached
     def gain(self) -> Statistic:
@@ -51,7 +53,12 @@ class Contender:
         findings, name = self.evidence.findings(self.value), self.value.estimator.name
         own, key = intervals[self.value], {"policy": self.name}
         value = make_estimate(self.value, own, findings, settings, name, **key)
-        findings = [*findings, own.findings, *self.evidence.findings(self._reference)]
+        findings = [
+            *findings,
+            own.findings,
+            *self.evidence.findings(self._reference),
+            self._dependence,
+        ]
         gain = make_estimate(
             self.gain, intervals[self.gain], findings, settings, name, quantity="difference", **key
         )
@@ -65,12 +72,27 @@ class Contender:
             difference=finite(self.value.value - self.baseline.value),
             decision=decision,
             undecided_because=doubt,
+            tipping_point=self._tipping_point(intervals, settings) if doubt is None else None,
         )
+
+    @property
+    def _dependence(self) -> Findings:
+        """Users who differ only in how much they earn leave a gain's error as it is."""
+        log = self.evidence.log
+        if log.design.suspected is None or not np.isfinite(self.gain.std_error):
+            return {}
+        return {"gain_design_effect": suspected_effect(log, self.gain.influence[log.design.unit])}
+
+    def _tipping_point(
+        self, intervals: Mapping[Statistic, Interval], settings: Settings
+    ) -> float | None:
+        doubted = self.evidence.log.pscore_fit is not None or settings.confounding > 1
+        return tipping_point(self.gain, settings, intervals[self.gain]) if doubted else None
 
     def _decide(self, gain: Estimate, reliability: str) -> tuple[Decision, Doubt | None]:
         if reliability == "unreliable":
             return "undecided", "unreliable"
-        if gain.lower is None or gain.upper is None:
+        if gain.lower is None or gain.upper is None or gain.guarantee is None:
             return "undecided", "no_interval"
         # Rounded probabilities can give a plain estimate a tiny gain in every resample.
         ratios = self.evidence.evaluator.policy.log_ratio
@@ -84,32 +106,3 @@ class Contender:
 def rounding(baseline: PolicyValue) -> float:
     """A gap between two values that the rounding of sums could make."""
     return 1e-12 * magnitude(baseline.evaluator.returns)
-
-
-def reference_estimate(evidence: Evidence, value: PolicyValue) -> PolicyValue:
-    """`sndr` or `snpdis`, which rest on pscore alone, to judge the gain of a biased estimate by.
-
-    With enough data, a bias would alone be called a gain, and a gain's error can be far less than
-    the value's. Where per-decision weights are too thin and the estimate has marginal ones, those
-    serve for the distant past only: what a state hides fades with each true ratio after it.
-    """
-    evaluator, horizon = evidence.evaluator, evidence.log.episodes.horizon
-    modelled = value.estimator.model and evidence.models.has(VALUES)
-    estimator, scheme = CATALOGUE["sndr" if modelled else "snpdis"], _marginal_scheme(value)
-    least = value.n_step_pdis or 0
-    if scheme is None or least >= horizon or not evidence.per_decision.thin:
-        return evidence.value(estimator)
-
-    def is_thin(k: int) -> bool:
-        return Overlap(
-            evaluator.weights(scheme, k, keep=False).by_unit, evidence.weighty_steps
-        ).thin
-
-    k = least + bisect_left(range(least + 1, horizon), True, key=is_thin)
-    return evaluator.value(replace(estimator, weight=scheme), k)
-
-
-def _marginal_scheme(value: PolicyValue) -> Scheme | None:
-    if value.estimator.weight is None and value.weights is not None:
-        return "state_action"  # The interval of a fitted model rests on these.
-    return value.estimator.weight if value.estimator.marginal else None

@@ -39,6 +39,11 @@ class RankedPolicy:
     reasons: list[str]
     decision: Decision
     undecided_because: Doubt | None
+    tipping_point: float | None = about(
+        "The least `confounding` that would undo the decision. Given where `pscore` was fitted or"
+        " `confounding` was set; null if there is no decision, or if no confounding undoes it.",
+        default=None,
+    )
     effective_sample_size: float | None
     n_step_pdis: int | None
     threshold: float | None

@@ -79,7 +79,11 @@ def plan_distributions(
 
     levels = asked.levels
     require(
-        ci=(settings.ci in (None, "bootstrap"), 'be "bootstrap", or null for points only'),
+        ci=(
+            settings.resamples or settings.ci is None,
+            'be "auto", "bootstrap", or null for points only',
+        ),
+        confounding=(settings.confounding == 1, "be left out: it applies to a policy's value"),
         levels=(len(levels) and all(0 < level <= 1 for level in levels), "lie in (0, 1]"),
         max_cdf_rows=(asked.max_cdf_rows >= 2, "be at least 2"),
         estimators=(estimators is None or len(estimators), "name at least one, or be left out"),
@@ -149,10 +153,7 @@ def _model_cost(
         passes += 3 * settings.fit.folds * (min(len(log.state.labels) / n, 1) if log.state else 0)
     if settings.ci is None:
         return making
-    return (
-        making
-        + resampling_cost(settings.n_bootstrap_samples, 0, counts=passes * entries) * n_curves
-    )
+    return making + resampling_cost(settings.n_resamples, 0, counts=passes * entries) * n_curves
 
 
 def _answers(

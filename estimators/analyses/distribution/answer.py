@@ -1,7 +1,7 @@
 """One estimator's answer: the statistics to infer, and then the row of the result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from estimators.arrays import Floats, Ints
 from estimators.caching import cached
 from estimators.core.catalogue import Estimator
 from estimators.core.cdf.bins import monotone
-from estimators.core.cdf.functionals import Functionals
+from estimators.core.cdf.functionals import Functional, Functionals
 from estimators.core.statistic import Statistic
 from estimators.diagnostics.rules import Findings, judge
 from estimators.inference.interval import Interval
@@ -55,14 +55,14 @@ class Answer:
 
         def made(statistic: Statistic, quantity: str, *more: Findings) -> Estimate:
             interval, method = intervals.get(statistic, Interval()), estimation.settings
+            if isinstance(statistic, Functional):
+                method = replace(method, ci="bootstrap")  # Which `auto` is built on, for these.
             return make_estimate(
                 statistic, interval, [*found, *more], method, row.name, quantity=quantity
             )
 
-        radius, n_returns = (
-            intervals.get(of.distance, Interval()).upper,
-            len(estimation.curve(row).values),
-        )
+        band, n_returns = intervals.get(of.distance, Interval()), len(estimation.curve(row).values)
+        radius = band.upper
         risks = zip(estimation.levels, estimation.risks(row, of, intervals), strict=True)
         return view(
             Distribution,
@@ -73,6 +73,7 @@ class Answer:
             cdf=self._cdf_rows(radius, most_rows),
             upper_below=None if radius is None else min(radius, 1),
             n_returns=n_returns,
+            n_empty_resamples=band.n_empty_resamples,
             cdf_thinned=n_returns > most_rows,
             model=model,
             effective_sample_size=size,

@@ -12,7 +12,7 @@ from estimators.arrays import Floats, relative
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator
 from estimators.core.cdf.curve import Curve, Masses, place
-from estimators.core.cdf.functionals import Functionals, functionals
+from estimators.core.cdf.functionals import Functionals, Lacking, functionals
 from estimators.core.cdf.models import Model, point_masses
 from estimators.core.cdf.support import Support
 from estimators.core.formula import PolicyValue
@@ -26,6 +26,7 @@ from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.rules import COLLAPSED_SIZE, Findings, judge
 from estimators.fields import VALUES
+from estimators.inference.exposure import missing_share, unseen_reaches
 from estimators.inference.interval import Interval, Method
 from estimators.nuisance.return_model import fit_model
 from estimators.runner import Runner
@@ -117,10 +118,11 @@ class Estimation:
         """The curve whose resamples give this estimator's intervals.
 
         Resampling a fitted model's first states would leave out the error of fitting. That error is
-        what the doubly robust correction measures, so the corrected curve gives the spread.
+        what the doubly robust correction measures, so the corrected curve gives the spread. `auto`
+        allows for a supplied model's error in the same way.
         """
-        fitted = row.weight is None and self.kind == "fitted"
-        return self.curve(CDF_ESTIMATORS["cdf_sntdr"] if fitted else row)
+        corrected = self.kind == "fitted" or (self.settings.ci == "auto" and self.size > 0)
+        return self.curve(CDF_ESTIMATORS["cdf_sntdr"] if row.weight is None and corrected else row)
 
     def is_weighted(self, row: Estimator) -> bool:
         return self.varying(row).log_weights is not None
@@ -134,20 +136,32 @@ class Estimation:
         if (curve := self.curve(row)).obstacle:
             return None
         if not self.is_weighted(row):
-            return functionals(curve, curve, self.design.effective_n, 0.0)
-        return functionals(curve, self.varying(row), self.size, float(self._squares.max()))
+            return functionals(curve, curve, self.design.effective_n, 0.0, Lacking())
+        return functionals(
+            curve, self.varying(row), self.size, float(self._squares.max()), self._lacking
+        )
+
+    @cached
+    def _lacking(self) -> Lacking:
+        if self.settings.ci != "auto" or self.size == 0:
+            return Lacking()
+        mean = self.weighted_mean
+        return Lacking(
+            float(missing_share(mean, alone=False)[0].likely), *unseen_reaches(mean, self.settings)
+        )
 
     @property
     def weighted_mean(self) -> PolicyValue:
         """The mean of `cdf_sntis`, which is a policy's value like any other."""
-        return self.evidence.value(CATALOGUE["sntis"])
+        return self.evidence.evaluator.named(CATALOGUE["sntis"])
 
     # The findings
 
     def findings(self, row: Estimator) -> list[Findings]:
         """Those on the whole of F."""
         curve = self.curve(row)
-        found = self._of_weights if self.is_weighted(row) else [self._of_model(curve)]
+        found = [*self._of_weights] if self.is_weighted(row) else []
+        found += [self._of_model(curve)] if row.weight is None and self.kind != "fitted" else []
         if curve.obstacle:
             return [*found, {"overflow": curve.obstacle == "overflow"}]
         return [*found, {"cdf_outside_unit_range": max(curve.raw.max() - 1, -curve.raw.min())}]
@@ -188,7 +202,7 @@ class Estimation:
                 judge(found, {"tail_size": tail}),
             )
             return make_estimate(
-                statistic, interval, [judged], Method(), row.name, quantity=quantity
+                statistic, interval, [judged], self.settings, row.name, quantity=quantity
             )
 
         return [
@@ -246,10 +260,10 @@ def curve_cost(design: Design, method: Method, n_levels: int, n_statistics: int)
     """Of one curve, without its model."""
     n = design.episodes.n
     preparing = cost(calls=10 + 4 * n_levels, sorted=2 * n)
-    if method.ci != "bootstrap":
+    if not method.resamples:
         return preparing
     return preparing + resampling_cost(
-        method.n_bootstrap_samples,
+        method.n_resamples,
         n_statistics,
         counts=5 * n if not design.clustered else 2 * design.n + min(n, 400 * design.n),
         cells=min(n, 400) + 10 * n_levels,

@@ -24,10 +24,13 @@ from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.diagnostics.evidence import outside
 from estimators.diagnostics.overlap import harmless_gap, mean_findings, size_findings
-from estimators.diagnostics.rules import Verdict, judge, judge_table, verdict
+from estimators.diagnostics.rules import Verdict, judge, judge_table
+from estimators.diagnostics.support import support_findings
 from estimators.diagnostics.wording import WITH_FEW_REMEDIES, advised, explain
 from estimators.errors import DataError, require
-from estimators.inference.infer import infer_table
+from estimators.inference.auto import unsupported
+from estimators.inference.stretching import width_findings
+from estimators.inference.tables import Rows, infer_table
 from estimators.runner import Runner
 
 WORDING = WITH_FEW_REMEDIES | advised(
@@ -58,7 +61,7 @@ def state_values(
     *,
     visit: Visit = "first",
     gamma: float = 1.0,
-    ci: str | None = "score",
+    ci: str | None = Settings.ci,
     alpha: float = 0.05,
     return_range: Range | None = None,
     previous: StateValues | None = None,
@@ -73,7 +76,8 @@ def plan_state_values(
 ) -> Task[StateValues]:
     require(
         visit=(visit in get_args(Visit), 'be "first" or "every"'),
-        ci=(settings.ci in ("score", None), 'be "score", or null for no interval'),
+        ci=(settings.ci in ("auto", "score", None), 'be "auto", "score", or null for no interval'),
+        confounding=(settings.confounding == 1, "be left out: it applies to a policy's value"),
     )
     states, policy = states_of(log), _checked_target(log)
     with_actions = log.action is not None and not log.continuous
@@ -127,9 +131,19 @@ def _result(log: Log, rows: list[list[Any]], saved: Checkpoint) -> StateValues:
 
 def _rows(table: Table, saved: Checkpoint, settings: Settings) -> list[Any]:
     """A table may have half a million rows, so they are made from whole columns."""
+    assert saved.support is not None
     sums, seen = table.sums, (saved.lowest_return, saved.highest_return)
-    ordinary, weighted = (infer_table(sums, seen, settings, form) for form in (False, True))
-    verdicts = _verdicts(table, saved, settings)
+    shared = (sums.episodes == saved.n_trajectories) & (table.keys.action is None)
+    rows = Rows(
+        sums,
+        seen,
+        saved.whole,
+        shared,
+        unsupported(saved.support, saved.n_trajectories),
+        saved.gamma,
+    )
+    ordinary, weighted = (infer_table(rows, settings, form) for form in (False, True))
+    verdicts = _verdicts(rows, weighted, saved, settings)
     columns: list[Any] = [
         names(table.keys.state),
         *(count.tolist() for count in (sums.visits, sums.episodes, sums.units)),
@@ -143,12 +157,10 @@ def _rows(table: Table, saved: Checkpoint, settings: Settings) -> list[Any]:
     return list(map(ActionValue, *columns, names(table.keys.action)))
 
 
-def _verdicts(table: Table, saved: Checkpoint, settings: Settings) -> list[Verdict]:
-    sums, seen, stated = (
-        table.sums,
-        (saved.lowest_return, saved.highest_return),
-        settings.return_range,
-    )
+def _verdicts(
+    rows: Rows, ends: tuple[Floats, Floats], saved: Checkpoint, settings: Settings
+) -> list[Verdict]:
+    sums, seen, stated = rows.sums, rows.seen, settings.return_range
     n, size = sums.units, sums.effective_sample_size
     constant = stated is None and seen[1] - seen[0] <= 1e-11 * max(-seen[0], seen[1])
     findings = {
@@ -158,13 +170,16 @@ def _verdicts(table: Table, saved: Checkpoint, settings: Settings) -> list[Verdi
         "overflow": np.isnan(sums.ordinary),
         "constant_returns": (size > 0) & constant,
         "outside_return_range": bool(stated and any(outside(end, stated) for end in seen)),
+        "design_effect": saved.design_effect,
     }
+    if settings.ci == "auto" and rows.whole:
+        findings |= width_findings(ends[0] * rows.shared, ends[1] * rows.shared, rows.whole.returns)
     verdicts = judge_table(findings, settings.ci)
     # The whole log bears on a state that every episode visits, as it does on the policy's value.
-    if saved.support is not None and table.keys.action is None:
-        of_log = judge(saved.support.findings(saved.n_trajectories, saved.n_units)).reasons
-        for row in np.flatnonzero(sums.episodes == saved.n_trajectories).tolist():
-            verdicts[row] = verdict([*verdicts[row].reasons, *of_log])
+    assert saved.support is not None
+    of_log = judge(support_findings(saved.support, saved.n_trajectories, saved.n_units))
+    for row in np.flatnonzero(rows.shared).tolist():
+        verdicts[row] = judge(verdicts[row], of_log)
     return verdicts
 
 

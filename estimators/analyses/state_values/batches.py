@@ -9,11 +9,14 @@ import numpy as np
 from estimators.analyses.state_values.results import FORMAT_VERSIONS, OTHER_VERSION, Checkpoint
 from estimators.analyses.state_values.tables import Table, altered
 from estimators.arrays import Label, Range
+from estimators.core.formula import Evaluator
+from estimators.core.outcomes import Moments
 from estimators.core.visits.visits import Visit
 from estimators.data.log import Log
 from estimators.data.policy import Policy
-from estimators.diagnostics.support import measure_support
+from estimators.diagnostics.dependence import design_effect
 from estimators.errors import DataError
+from estimators.inference.tables import WholeLog
 
 # The clusters of least hash are a random sample of all, so a few show whether any share recurs.
 _SAMPLED_CLUSTERS = 1024
@@ -28,12 +31,20 @@ def checkpoint_of(
     before: Checkpoint | None,
 ) -> Checkpoint:
     design, episodes = policy.log.design, policy.log.episodes
-    counts, support = np.array([episodes.n, episodes.n_steps, design.n]), measure_support(policy)
+    counts, evaluator = np.array([episodes.n, episodes.n_steps, design.n]), Evaluator(policy, gamma)
+    support = evaluator.support
+    whole = (
+        WholeLog.of(evaluator)
+        if before is None
+        else before.whole and before.whole + WholeLog.of(evaluator)
+    )
+    effect = design_effect(policy.log, evaluator.returns)
     longest, hashes = episodes.horizon, [*_hashes(policy.log)]
     if before is not None:
         counts += before.n_trajectories, before.n_steps, before.n_units
         seen = min(seen[0], before.lowest_return), max(seen[1], before.highest_return)
         support = support + before.support if before.support else support
+        effect = max(effect, before.design_effect)
         longest, hashes = max(longest, before.horizon), hashes + before.cluster_hashes
     n_trajectories, n_steps, n_clusters = counts.tolist()
     version = 1 if all(table.is_plain for table in tables) else 2
@@ -51,6 +62,8 @@ def checkpoint_of(
         horizon=longest,
         support=support,
         cluster_hashes=nsmallest(_SAMPLED_CLUSTERS, hashes),
+        whole=whole,
+        design_effect=effect,
     )
 
 
@@ -95,6 +108,41 @@ def _check_totals(saved: Checkpoint) -> None:
         sound &= 1e-16 < support.weight < 1e16
         if not (sound and max(map(abs, astuple(support))) < 1e250):
             raise altered("a checkpoint with an impossible value in support")
+    if not (saved.design_effect >= 1 and (saved.whole is None or _is_sound(saved.whole, saved))):
+        raise altered("a checkpoint with an impossible summary of its episodes")
+
+
+def _is_sound(whole: WholeLog, saved: Checkpoint) -> bool:
+    returns, weighty, longest = whole.returns, whole.weighty, whole.longest
+    tails = returns.lowest, returns.highest, weighty.lowest, weighty.highest
+    sizes = np.concatenate(
+        [*(np.array(tail).ravel() for tail in tails), [whole.shift, longest.excess, longest.late]]
+    )
+    return (
+        returns.episodes == longest.episodes == saved.n_trajectories
+        and min(longest.count, longest.length, len(returns.lowest), len(returns.highest)) >= 1
+        and max(longest.count, longest.length) <= saved.n_steps
+        and all(list(tail) == sorted(tail) for tail in tails)
+        and bool(np.abs(sizes).max() < 1e120)
+        and all(_could_be(moments, saved.n_units) for moments in (returns, weighty))
+        and min(longest.mass, returns.masses.powers[1]) > 1e-16
+    )
+
+
+def _could_be(moments: Moments, n_units: int) -> bool:
+    """Σ m^p lies between what equal masses give, and what one alone does."""
+    powers = moments.masses.powers
+    if (len(powers), len(moments.products)) != (6, 5) or not 0 <= powers[1] < 1e31:
+        return False
+    most = powers[1] ** np.arange(6)
+    least = most / float(n_units) ** np.arange(-1, 5)
+    return (
+        powers[0] == n_units
+        and bool(((0.99 * least <= powers) & (powers <= 1.01 * most))[1:].all())
+        and max(map(abs, [moments.mean, *moments.products])) < 1e120
+        and 0 < moments.scale < 1e120
+        and moments.products[1] >= -1e-9 * powers[2]
+    )
 
 
 def _check_new_clusters(previous: Checkpoint, log: Log) -> None:

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 from estimators.analyses.estimate import OfLog, about
 from estimators.arrays import Label
+from estimators.core.support import Support
 from estimators.core.visits.visits import Visit
 from estimators.diagnostics.rules import Reliability
-from estimators.diagnostics.support import Support
 from estimators.diagnostics.wording import Explanation
+from estimators.inference.tables import WholeLog
 
 # Version 2 has two more sums a row, which only clusters and sample weights need.
 FORMAT_VERSIONS = (1, 2)
@@ -62,11 +63,13 @@ class Checkpoint:
     highest_return: float
     states: SavedTable
     actions: SavedTable | None
-    # A checkpoint that lacks these is still whole: they only sharpen the checks.
+    # A checkpoint that lacks these is still whole: they only sharpen the checks and `auto`.
     n_clusters: int | None = None
     horizon: int = 0
     support: Support | None = None
     cluster_hashes: list[int] = field(default_factory=list)
+    whole: WholeLog | None = None
+    design_effect: float = 1.0
 
     @property
     def n_units(self) -> int:

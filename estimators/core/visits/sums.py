@@ -121,6 +121,18 @@ class Sums:
         return self.unscaled(self.mean * self.weight / self.mass)
 
     @cached
+    def weighted_variance(self) -> Floats:
+        return np.asarray(self.dd / np.maximum(self.weight, 1.0) ** 2)
+
+    @cached
+    def ordinary_variance(self) -> Floats:
+        """In units of exp(`log_scale`), squared."""
+        w = self.weight / self.mass
+        # A unit's residual, Σ (W G − ordinary), is d + mean · (b − w m).
+        squares = self.dd + self.mean * (2 * (self.db - w * self.dm) + self.mean * self.scatter)
+        return np.asarray(np.maximum(squares, 0) / self.mass**2)
+
+    @cached
     def scatter(self) -> Floats:
         """Σ (b − w m)², where w = Σ b / Σ m."""
         w = self.weight / self.mass

@@ -1,0 +1,181 @@
+"""What a log's episodes earned, as far as an interval needs to know: spread, skew and tails.
+
+Each summary here is of a fixed size, and those of two batches add up.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from estimators.arrays import Floats, Range, magnitude
+from estimators.caching import cached
+from estimators.core.tail import mean_excess, tail_size
+from estimators.data.design import Design
+from estimators.data.masses import Masses
+
+# The values kept at each extreme: a tail, and its threshold.
+_KEPT = 201
+_POWERS_OF_M, _POWERS_OF_E = np.array([[2, 2, 3, 3, 3], [1, 2, 1, 2, 3]])
+_Fields = tuple[Masses, float, float, tuple[float, ...]]
+Pairs = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A unit has mass m and value y, and e = m (y − `mean`) / `scale`.
+
+    `products` are Σ em, Σ e², Σ em², Σ e²m and Σ e³.
+    """
+
+    masses: Masses
+    mean: float
+    scale: float
+    products: tuple[float, ...]
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation of y."""
+        return self.scale * float(np.sqrt(max(self.products[1], 0) / (self.masses.powers[2] or 1)))
+
+    @property
+    def skew(self) -> float:
+        """The third moment of y, over the second."""
+        (_, ee, _, _, eee), (mm, mmm) = self.products, self.masses.powers[2:4]
+        return self.scale * (eee / ee) * (mm / mmm) if ee > 0 < mmm else 0.0
+
+    def _joined(self, other: "Moments") -> _Fields:
+        masses, scale = self.masses + other.masses, max(self.scale, other.scale)
+        share = other.masses.powers[1] / (masses.powers[1] or 1)
+        mean = self.mean + (other.mean - self.mean) * share
+        products = np.add(self._about(mean, scale), other._about(mean, scale))
+        return masses, mean, scale, tuple(products.tolist())
+
+    def _about(self, mean: float, scale: float) -> list[float]:
+        """`products` about another mean, which turns each e into e + s m."""
+        s, (mm, mmm) = (self.mean - mean) / scale, self.masses.powers[2:4]
+        em, ee, emm, eem, eee = self.products * (self.scale / scale) ** _POWERS_OF_E
+        return [
+            em + s * mm,
+            ee + s * (2 * em + s * mm),
+            emm + s * mmm,
+            eem + s * (2 * emm + s * mmm),
+            eee + s * (3 * eem + s * (3 * emm + s * mmm)),
+        ]
+
+
+def weighted_moments(values: Floats, weights: Floats) -> Moments:
+    return Moments(*_moments(values, weights, Masses.of(weights)))
+
+
+def _moments(y: Floats, m: Floats | None, masses: Masses) -> _Fields:
+    """m may be in other units than `masses` are, and None stands for equal ones."""
+    total, scale = len(y) if m is None else float(m.sum()) or 1, magnitude(y)
+    e = y / scale
+    mean = float(e.sum() if m is None else e @ m) / total
+    e -= mean
+    if m is None:
+        squares = e * e
+        products = [0.0, squares.sum(), 0.0, squares.sum(), squares @ e]
+    else:
+        e *= m
+        squares = e * e
+        products = [e @ m, squares.sum(), e * m @ m, squares @ m, squares @ e]
+    unit = masses.powers[1] / total
+    return masses, mean * scale, scale, tuple((products * unit**_POWERS_OF_M).tolist())
+
+
+@dataclass(frozen=True)
+class Outcomes(Moments):
+    """Of all the log's episodes, under its design. The two tails are in rising order."""
+
+    episodes: int
+    lowest: tuple[float, ...]
+    highest: tuple[float, ...]
+
+    @classmethod
+    def of(cls, design: Design, values: Floats) -> Self:
+        ordered = np.sort(values)
+        lowest, highest = (tuple(tail.tolist()) for tail in (ordered[:_KEPT], ordered[-_KEPT:]))
+        moments = _moments(design.average(values), design.mass, design.masses)
+        return cls(*moments, len(values), lowest, highest)
+
+    def __add__(self, other: "Outcomes") -> "Outcomes":
+        lowest, highest = sorted(self.lowest + other.lowest), sorted(self.highest + other.highest)
+        tails = tuple(lowest[:_KEPT]), tuple(highest[-_KEPT:])
+        return Outcomes(*self._joined(other), self.episodes + other.episodes, *tails)
+
+    @property
+    def range(self) -> Range:
+        return self.lowest[0], self.highest[-1]
+
+    @property
+    def constant(self) -> bool:
+        low, high = self.range
+        return high - low <= 1e-11 * max(-low, high)
+
+    @cached
+    def beyond(self) -> Range:
+        """By how much an episode beyond the least, or the greatest, would pass it on average."""
+        size = min(max(tail_size(self.episodes), 1) + 1, _KEPT)
+        low, high = -np.array(self.lowest[:size][::-1]), np.array(self.highest[-size:])
+        return mean_excess(low), mean_excess(high)
+
+    @property
+    def unseen(self) -> Range:
+        """What such an episode would do to its unit's value."""
+        per_unit = self.masses.powers[0] / self.episodes
+        return per_unit * self.beyond[0], per_unit * self.beyond[1]
+
+
+@dataclass(frozen=True)
+class Weighty(Moments):
+    """Of the units' values, with their weights as masses. The rest of a log may be far quieter
+    than the units that an estimate rests on, and one user may hold a whole tail of episodes.
+
+    The tails are pairs of a value and its weight, in rising order: `lowest` are those of −y.
+    """
+
+    lowest: Pairs
+    highest: Pairs
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats) -> Self:
+        moments = _moments(values, weights, Masses.of(weights))
+        if not weights.all():
+            values, weights = values[weights > 0], weights[weights > 0]
+        return cls(*moments, _largest(-values, weights), _largest(values, weights))
+
+    def __add__(self, other: "Weighty") -> "Weighty":
+        both = self.lowest + other.lowest, self.highest + other.highest
+        lowest, highest = (tuple(sorted(tail)[-_KEPT:]) for tail in both)
+        return Weighty(*self._joined(other), lowest, highest)
+
+    def __mul__(self, factor: float) -> "Weighty":
+        """With every weight multiplied."""
+        lowest, highest = (
+            tuple((y, m * factor) for y, m in x) for x in (self.lowest, self.highest)
+        )
+        masses = Masses(tuple((self.masses.powers * factor ** np.arange(6)).tolist()))
+        products = tuple((self.products * factor**_POWERS_OF_M).tolist())
+        return replace(self, masses=masses, products=products, lowest=lowest, highest=highest)
+
+    @cached
+    def unseen(self) -> Range:
+        """As `Outcomes.beyond`, among the units of at least half the typical weight."""
+        first, second = self.masses.powers[1:3]
+        size = max(tail_size(int(first**2 / (second or 1) + 1e-6)), 6) + 1
+        low, high = (
+            mean_excess(np.array([y for y, m in tail if m * first >= 0.499 * second][-size:]))
+            for tail in (self.lowest, self.highest)
+        )
+        return low, high
+
+
+def _largest(values: Floats, weights: Floats) -> Pairs:
+    if len(values) > _KEPT:
+        kept = np.flatnonzero(values >= np.partition(values, -_KEPT)[-_KEPT])
+        values, weights = values[kept], weights[kept]
+    pairs = values + 1j * weights  # Complex numbers sort by one part, and then by the other.
+    pairs = np.sort(np.partition(pairs, -_KEPT)[-_KEPT:] if len(pairs) > _KEPT else pairs)
+    return tuple(zip(pairs.real.tolist(), pairs.imag.tolist(), strict=True))

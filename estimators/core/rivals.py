@@ -1,0 +1,71 @@
+"""Other estimates of a policy's value, which are right where an estimator's own may be biased."""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+from estimators.core.catalogue import CATALOGUE
+from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.schemes import Scheme
+from estimators.core.statistic import Statistic, substituted
+from estimators.data.policy import Smoothed
+from estimators.fields import VALUES
+
+# The effective sample size that a reference needs, or else a quarter of the units.
+_LEAST_SIZE = 50
+
+
+def debiased(statistic: Statistic) -> Statistic:
+    """An estimate without the bias that this one may have; itself if it has none."""
+    return substituted(statistic, lambda each, _: _debiased(each))
+
+
+def _debiased(value: Statistic) -> Statistic:
+    if not isinstance(value, PolicyValue):
+        return value
+    reference, policy = reference_estimate(value), value.evaluator.policy
+    if not isinstance(policy, Smoothed):
+        return value if reference.terms == value.terms else reference
+    # A kernel's bias grows with the square of its width, so two widths cancel it (Schucany and
+    # Sommers, 1977). The correction's noise counts too (Calonico, Cattaneo and Farrell, 2018).
+    assert policy.bandwidth is not None
+    narrower = replace(policy, bandwidth=policy.bandwidth / 2**0.5)
+    row = CATALOGUE["sndr" if reference.estimator.model else "snpdis"]
+    sharper, wider = (
+        Evaluator(narrower, value.evaluator.gamma).value(row),
+        value.evaluator.named(row),
+    )
+    # At a kink, or at the edge of the actions' range, the bias grows with the width itself. The
+    # shift stretches the interval to the value that this would give.
+    return replace(sharper, shift=(sharper.value - wider.value) / 2**0.5) * 2 - wider
+
+
+def reference_estimate(value: PolicyValue) -> PolicyValue:
+    """`sndr` or `snpdis`, which rest on pscore alone, or the value itself if it does.
+
+    Where per-decision weights are too thin and the estimate has marginal ones, those serve for the
+    distant past only: what a state hides fades with each true ratio after it.
+    """
+    evaluator, row = value.evaluator, value.estimator
+    if not row.may_be_biased:
+        return value
+    modelled = row.model and evaluator.policy.nuisances.has(VALUES)
+    estimator, scheme = CATALOGUE["sndr" if modelled else "snpdis"], _marginal_scheme(value)
+    least, horizon = value.n_step_pdis or 0, evaluator.log.episodes.horizon
+
+    def thin(k: int) -> bool:
+        weights = evaluator.weights(scheme or "per_decision", k, keep=k >= horizon).by_unit
+        size = weights.effective_sample_size[evaluator.telling_step(weights, estimator)]
+        return size < min(_LEAST_SIZE, value.design.effective_n / 4) or not (
+            modelled or weights.total.all()
+        )
+
+    if scheme is None or least >= horizon or not thin(horizon):
+        return evaluator.named(estimator)
+    k = least + bisect_left(range(least + 1, horizon), True, key=thin)
+    return evaluator.value(replace(estimator, weight=scheme), k)
+
+
+def _marginal_scheme(value: PolicyValue) -> Scheme | None:
+    if value.estimator.weight is None and value.weights is not None:
+        return "state_action"  # The interval of a fitted model rests on these.
+    return value.estimator.weight if value.estimator.marginal else None

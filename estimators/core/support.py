@@ -1,0 +1,116 @@
+"""Whether the log tries what the target does, measured on single steps."""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from estimators.arrays import LARGEST_LOG, Array, Floats
+from estimators.data.checks import ROUNDING
+from estimators.data.policy import Listed, Policy
+from estimators.runner import map_rows
+
+# Rounding pscore to three decimals moves a ratio by about this much.
+ROUNDING_GAP = 0.002
+_FIRST_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Support:
+    """Sums over the logged steps, so that batches add up.
+
+    `excess` and `squares` are Σ (c − 1) and its variance. The mean ratio falls short of 1 by all
+    the mass that the logging policy never takes, so it needs no more of the target than the logged
+    action's probability; but it is noisy. `ruled_out` is the target's mass on actions that a pscore
+    of 1 excludes, `unseen` that on actions never logged, and `unexplained` the part of that which
+    chance does not explain. The sample weights are scaled to mean 1, from a mean of `weight`.
+    """
+
+    steps: float
+    excess: float
+    squares: float
+    ruled_out: float
+    unseen: float
+    unexplained: float
+    weight: float = 1.0
+
+    def __add__(self, other: "Support") -> "Support":
+        steps = self.steps + other.steps
+        weight = (self.steps * self.weight + other.steps * other.weight) / steps
+        first, second = (
+            np.multiply(astuple(each)[1:-1], (each.weight / weight) ** np.array([1, 2, 1, 1, 1]))
+            for each in (self, other)
+        )
+        return Support(*[steps, *(first + second).tolist(), weight])
+
+    @property
+    def mean_ratio(self) -> float:
+        return 1 + self.excess / self.steps
+
+    @property
+    def mean_ratio_error(self) -> float:
+        """The last term allows for one step unlike all that were seen."""
+        variance = max(self.squares / self.steps - (self.excess / self.steps) ** 2, 0)
+        return float((variance / self.steps) ** 0.5 + 1 / self.steps)
+
+    @property
+    def untried(self) -> float:
+        """The target's mass, over all the steps, on actions that the log is sure never to try."""
+        return max(self.ruled_out, self.unexplained)
+
+
+def measure_support(policy: Policy) -> Support:
+    design = policy.log.design
+    parts = map_rows(lambda rows: _ratio_sums(policy, rows), design.episodes.n_steps)
+    excess, squares, ruled_out = np.sum(parts, axis=0).tolist()
+    # Each ratio has mean 1 given all before it, so steps count as uncorrelated. Not so where a
+    # whole cluster was assigned its action at once.
+    if design.clustered:
+        totals = design.total(design.episodes.sum(_gaps(policy, slice(None))))
+        totals *= design.episodes.n_steps / float(design.weight @ design.episodes.lengths)
+        squares = max(squares, float(totals @ totals))
+    unseen = _unseen(policy) if isinstance(policy, Listed) else (0.0, 0.0)
+    steps, given = design.episodes.n_steps, design.sample_weight
+    weight = 1.0 if given is None else float(given @ design.episodes.lengths) / steps
+    return Support(steps, excess, squares, ruled_out, *unseen, weight)
+
+
+def _gaps(policy: Policy, rows: slice | Array) -> Floats:
+    gaps: Floats = np.minimum(policy.log_ratio[rows], LARGEST_LOG)
+    np.exp(gaps, out=gaps)
+    gaps -= 1
+    return gaps
+
+
+def _ratio_sums(policy: Policy, rows: slice) -> tuple[float, float, float]:
+    log, gaps = policy.log, _gaps(policy, rows)
+    pscore, weight = log.need("pscore", "importance weights")[rows], log.design.step_weight
+    weighted, ruled_out = gaps if weight is None else gaps * weight[rows], 0.0
+    if not log.continuous and pscore.max() >= 1 - ROUNDING:
+        ruled_out = -float(weighted[(pscore >= 1 - ROUNDING) & (gaps < -ROUNDING_GAP)].sum())
+    return float(weighted.sum()), float(weighted @ weighted), ruled_out
+
+
+def _unseen(policy: Listed) -> tuple[float, float]:
+    """A finite log misses some of many actions and is no worse for it.
+
+    Leave one step out, as Good (1953) does. An action logged only there is then unseen too, and
+    that step's ratio estimates the target's mass on the unseen actions that the logger does take.
+    """
+    action, n_actions = policy.indexed()
+    counts = _counts(action[:_FIRST_ROWS], n_actions)
+    if not counts.all():
+        counts = _counts(action, n_actions)
+    if counts.all():
+        return 0.0, 0.0
+    unseen, once = float(policy.totals()[counts == 0].sum()), np.flatnonzero(counts[action] == 1)
+    weight = policy.log.design.step_weight
+    chance = (_gaps(policy, once) + 1 - policy.prob[once]) * (1 if weight is None else weight[once])
+    beyond = unseen - float(chance.sum())
+    return unseen, beyond * (beyond > 3 * float(np.sqrt(chance @ chance)) + 3)
+
+
+def _counts(actions: Array, n_actions: int) -> Array:
+    """Unlike `bincount`, this copies no narrow or read-only column."""
+    counts = np.zeros(n_actions, dtype=np.int64)
+    np.add.at(counts, actions, 1)
+    return counts

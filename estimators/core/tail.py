@@ -1,0 +1,78 @@
+"""A generalised Pareto law for the largest of a sample (Pickands, 1975)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.arrays import Floats
+
+_SHORTEST_TAIL = 20
+# At a shape of 1 there is no mean. Short tails pass that by chance, so it is held below.
+_HEAVIEST = 0.8
+
+
+class Pareto(NamedTuple):
+    """Of the excesses over a threshold. They have about 1 / `shape` finite moments."""
+
+    shape: float
+    scale: float
+
+
+def tail_size(n: int) -> int:
+    """How many of n values count as their tail (Vehtari et al., 2024)."""
+    return int(min(n / 5, 3 * n**0.5))
+
+
+def pareto_index(ordered: Floats) -> float | None:
+    """The shape k that Vehtari et al. (2024) fit to the largest of the sorted weights.
+
+    There is no index for a short tail, or where the largest weights tie, as those of a few discrete
+    actions do: a continuous law says nothing of them.
+    """
+    size = tail_size(len(ordered))
+    if size < _SHORTEST_TAIL:
+        return None
+    tail = ordered[-size - 1 :]
+    distinct = np.count_nonzero(np.diff(tail) > 1e-9 * tail[1:])
+    excess = tail[1:] - tail[0]
+    if distinct < size / 2 or _quartile(excess) <= max(1e-9 * tail[0], 1e-100 * tail[-1]):
+        return None
+    # A weak prior at ½ steadies a short tail.
+    return (size * _fit(excess).shape + 5) / (size + 10)
+
+
+def mean_excess(tail: Floats) -> float:
+    """By how much a value beyond all of a sorted tail would pass the last, on average.
+
+    Values that tie with the first, as the zeros among rare purchases do, are no part of the tail.
+    """
+    if len(tail) < 3:
+        return 0.0
+    excess = tail[1:] - tail[0]
+    excess = excess[excess > 1e-9 * (tail[-1] - tail[0])]
+    if len(excess) == 0 or excess[-1] - excess[0] <= 1e-9 * excess[-1]:
+        return 0.0
+    shape, scale = _fit(excess)
+    # The logs that missed a long tail also understate its shape, so half a standard error is added.
+    shape = min(shape + 0.5 * (shape > 0) * (1 + shape) / len(excess) ** 0.5, _HEAVIEST)
+    fitted = max(scale + shape * float(excess[-1]), 0) / (1 - shape)
+    # A clump far from the rest looks heavy to the fit. In a true tail the largest lie far apart.
+    return min(fitted, 10 * float(tail[-1] - tail[-5:][0]))
+
+
+def _quartile(excess: Floats) -> float:
+    return float(excess[max(int(len(excess) / 4 + 0.5) - 1, 0)])
+
+
+def _fit(excess: Floats) -> Pareto:
+    """Zhang and Stephens' (2009) posterior mean, for sorted excesses."""
+    unit, points = _quartile(excess), 30 + int(np.sqrt(len(excess)))
+    excess = excess / unit
+    thetas = 1 / excess[-1] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / 3
+    thetas = thetas[thetas != 0]
+    shapes = np.log1p(-thetas[:, None] * excess).mean(axis=1)
+    likelihood = len(excess) * (np.log(-thetas / shapes) - shapes)
+    posterior = np.exp(likelihood - likelihood.max())
+    theta = float(posterior @ thetas / posterior.sum()) or 1e-12
+    shape = float(np.log1p(-theta * excess).mean())
+    return Pareto(shape, -unit * shape / theta)

@@ -1,0 +1,219 @@
+"""`auto` for any statistic: what outcomes it weighs, with what shares, and what weight it lacks."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.arrays import Floats, Range, finite, magnitude
+from estimators.core.catalogue import CATALOGUE
+from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.outcomes import Outcomes, Weighty, weighted_moments
+from estimators.core.statistic import DIVIDE, Arithmetic, Constant, Statistic
+from estimators.core.terms import Mean, WeightedMean
+from estimators.core.weights import Weights
+from estimators.data.design import Design
+from estimators.inference import auto as formula
+from estimators.inference.auto import Missing, Noise, Shares
+from estimators.inference.interval import Interval, Method
+
+# Shares that cancel to this part of an even one differ only by rounding.
+_ROUNDING = 1e-9
+
+
+class _Part(NamedTuple):
+    """Σ shares · outcomes. Parts with one `key` have the same outcomes, so their shares add up.
+
+    Outcomes that are `observed` could be anything, where they happen never to vary.
+    """
+
+    key: object
+    values: Floats
+    outcomes: Callable[[], Outcomes]
+    shares: Floats
+    observed: bool
+
+
+def auto(statistic: Statistic, method: Method) -> Interval:
+    centre, error, leaves = statistic.centre, statistic.std_error, list(_leaves(statistic, 1.0))
+    if not np.isfinite(error):
+        return Interval(findings={"overflow": True})
+    design = statistic.design
+    pairs = [_noises(part, design, method) for part in _summed(leaves, design)]
+    if not all(pairs) or _may_divide_by_zero(statistic, method):
+        return Interval(centre, std_error=error)
+    kinds = range(max(map(len, pairs), default=1))
+    noises = (formula.joined([pair[-kind] for pair in pairs]) for kind in kinds)
+    reaches = formula.reaches(error, design.freedom, noises, method.alpha)
+    is_value = isinstance(statistic, PolicyValue)
+    below, above = np.add(reaches, _missing(leaves, method.return_range, is_value))
+    bounds = (-np.inf, np.inf)
+    if isinstance(statistic, PolicyValue):
+        bounds = formula.limits(statistic.evaluator.outcomes.range, method.return_range)
+    lower, upper = formula.ends(centre, below, above, bounds)
+    return Interval(centre, finite(lower), finite(upper), error, "asymptotic")
+
+
+def _leaves(statistic: Statistic, slope: float) -> Iterator[tuple[float, Statistic]]:
+    """The operands, each with the statistic's derivative by it."""
+    if isinstance(statistic, Arithmetic):
+        left, right = statistic.slopes
+        yield from _leaves(statistic.left, slope * left)
+        yield from _leaves(statistic.right, slope * right)
+    elif not isinstance(statistic, Constant):
+        yield slope, statistic
+
+
+def _may_divide_by_zero(statistic: Statistic, method: Method) -> bool:
+    if not isinstance(statistic, Arithmetic):
+        return False
+    if statistic.operation is DIVIDE:
+        ends = auto(statistic.right, method)
+        if ends.lower is None or ends.upper is None or ends.lower <= 0 <= ends.upper:
+            return True
+    return any(_may_divide_by_zero(each, method) for each in (statistic.left, statistic.right))
+
+
+def _summed(leaves: list[tuple[float, Statistic]], design: Design) -> list[_Part]:
+    parts: dict[object, _Part] = {}
+    for slope, leaf in leaves:
+        for part in _parts(leaf):
+            shares = part.shares if slope == 1 else slope * part.shares
+            first = parts.get(part.key)
+            parts[part.key] = (first or part)._replace(
+                shares=first.shares + shares if first else shares
+            )
+    least = _ROUNDING * max((abs(slope) for slope, _ in leaves), default=0) / design.n
+    return [part for part in parts.values() if np.abs(part.shares).max() > least]
+
+
+def _parts(leaf: Statistic) -> list[_Part]:
+    """With a model, returns have even shares, and what the weights add falls on its residuals."""
+    design = leaf.design
+    if not isinstance(leaf, PolicyValue):
+        assert isinstance(leaf, Mean | WeightedMean)
+        shares = _shares(leaf.by, 0) if isinstance(leaf, WeightedMean) else _even(design)
+        return [
+            _Part(
+                leaf, leaf.values, lambda: Outcomes.of(design, leaf.values), shares, observed=False
+            )
+        ]
+    evaluator, weights = leaf.evaluator, leaf.weights
+    key = id(evaluator.log.rewards), evaluator.gamma
+    shares = (
+        _even(design)
+        if weights is None
+        else _shares(weights, evaluator.telling_step(weights, leaf.estimator))
+    )
+    if weights is None or not leaf.estimator.model:
+        return [_Part(key, evaluator.returns, lambda: evaluator.outcomes, shares, observed=True)]
+    even = _even(design)
+    return [
+        _Part(key, evaluator.returns, lambda: evaluator.outcomes, even, observed=True),
+        _Part(
+            evaluator,
+            evaluator.residual_sums,
+            lambda: evaluator.residual_outcomes,
+            shares - even,
+            observed=False,
+        ),
+    ]
+
+
+def _even(design: Design) -> Floats:
+    return np.full(design.n, 1 / design.n) if design.mass is None else design.mass / design.n
+
+
+def _shares(weights: Weights, step: int) -> Floats:
+    column = weights.at(step)
+    column /= max(weights.total[step], 1)
+    return column
+
+
+def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:
+    """Of all the log's outcomes, and of the weighty units'. Empty where nothing bounds them."""
+    outcomes, stated = part.outcomes(), method.return_range if part.observed else None
+    if part.observed and outcomes.constant and stated is None:
+        return []
+    scale = magnitude(part.shares)
+    sides = [np.maximum(part.shares / scale, 0)]
+    if part.shares.min() < 0:
+        sides.append(np.maximum(part.shares / -scale, 0))
+    sums = np.zeros((2, 3))
+    for row, side in zip(sums, sides, strict=False):
+        squares = side * side
+        row[:] = side.sum(), squares.sum(), squares @ side
+    firsts, seconds, thirds = sums.T
+    shares = Shares(
+        seconds.sum(), thirds[0] - thirds[1], thirds.sum(), *(seconds / np.maximum(firsts, 1e-300))
+    )
+    units, weighty = (design.average(part.values), sum(sides[1:], sides[0])), None
+    even = design.simple and firsts.sum() == design.n
+    if not even and formula.says_more(weighted_moments(*units), outcomes):
+        weighty = Weighty.of(*units)
+    noises = formula.noises(outcomes, weighty, shares, stated, method.alpha)
+    return [Noise(*(scale * x for x in noise))._replace(freedom=noise.freedom) for noise in noises]
+
+
+def _missing(leaves: list[tuple[float, Statistic]], stated: Range | None, is_value: bool) -> Floats:
+    """Values of one policy lack the same weight, so the first speaks for all."""
+    values: dict[Evaluator, tuple[float, PolicyValue]] = {}
+    for slope, leaf in leaves:
+        if isinstance(leaf, PolicyValue):
+            total, first = values.get(leaf.evaluator, (0.0, leaf))
+            values[leaf.evaluator] = total + slope, first
+    reaches = np.zeros(2)
+    for slope, value in values.values():
+        own = _lacking(value, stated, is_value) if slope else np.zeros(2)
+        reaches += abs(slope) * (own if slope > 0 else own[::-1])
+    return reaches
+
+
+def _lacking(value: PolicyValue, stated: Range | None, alone: bool) -> Floats:
+    evaluator, row, centre = value.evaluator, value.estimator, value.centre
+    (share, last), reaches = missing_share(value, alone), np.zeros(2)
+    if evaluator.longest.open_ended:
+        reaches += formula.outlasting_reaches(last, centre, evaluator.longest, evaluator.gamma)
+    if not share.likely:
+        return reaches
+    credited = centre * row.normalised
+    if row.model or not row.normalised:
+        # A plain estimate credits missing weight with 0, and a model with anything at all. Without
+        # the model it gets the mean of the rest, so that is where a model's bounds start.
+        weighted = evaluator.named(
+            CATALOGUE["sntis" if row.weight == "trajectory" else "snpdis"]
+        ).value
+        centre = weighted if np.isfinite(weighted) else evaluator.outcomes.mean
+    if row.model:
+        credited = centre
+        reaches += np.maximum([value.centre - centre, centre - value.centre], 0) * (share.sure > 0)
+    return reaches + formula.missing_reaches(share, centre, credited, evaluator.outcomes, stated)
+
+
+def missing_share(value: PolicyValue, alone: bool = True) -> tuple[Missing, float]:
+    """Of the target's weight, for a value `alone` or for any other statistic; and what is likely
+    missing at the last step. Only products of true ratios are sure to average 1.
+    """
+    evaluator, row = value.evaluator, value.estimator
+    share = formula.unsupported(evaluator.support, evaluator.log.episodes.n)
+    if row.weight is None or row.may_be_biased:
+        return share, 0.0
+    weights = evaluator.weights(row.weight).by_unit
+    means, errors = weights.means, weights.means * np.sqrt(weights.scatter / value.design.n)
+    missing = formula.shortfall(
+        means, errors, formula.VALUE_GATE if alone else formula.DIFFERENCE_GATE
+    )
+    if not alone and means.min() < 1:
+        # Short of the gate, it still counts as far as two more units from the weights' tail go.
+        d = _shares(weights, evaluator.telling_step(weights, row))
+        hidden = 2 * (d * d @ d / (d @ d or 1) - d @ d)
+        missing = missing.joined(Missing(np.minimum(1 - means, hidden), 0))
+    overall = Missing(*(np.array(missing) @ evaluator.stakes(row)))
+    return share.joined(overall), missing.likely[-1]
+
+
+def unseen_reaches(value: PolicyValue, method: Method) -> Range:
+    """What returns beyond the logged ones could take from the value, and add to it."""
+    noises = _noises(_parts(value)[0], value.design, method)
+    below, above = np.max([(x.below, x.above) for x in noises] or [(np.inf, np.inf)], axis=0)
+    return below, above
