@@ -30,9 +30,9 @@ def _debiased(value: Statistic) -> Statistic:
     assert policy.bandwidth is not None
     narrower = replace(policy, bandwidth=policy.bandwidth / 2**0.5)
     row = CATALOGUE["sndr" if reference.estimator.model else "snpdis"]
-    sharper, wider = (
-        Evaluator(narrower, value.evaluator.gamma).value(row),
-        value.evaluator.named(row),
+    wider = reference if reference.estimator.marginal else value.evaluator.named(row)
+    sharper = Evaluator(narrower, value.evaluator.gamma).value(
+        wider.estimator, wider.n_step_pdis or 0
     )
     # At a kink, or at the edge of the actions' range, the bias grows with the width itself. The
     # shift stretches the interval to the value that this would give.

@@ -29,9 +29,9 @@ Numbers = Any
 _LEAST_FREEDOM = 3
 # How many episodes to allow for beyond the most extreme that was logged. One is expected.
 _UNSEEN_EPISODES = 1.5
-# The weighty units are few, so they get the rule of three; but only where they are clusters, or
-# their outcomes vary this many times as much as the log's. Elsewhere they would add only noise.
-_UNSEEN_UNITS, _LOUDER = 3, 1.5
+# The weighty units are few, so they get the rule of three; but only where they are clusters with
+# this skewness, or vary this many times as much as the log. Elsewhere they would add only noise.
+_UNSEEN_UNITS, _SKEWED, _LOUDER = 3, 1.25, 1.5
 # Skew narrows one side. The target's outcomes may be less skewed than the log's, so half counts.
 _NARROWING = 0.5
 # How many standard errors short of 1 a mean weight must be before weight counts as likely missing,
@@ -71,7 +71,8 @@ class Noise(NamedTuple):
 
 def says_more(weighty: Moments, outcomes: Outcomes) -> bool:
     clustered = outcomes.episodes > outcomes.masses.powers[0]
-    return clustered or weighty.deviation > _LOUDER * outcomes.deviation
+    skewed = abs(weighty.skew) > _SKEWED * weighty.deviation
+    return (clustered and skewed) or weighty.deviation > _LOUDER * outcomes.deviation
 
 
 def noises(

@@ -49,8 +49,9 @@ def test_a_comparison_is_finite_and_consistent(seed, n, longest, scale, pscore, 
     assert "<h1>" in render_report("comparisons", document, options | {"level": 0.1})
     assert [row.rank for row in result.policies] == sorted(row.rank for row in result.policies)
     for row in result.policies:
-        if row.difference_lower is not None:
-            slack = 1e-9 * max(abs(row.difference_lower), abs(row.difference_upper), scale)
-            assert row.difference_lower - slack <= row.difference <= row.difference_upper + slack
+        ends = [end for end in (row.difference_lower, row.difference_upper) if end is not None]
+        slack = 1e-9 * max([*map(abs, ends), scale])
+        assert row.difference_lower is None or row.difference_lower - slack <= row.difference
+        assert row.difference_upper is None or row.difference <= row.difference_upper + slack
         assert (row.decision == "undecided") == (row.undecided_because is not None)
         assert row.decision == "undecided" or row.reliability != "unreliable"

@@ -16,11 +16,12 @@ def test_a_stored_checkpoint_merges_with_a_batch(http, file):
     first = {"cluster_id": [*"wxyz"], "sample_weight": [1] * 4} | stored["data"]
     second = first | {"cluster_id": [*"ddee"], "reward": first["reward"][::-1]}
     both = {name: first[name] + second[name] for name in first}
+    ci = "auto" if "whole" in stored["checkpoint"] else "score"
     merged, whole = (
         http.post("/v1/state-values", json=body).json()
-        for body in ({"data": second, "previous": stored}, {"data": both, "ci": "score"})
+        for body in ({"data": second, "previous": stored}, {"data": both, "ci": ci})
     )
-    assert "score intervals" in merged["notes"][0]
+    assert ("score intervals" in " ".join(merged["notes"])) == (ci == "score")
     assert merged["n_clusters"] == whole["n_clusters"]
     for table in ("states", "actions"):
         assert all(alike(*rows, 1e-9) for rows in zip(merged[table], whole[table], strict=True))
