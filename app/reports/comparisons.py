@@ -131,7 +131,8 @@ def _ranking(rows: list[Json], result: Json, settings: Json, cut: str, chances: 
         )
         for row in rows
     ]
-    estimator = result["estimator"] if key == "value" else "cdf_sntis"
+    used = dict.fromkeys(row.get("estimator") or result["estimator"] for row in rows)
+    estimator = " or ".join(used) if key == "value" else "cdf_sntis"
     return Section(
         f"Ranking by {_criterion(result, settings)}",
         f"{phrases.dots(settings)} The estimator is {estimator}.{cut}",

@@ -122,6 +122,7 @@ class RankedPolicy(Bounded, Judged):
 
     policy: str
     rank: int
+    estimator: str
     guarantee: str | None
     difference: float | None
     difference_lower: float | None

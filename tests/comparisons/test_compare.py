@@ -362,3 +362,14 @@ def test_ten_equal_policies_are_seldom_called_better():
         result = compare(fields, ci="bootstrap", **options)
         naive += any(row.lower > result.behavior_value for row in result.policies)
     assert called <= 5 < naive
+
+
+def test_another_candidate_changes_no_policys_estimate():
+    data, _ = misrecorded(np.random.default_rng(0), 500, 0.0, horizon=20, lean=0.35)
+    mild = data | {
+        "evaluation_policy_action_dist": np.full_like(data["evaluation_policy_action_dist"], 0.5)
+    }
+    alone, both = compare({"bold": data}, **QUICK), compare({"bold": data, "mild": mild}, **QUICK)
+    assert (both["bold"].estimator, both["mild"].estimator) == ("sm_sndr", "sndr")
+    for name in ("value", "lower", "upper", "reasons"):
+        assert getattr(alone["bold"], name) == getattr(both["bold"], name)

@@ -84,10 +84,22 @@ def plan_comparison(
     check_pscore(log, settings)
     check_kernel(policies.values(), settings)
     criteria.check(policies, settings)
-    chosen, scored = choose_estimator(policies, estimator, settings), []
+    named, chosen, scored = (
+        named_estimators(None if estimator is None else [estimator], "estimator"),
+        {},
+        [],
+    )
+    for name, policy in policies.items():
+        with naming(name):
+            chosen[name] = choose_estimator(policy, named, settings)
     if criteria.true_values is not None:
         named = named_estimators(criteria.scored_estimators, "scored_estimators")
-        scored = list(dict.fromkeys([chosen, *allowed_for_all(policies, named, settings)]))
+        shared = list(set(chosen.values()))
+        scored = list(
+            dict.fromkeys(
+                [*shared * (len(shared) == 1), *allowed_for_all(policies, named, settings)]
+            )
+        )
     contest = _Contest(log, policies, chosen, scored, settings, criteria, seed)
     return Task(contest.run, contest.cost)
 
@@ -98,7 +110,7 @@ class _Contest:
 
     log: Log
     policies: Mapping[str, Policy]
-    estimator: Estimator
+    estimators: Mapping[str, Estimator]
     scored: list[Estimator]
     settings: Settings
     criteria: Criteria
@@ -106,12 +118,8 @@ class _Contest:
 
     @property
     def cost(self) -> Cost:
-        design, settings, row, count = (
-            self.log.design,
-            self.settings,
-            self.estimator,
-            len(self.policies),
-        )
+        design, settings, count = self.log.design, self.settings, len(self.policies)
+        row = max(self.estimators.values(), key=lambda row: row.may_be_biased)  # The costliest.
         normalised, each = row.normalised + row.may_be_biased, Cost()
         if row.may_be_biased:  # Finding its reference may take a bisection over k.
             passes = 2 * design.episodes.horizon.bit_length()
@@ -127,14 +135,18 @@ class _Contest:
         inferring = inference_cost(
             design, settings, 1 + 2 * count, normalised * count, stacked=True
         )
-        return self._preparing([row]) + self._preparing(self.scored) + each * count + inferring
+        return self._preparing(None) + self._preparing(self.scored) + each * count + inferring
 
-    def _preparing(self, rows: list[Estimator]) -> Cost:
-        policies = self.policies.values() if rows else ()
-        return sum((preparation_cost(policy, rows, self.settings) for policy in policies), Cost())
+    def _preparing(self, rows: list[Estimator] | None) -> Cost:
+        """Of these estimators for every policy; with None, of each policy's own."""
+        costs = (
+            preparation_cost(policy, rows or [self.estimators[name]], self.settings)
+            for name, policy in self.policies.items()
+        )
+        return Cost() if rows == [] else sum(costs, Cost())
 
     def run(self, preparing: Runner, resampling: Runner) -> Comparison:
-        stages = (self._preparing(rows).seconds for rows in (self.scored, [self.estimator]))
+        stages = (self._preparing(rows).seconds for rows in (self.scored, None))
         scoring, valuing = preparing.split(*stages)
         scored = self._prepared(self.scored, scoring) if self.scored else ()
         points = np.array([[value.value for value in each.values] for _, each in scored])
@@ -142,7 +154,7 @@ class _Contest:
         baseline, risk_of = behavior.evaluator.named(CATALOGUE["tis"]), self._risks()
         contenders = [
             Contender(name, each.evidence, each.values[0], baseline, risk_of(each.evidence))
-            for name, each in self._prepared([self.estimator], valuing)
+            for name, each in self._prepared(None, valuing)
         ]
         statistics = [baseline, *(each.value for each in contenders)]
         risks = filter(None, (each.risk.statistic for each in contenders if each.risk))
@@ -150,13 +162,17 @@ class _Contest:
         intervals = infer([*statistics, *risks, gains], self.settings, self.seed, resampling)
         return self._scored(self._comparison(contenders, intervals, risk_of(behavior)), points)
 
-    def _prepared(self, rows: list[Estimator], runner: Runner) -> Iterator[tuple[str, Prepared]]:
+    def _prepared(
+        self, rows: list[Estimator] | None, runner: Runner
+    ) -> Iterator[tuple[str, Prepared]]:
         """Each policy in turn. A logging policy that is fitted for the first serves them all."""
         log, stages = self.log, runner.split(*[1] * len(self.policies))
         for (name, policy), stage in zip(self.policies.items(), stages, strict=True):
             policy = replace(policy, log=log) if log.pscore_fit else policy
             with naming(name):
-                prepared = prepare(policy, rows, self.settings, self.seed, stage)
+                prepared = prepare(
+                    policy, rows or [self.estimators[name]], self.settings, self.seed, stage
+                )
             log = prepared.policy.log
             yield name, prepared
 
@@ -192,7 +208,7 @@ class _Contest:
         return Comparison(
             **sizes(self.log),
             random_state=self.seed,
-            estimator=self.estimator.name,
+            estimator=min(self.estimators.values(), key=lambda row: (row.marginal, row.model)).name,
             rank_by=self.criteria.rank_by,
             behavior_value=baseline.value,
             behavior_lower=intervals[baseline].lower,

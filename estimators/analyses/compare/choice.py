@@ -1,8 +1,8 @@
-"""One estimator for all the policies, so that a ranking compares like with like."""
+"""Each policy's estimator, which does not depend on what other policies there are."""
 
 from collections.abc import Mapping
 
-from estimators.analyses.preparation import allowed_estimators, named_estimators
+from estimators.analyses.preparation import allowed_estimators
 from estimators.analyses.settings import Settings
 from estimators.core.catalogue import CATALOGUE, Estimator
 from estimators.core.schemes import make_weights
@@ -26,20 +26,17 @@ def allowed_for_all(
 
 
 def choose_estimator(
-    policies: Mapping[str, Policy], name: str | None, settings: Settings
+    policy: Policy, named: list[Estimator] | None, settings: Settings
 ) -> Estimator:
-    """By default, weights that assume nothing but `pscore`, unless they are too thin for every
-    policy and marginal ones are to be had. The choice never looks at a reward.
+    """By default, weights that assume nothing but `pscore`, unless they are too thin and marginal
+    ones are to be had. The choice never looks at a reward.
     """
-    named = named_estimators(None if name is None else [name], "estimator")
-    rows, log = allowed_for_all(policies, named, settings), next(iter(policies.values())).log
+    rows, log = allowed_estimators(policy, named, settings), policy.log
     rows = suited(rows, log, settings.gamma, settings, named=named is not None)
     if named is not None:
         return rows[0]
     rows = [row for row in rows if row.normalised]
-    thin = any(row.marginal for row in rows) and all(
-        _is_thin(p, settings) for p in policies.values()
-    )
+    thin = any(row.marginal for row in rows) and _is_thin(policy, settings)
     options = [
         Option(row, "caution" if thin and not row.marginal else "ok", may_be_biased=row.marginal)
         for row in rows

@@ -25,6 +25,7 @@ class RankedPolicy:
 
     policy: str
     rank: int = 0
+    estimator: str
     value: float | None
     lower: float | None
     upper: float | None
@@ -97,7 +98,9 @@ class TopK:
 @dataclass(frozen=True, kw_only=True)
 class Comparison(OfLog):
     random_state: int
-    estimator: str
+    estimator: str = about(
+        "The plainest of the rows' estimators. By default each policy has its own."
+    )
     rank_by: RankBy
     behavior_value: float = about("The log's own mean return.")
     behavior_lower: float | None
