@@ -44,6 +44,7 @@ from estimators.core.terms import Mean
 from estimators.core.visits.visits import Visit
 from estimators.data.checks import LARGEST
 from estimators.data.draws import make_draws
+from estimators.data.features import indicators
 from estimators.data.grouping import Grouping, by_id
 from estimators.data.kernels import Kernel
 from estimators.data.log import Log
@@ -116,6 +117,7 @@ __all__ = [
     "expectation",
     "fields_read",
     "improve",
+    "indicators",
     "infer",
     "make_draws",
     "make_log",

@@ -1,6 +1,7 @@
 """The names of the fields of a request, in the groups that are alternatives or go together."""
 
 MARKERS = ("step_per_trajectory", "trajectory_length", "trajectory_id", "done")
+ENDINGS = ("done", "terminated", "truncated")
 DESIGN = ("cluster_id", "sample_weight")
 STATES = ("state", "state_features")
 

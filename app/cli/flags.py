@@ -160,9 +160,9 @@ class Flag:
 
     @property
     def _is_list(self) -> bool:
-        """For columns: whether several of them can make a matrix."""
-        forms = [form.get("items", {}) for form in self._forms] if self._is_column else self._forms
-        return any(form.get("type") == "array" for form in forms)
+        if column := column_of(self.field):
+            return column.takes_several
+        return any(form.get("type") == "array" for form in self._forms)
 
     @property
     def _is_only_list(self) -> bool:

@@ -57,6 +57,14 @@ def _numbers(rows: list[Any]) -> Array:
     return array
 
 
+def _features(rows: list[Any]) -> Array:
+    _check_cells(rows, {str, type(None), *_NUMBER_TYPES}, "a number, text or null")
+    cells = chain.from_iterable(rows) if isinstance(rows[0], list) else rows
+    return (
+        _numbers(rows) if set(map(type, cells)) <= _NUMBER_TYPES else np.array(rows, dtype=object)
+    )
+
+
 def _flags(rows: list[Any]) -> Array:
     _check_cells(rows, {bool, *_NUMBER_TYPES}, "true or false")
     return np.array(rows)
@@ -102,9 +110,14 @@ _LABELS = [_list_of({"type": "integer"}, "Integers"), _list_of(_TEXT, "Text")]
 class Column:
     """How an array field is validated, described, and read from a stored dataset."""
 
-    reader: Literal["numbers", "labels", "flags", "positions"]
+    reader: Literal["numbers", "features", "labels", "flags", "positions"]
     from_list: Callable[[list[Any]], Array]
     forms: list[dict[str, Any]]
+
+    @property
+    def takes_several(self) -> bool:
+        """Whether several stored columns can make one value of the field."""
+        return _NAMES in self.forms or _MATRIX in self.forms
 
     def validate(self, value: object) -> Value:
         if isinstance(value, str | np.ndarray):
@@ -145,7 +158,15 @@ def _summary(value: Value) -> str | list[str]:
 Vector = Annotated[Value, Column("numbers", _numbers, [_VECTOR])]
 Matrix = Annotated[Value, Column("numbers", _numbers, [_MATRIX, _NAMES])]
 VectorOrMatrix = Annotated[Value, Column("numbers", _numbers, [_VECTOR, _MATRIX, _NAMES])]
+_CELL = {"type": ["number", "string", "null"]}
+_TABLE = [
+    _list_of({"type": ["number", "null"]}, "Numbers"),
+    _list_of(_list_of(_CELL, "Row"), "Rows"),
+    _NAMES,
+]
+Features = Annotated[Value, Column("features", _features, _TABLE)]
 Labels = Annotated[Value, Column("labels", _labels, _LABELS)]
+JointLabels = Annotated[Value, Column("labels", _labels, [*_LABELS, _NAMES])]
 Actions = Annotated[Value, Column("labels", _labels, [*_LABELS, _VECTOR, _MATRIX])]
 Steps = Annotated[Value, Column("positions", _labels, [_VECTOR, _list_of(_TEXT, "ISO 8601 times")])]
 Flags = Annotated[

@@ -1,12 +1,13 @@
 """From `data` to a checked log."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from app.data.limits import MAX_STEPS
-from app.data.markers import check_markers, stored_count, stored_grouping
+from app.data.markers import check_markers, stored_count, stored_endings, stored_grouping
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source, array_fields
 from app.data.stored_fields import Wanted, choose_fields
@@ -70,10 +71,31 @@ def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
     fields = read_fields(source, fields, data.action_type == "continuous")
     if np.size(fields.get("reward", ())) > MAX_STEPS:
         raise ServiceError(413, "too_large", f"A log may have {MAX_STEPS:,} steps.")
-    log, ids = make_log(**fields), fields.get("trajectory_id")
-    if log.given and (ids is None or isinstance(ids, Grouping)):
+    _order_done(source, fields)
+    log, ids, more = make_log(**fields), fields.get("trajectory_id"), dict[str, Any]()
+    assert log.given is not None
+    if ids is None or isinstance(ids, Grouping):
         check_markers(source, data, named, log.given.rows)
-    if "cluster_id" in {*fields, *data.model_fields_set}:
-        return log
-    suspected = suspected_clusters(source, log)
-    return log if suspected is None else make_log(**fields, suspected_cluster_id=suspected)
+        more |= stored_endings(source, data, named, log.given.rows)
+    if "cluster_id" not in {*fields, *data.model_fields_set}:
+        more["suspected_cluster_id"] = suspected_clusters(source, log)
+    if any(column is not None for column in more.values()):
+        log = make_log(**fields, **more)
+    _note_censored(source, log)
+    return log
+
+
+def _order_done(source: Source, fields: dict[str, Any]) -> None:
+    """The second column of `done` is `truncated`, unless the names say that the first is."""
+    names = source.columns.get("done", []) if "done" in fields else []
+    if [bool(re.search("trunc|time", name, re.IGNORECASE)) for name in names] == [True, False]:
+        fields["done"] = fields["done"][:, ::-1]
+
+
+def _note_censored(source: Source, log: Log) -> None:
+    if log.given and (count := log.given.n_censored):
+        source.note(
+            f"Cut short, and so left out: {count:,} of the episodes. They are truncated, or never"
+            " done. The others are weighted to stand for them, which is right if the cut did not"
+            " depend on how an episode went. If these really ended, mark them as terminated."
+        )

@@ -1,6 +1,7 @@
 """How a stored dataset's rows form episodes, and whether its other columns agree."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from app.data.source import Source
 from estimators import Grouping, by_id
 from estimators.arrays import Array, Bools, Coded
 from estimators.errors import DataError
-from estimators.fields import MARKERS
+from estimators.fields import ENDINGS, MARKERS
 
 
 def stored_count(source: Source) -> int:
@@ -58,7 +59,7 @@ def check_markers(
     """
     if source.dataset is None or rows.lengths.max() == 1:
         return
-    marker = next(name for name in MARKERS if name in used)
+    marker = next(name for name in (*MARKERS, *ENDINGS) if name in used)
     for name in _WITNESSES:
         if name in used or name in data.model_fields_set:
             continue
@@ -72,6 +73,28 @@ def check_markers(
         if marker not in data.model_fields_set:
             raise DataError(name, f"{problem}. If {marker} is right, name it in the request", row)
         source.notes.append(source.explain(error).problem.detail)
+
+
+def stored_endings(
+    source: Source, data: LoggedFields, used: Collection[str], rows: Grouping
+) -> dict[str, Bools]:
+    """The stored flags that the request left out, if they agree with the episodes and may show that
+    one was cut short.
+    """
+    short = rows.lengths < rows.lengths.max()
+    if source.dataset is None or not short.any():
+        return {}
+    ends, flags = (np.cumsum(rows.lengths) - 1)[short], {}
+    ends = ends if rows.order is None else rows.order[ends]
+    for name in ENDINGS:
+        if name in used or name in data.model_fields_set or not source.has(name):
+            continue
+        with suppress(DataError):
+            column = source.read(name, name, "flags")
+            if column.shape == (rows.lengths.sum(),) and _contradiction(source, name, rows) is None:
+                flags[name] = column
+    cut = any((column[ends] == (name == "truncated")).any() for name, column in flags.items())
+    return flags if cut else {}
 
 
 def _contradiction(source: Source, name: str, rows: Grouping) -> int | None:

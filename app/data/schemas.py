@@ -7,7 +7,17 @@ from pydantic import BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from app.analysis import Schema
-from app.data.arrays import Actions, Flags, Labels, Matrix, Steps, Vector, VectorOrMatrix
+from app.data.arrays import (
+    Actions,
+    Features,
+    Flags,
+    JointLabels,
+    Labels,
+    Matrix,
+    Steps,
+    Vector,
+    VectorOrMatrix,
+)
 from app.data.limits import MAX_STEPS
 
 
@@ -54,7 +64,7 @@ class PolicyFields(Schema):
 class DesignFields(Schema):
     """How the rows were drawn."""
 
-    cluster_id: Labels | None = about(
+    cluster_id: JointLabels | None = about(
         "The independent unit of each row, such as a user, a patient or a site, (N). An episode"
         " lies in one. Without it, every episode counts as independent of the others."
     )
@@ -72,7 +82,15 @@ class LoggedFields(DesignFields):
     )
     trajectory_length: Vector | None = about("Each episode's length, (n).")
     trajectory_id: Labels | None = about("Each row's episode, (N). Rows may come in any order.")
-    done: Flags | None = about("True in each episode's last row, in any of its columns.")
+    done: Flags | None = about(
+        "True in each episode's last row, in any of its columns. Two are `terminated` and"
+        " `truncated`."
+    )
+    terminated: Flags | None = about("True where the episode really ended, (N).")
+    truncated: Flags | None = about(
+        "True where the record stops though the episode went on, (N). The two mark episodes by"
+        " themselves, or stand beside another marker."
+    )
     step: Steps | None = about("With `trajectory_id`: step numbers or times that order the rows.")
     reward: Vector | None = about("The step's reward, (N). Required.")
     pscore: VectorOrMatrix | None = about(
@@ -85,8 +103,12 @@ class LoggedFields(DesignFields):
     action_labels: Annotated[list[str] | list[int], BeforeValidator(_as_list)] | None = about(
         "The actions' names, in the order of the matrices' columns."
     )
-    state: Labels | None = about("State ids, (N). Lets the service fit what is missing.")
-    state_features: VectorOrMatrix | None = about("In place of `state`: numbers, (N, f).")
+    state: JointLabels | None = about(
+        "State ids, (N), or several stored columns. Lets the service fit what is missing."
+    )
+    state_features: Features | None = about(
+        "In place of `state`, (N, f): numbers, text for a category, and null for a gap."
+    )
 
     def logged(self) -> "LoggedFields":
         """These fields alone, without those of any policy."""

@@ -1,7 +1,7 @@
 """Where a request's arrays come from: the body itself, or the columns of a stored dataset."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,11 @@ from app.data.arrays import Column, column_of
 from app.data.schemas import PolicyFields
 from app.datasets.dataset import Dataset
 from app.errors import ServiceError
+from estimators.arrays import Array, Coded, encode
 from estimators.errors import DataError, suggest
+
+# A longer list of text is a label for each row, even if all are names of columns.
+_MOST_JOINED = 20
 
 
 @cache
@@ -19,6 +23,22 @@ def array_fields(model: type[Schema]) -> dict[str, Column]:
     """The fields of a schema that hold arrays."""
     columns = {name: column_of(field) for name, field in model.model_fields.items()}
     return {name: column for name, column in columns.items() if column}
+
+
+def _joined(field: str, first: Array | Coded, second: Array | Coded) -> Coded:
+    """A label for each pair that occurs, such as "ill|3"."""
+    if len(first) != len(second):
+        raise DataError(field, "lists columns of unlike shapes")
+    left, right = encode(first), encode(second)
+    pairs = encode(left.codes.astype(np.int64) * len(right.labels) + right.codes)
+    places = np.divmod(pairs.labels, len(right.labels))
+    texts = [
+        x.labels[at].astype(np.dtypes.StringDType())
+        for x, at in zip((left, right), places, strict=True)
+    ]
+    # Were the bar not escaped, two pairs could get one label.
+    labels = encode(texts[0] + "|" + np.strings.replace(texts[1], "|", "\\|"))
+    return Coded(labels.codes[pairs.codes], labels.labels)
 
 
 class Source:
@@ -39,6 +59,10 @@ class Source:
         omitted = [name for name in stored if name not in data.model_fields_set and self.has(name)]
         return {name: name for name in omitted} | {k: v for k, v in data if v is not None}
 
+    def note(self, text: str) -> None:
+        """Once, though a log may be loaded twice."""
+        self.notes += [text] * (text not in self.notes)
+
     def has(self, name: str) -> bool:
         return self.dataset is not None and self.dataset.find(name) is not None
 
@@ -53,14 +77,13 @@ class Source:
     def read(self, field: str, value: Any, reader: str) -> Any:
         """The array itself, the column that it names, or a matrix of the columns that it lists."""
         self.columns.pop(field, None)
-        if isinstance(value, list) and reader == "labels":
-            if len(value) < 10 and all(isinstance(name, str) and self.has(name) for name in value):
-                raise DataError(
-                    field, "takes one column, named without brackets: join any others to it"
-                )
-            return value
         if isinstance(value, np.ndarray):
             return value
+        if isinstance(value, list) and reader == "labels":
+            if len(value) > _MOST_JOINED or not all(map(self.has, value)):
+                return value
+            if field not in ("state", "cluster_id"):
+                raise DataError(field, "takes one column, named without brackets")
         names = self.resolve(field, [value] if isinstance(value, str) else value)
         parts = []
         for place, name in enumerate(names):
@@ -70,6 +93,8 @@ class Source:
                 raise DataError(field, error.message, error.row, place) from None
         if isinstance(value, str):
             return parts[0]
+        if reader == "labels":
+            return reduce(partial(_joined, field), parts)
         if len({part.shape[:1] for part in parts}) > 1 or max(part.ndim for part in parts) > 2:
             raise DataError(field, "lists columns of unlike shapes")
         return np.column_stack(parts)

@@ -9,6 +9,7 @@ from app.data.source import Source
 from estimators import Estimator, fields_read
 from estimators.fields import (
     DESIGN,
+    ENDINGS,
     INITIAL,
     MARGINALS,
     MODELS,
@@ -65,6 +66,8 @@ def choose_fields(
     if source.dataset is None:
         return source.named(data)
     stored = ["reward", "pscore", "action", *DESIGN, *first_stored(source, data, _MARKERS)]
+    if source.named(data, stored).keys().isdisjoint(_MARKERS):
+        stored += ENDINGS[1:]
     if "trajectory_id" in source.named(data, stored):
         stored.append("step")
     if isinstance(data, Data):

@@ -62,6 +62,15 @@ class Dataset:
             return self.numbers(column)
         return Coded(**found) if "codes" in found else found["values"]
 
+    def features(self, column: str) -> Array:
+        """As `numbers`, but a cell of text may be empty, which is NaN, or name a category."""
+        stored, files = self._column(column)
+        if not (stored.has_text and stored.fault and stored.width is None):
+            return self.numbers(column)
+        from app.datasets.labels import text_features
+
+        return self._from_text("features", stored, files, text_features)["values"]
+
     def flags(self, column: str) -> Bools:
         """A column of true and false, or of 1 and 0, with two axes for a matrix."""
         stored, files = self._column(column)

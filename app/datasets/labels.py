@@ -1,4 +1,4 @@
-"""A column of text read as ids, states or actions."""
+"""A column of text read as ids, states, actions or features."""
 
 import re
 from unicodedata import normalize
@@ -11,7 +11,8 @@ from app.datasets.errors import AS_IS, EMPTY, MAX_FRACTIONAL_LABELS, MEASUREMENT
 from app.datasets.manifest import ColumnFiles, StoredColumn
 from app.datasets.text import as_numpy, parse_integers
 from app.npy import mapped
-from estimators.arrays import Array, Bools
+from estimators import indicators
+from estimators.arrays import Array, Bools, Coded
 from estimators.errors import DataError
 
 # Labels are held at one width, so a single long one would multiply the size of them all.
@@ -29,8 +30,7 @@ ROUNDED = r"^\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)$"
 
 def text_labels(column: StoredColumn, files: ColumnFiles, as_is: bool) -> dict[str, Array]:
     """`values` if the labels are integers, else `codes` and sorted `labels`."""
-    buffers = pa.py_buffer(mapped(files.offsets)), pa.py_buffer(mapped(files.text))
-    coded = pa.LargeStringArray.from_buffers(column.n_rows, *buffers).dictionary_encode()
+    coded = _cells(column, files).dictionary_encode()
     # An accent may be saved as a character of its own, and NumPy drops a NUL that ends a label.
     merged = pc.utf8_rtrim(_composed(coded.dictionary), "\0").dictionary_encode()
     codes, labels = as_numpy(merged.indices)[as_numpy(coded.indices)], merged.dictionary
@@ -48,6 +48,33 @@ def text_labels(column: StoredColumn, files: ColumnFiles, as_is: bool) -> dict[s
     rank = np.empty(len(order), np.int64)
     rank[order] = np.arange(len(order))
     return {"codes": rank[codes], "labels": as_numpy(labels.take(order)).astype(str)}
+
+
+def text_features(column: StoredColumn, files: ColumnFiles) -> dict[str, Array]:
+    """`values`: numbers with NaN for each gap or, for words, a column for each category."""
+    coded = pc.utf8_trim_whitespace(_cells(column, files)).dictionary_encode()
+    codes, labels = as_numpy(coded.indices), _composed(coded.dictionary)
+    gaps, numbers = _matches(labels, f"^$|{MISSING}"), _matches(labels, NUMBER)
+    if numbers.all() and column.fault:  # Its points may be thousands separators.
+        raise DataError(column.name, column.fault.message, column.fault.row)
+    if (numbers | gaps | _matches(labels, MISSING_AMONG_NUMBERS)).all():
+        values = np.full(len(labels), np.nan)
+        values[numbers] = as_numpy(labels.filter(numbers).cast(pa.float64()))
+        return {"values": values[codes]}
+    # A slip among numbers, or a list in each cell, must not turn a measurement into categories.
+    if 2 * _matches(labels, r"^[^\pL]*\d[^\pL]*$")[codes].sum() > (~gaps[codes]).sum():
+        unfit = ~(numbers | gaps)
+        _refuse(
+            column.name, codes, labels, unfit, "is not a plain number, as a measurement must be"
+        )
+    merged = pc.if_else(gaps, "", _plain(labels, False)).dictionary_encode()
+    categories = Coded(as_numpy(merged.indices)[codes], np.arange(len(merged.dictionary)))
+    return {"values": indicators(column.name, categories)}
+
+
+def _cells(column: StoredColumn, files: ColumnFiles) -> pa.Array:
+    buffers = pa.py_buffer(mapped(files.offsets)), pa.py_buffer(mapped(files.text))
+    return pa.LargeStringArray.from_buffers(column.n_rows, *buffers)
 
 
 def _composed(labels: pa.Array) -> pa.Array:

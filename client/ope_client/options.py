@@ -34,6 +34,8 @@ class LoggedFields(DesignFields, total=False):
     trajectory_length: Field
     trajectory_id: Field
     done: Field
+    terminated: Field
+    truncated: Field
     step: Field
     reward: Field
     pscore: Field

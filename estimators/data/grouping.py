@@ -1,11 +1,12 @@
 """From the four ways of marking episodes to one order of the rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Array, Coded, Ints, encode, take
+from estimators.arrays import Array, Bools, Coded, Ints, encode, take
 from estimators.data import checks
 from estimators.errors import DataError
 from estimators.runner import map_chunks
@@ -92,18 +93,15 @@ def _by_repeated_length(column: Ints) -> Grouping:
     return Grouping(np.repeat(column[firsts], counts))
 
 
-def by_done(values: object, n_rows: int) -> Grouping:
-    """Episodes that end where `done`, or any of its columns, is true."""
-    flags = checks.numeric("done", values, (1, 2))
-    checks.same_length("done", flags, n_rows, "reward")
-    checks.refuse("done", flags, (flags != 0) & (flags != 1), "is neither true (1) nor false (0)")
-    done = np.asarray(flags.reshape(n_rows, -1).any(axis=1))
+def by_flags(flags: Mapping[str, Bools]) -> Grouping:
+    """Episodes that end where any of the flags is true."""
+    done = np.any(list(flags.values()), axis=0)
     if not done[-1]:
         raise DataError(
-            "done",
+            next(iter(flags)),
             "is false in the last row, so the last episode has no end. Drop its rows, or mark the"
             " end; if a time limit cuts episodes, give the truncated column as well",
-            n_rows - 1,
+            len(done) - 1,
         )
     return Grouping(np.diff(np.flatnonzero(done), prepend=-1))
 

@@ -7,11 +7,12 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.arrays import Coded, Floats, Ints, encode, take
-from estimators.data import checks, grouping
+from estimators.arrays import Bools, Coded, Floats, Ints, encode, take
+from estimators.data import checks, endings, grouping
 from estimators.data.actions import Actions, read_actions
-from estimators.data.design import make_design
+from estimators.data.design import Design, make_design
 from estimators.data.episodes import Episodes
+from estimators.data.features import feature_matrix
 from estimators.data.grouping import Grouping
 from estimators.data.log import Log
 from estimators.data.nuisances import Nuisances
@@ -21,6 +22,7 @@ from estimators.fields import (
     CHOICE,
     DESIGN,
     DIST,
+    ENDINGS,
     INITIAL,
     MARGINALS,
     MARKERS,
@@ -55,6 +57,8 @@ class Fields(PolicyFields, total=False):
     trajectory_id: ArrayLike | Coded | Grouping | None
     step: ArrayLike | None
     done: ArrayLike | None
+    terminated: ArrayLike | None
+    truncated: ArrayLike | None
     cluster_id: ArrayLike | Coded | None
     sample_weight: ArrayLike | None
     # Ids that may be clusters. They change no number, but the verdict heeds any dependence.
@@ -75,6 +79,7 @@ class Given:
     rows: Grouping
     actions: Actions
     kept: Ints | None = None
+    n_censored: int = 0
 
     def select(self, episodes: Ints) -> "Given":
         return replace(self, kept=episodes if self.kept is None else self.kept[episodes])
@@ -124,8 +129,10 @@ def _log(given: dict[str, Any]) -> Log:
         columns |= {} if actions.codes is None else {"action": actions.codes}
     for name, column in columns.items():
         checks.same_length(name, column, len(columns["reward"]), "reward")
-    rows = _group(given, len(columns["reward"]))
+    flags = endings.read_flags(given, len(columns["reward"]))
+    rows = _group(given, len(columns["reward"]), flags)
     design = make_design(rows, *map(given.get, (*DESIGN, "suspected_cluster_id")))
+    design, n_censored = _without_censored(design, rows, flags)
     columns = rows.sorted(columns)
     log = Log(
         design,
@@ -133,10 +140,23 @@ def _log(given: dict[str, Any]) -> Log:
         continuous=continuous,
         action_labels=actions.labels,
         trajectory_ids=rows.ids,
-        given=Given(rows, actions),
+        given=Given(rows, actions, n_censored=n_censored),
         **columns,
     )
     return log if design.counted is None else log.select(design.counted)
+
+
+def _without_censored(
+    design: Design, rows: Grouping, flags: dict[str, Bools]
+) -> tuple[Design, int]:
+    """The design with no weight on the episodes that were cut short, and their number."""
+    if not flags:
+        return design, 0
+    cut, before = endings.censored(rows, flags), design.sample_weight
+    if (weights := endings.censoring_weights(rows.lengths, cut, before)) is None:
+        return design, 0
+    counted = len(weights) if before is None else np.count_nonzero(before)
+    return replace(design, sample_weight=weights), int(counted - np.count_nonzero(weights))
 
 
 def _is_continuous(given: dict[str, Any]) -> bool:
@@ -148,13 +168,15 @@ def _is_continuous(given: dict[str, Any]) -> bool:
 def _check_log_fields(given: dict[str, Any], continuous: bool) -> None:
     if "reward" not in given:
         raise missing("reward", "is required")
-    if not given.keys() & MARKERS:
+    if not given.keys() & {*MARKERS, *ENDINGS}:
         raise missing(
             MARKERS[0],
             f"is required, or else one of {', '.join(MARKERS[1:])}, to say how rows form episodes."
             " A bandit log says step_per_trajectory: 1",
         )
-    for names in (MARKERS, STATES):
+    # Beside ids, `done` tells the episodes that ended from those that were cut short.
+    markers = [name for name in MARKERS if name != "done" or "trajectory_id" not in given]
+    for names in (markers, STATES):
         checks.one_of(False, **{name: given.get(name) for name in names})
     if "step" in given and "trajectory_id" not in given:
         raise missing("trajectory_id", "is required with step")
@@ -184,7 +206,7 @@ def _read(given: dict[str, Any], continuous: bool) -> dict[str, Any]:
         "state": lambda name, values: encode(
             checks.labels(name, values, ": state holds ids; measurements go in state_features")
         ),
-        "state_features": checks.matrix,
+        "state_features": feature_matrix,
         **dict.fromkeys(("action", CHOICE) if continuous else (), checks.matrix),
     }
     return {name: read(name, given[name]) for name, read in readers.items() if name in given}
@@ -197,13 +219,13 @@ def _check_density_columns(given: dict[str, Any], field: str, action: Floats | N
         raise DataError(field, problem)
 
 
-def _group(given: dict[str, Any], n_rows: int) -> Grouping:
+def _group(given: dict[str, Any], n_rows: int, flags: dict[str, Bools]) -> Grouping:
     if "step_per_trajectory" in given:
         return grouping.by_count(given["step_per_trajectory"], n_rows)
     if "trajectory_length" in given:
         return grouping.by_length(given["trajectory_length"], n_rows)
-    if "done" in given:
-        return grouping.by_done(given["done"], n_rows)
+    if "trajectory_id" not in given:
+        return grouping.by_flags(flags)
     rows = given["trajectory_id"]
     if not isinstance(rows, Grouping):
         rows = grouping.by_id(rows, given.get("step"))

@@ -133,6 +133,7 @@ def test_another_reward_takes_the_stored_weights_but_not_the_stored_values(http)
     assert ask(http, columns, cost, ["dm"])["notes"] == []
 
 
-def test_a_list_of_columns_is_not_taken_for_a_list_of_clusters(http):
-    columns = FULL | {"trajectory_id": IDS, "site": IDS // 8, "user": IDS // 2}
-    assert "takes one column" in ask(http, columns, {"cluster_id": ["site", "user"]})["detail"]
+def test_a_list_of_columns_is_one_key_and_never_a_list_of_labels(http):
+    columns = FULL | {"trajectory_id": IDS, "site": IDS // 8, "user": IDS % 2}
+    assert ask(http, columns, {"cluster_id": ["site", "user"]})["n_clusters"] == 10
+    assert "takes one column" in ask(http, columns, {"action": ["site", "user"]})["detail"]

@@ -1,0 +1,61 @@
+"""Episodes whose record stops before they did, and the weights that make up for them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from estimators.arrays import Bools, Floats, Ints
+from estimators.data import checks
+from estimators.data.grouping import Grouping
+from estimators.fields import ENDINGS
+
+
+def read_flags(given: Mapping[str, Any], n_rows: int) -> dict[str, Bools]:
+    """Those of `done`, `terminated` and `truncated` that are given, one flag a row."""
+    flags = {}
+    for name in filter(given.__contains__, ENDINGS):
+        values = checks.numeric(name, given[name], (1, 2) if name == "done" else (1,))
+        checks.same_length(name, values, n_rows, "reward")
+        checks.refuse(
+            name, values, (values != 0) & (values != 1), "is neither true (1) nor false (0)"
+        )
+        columns = values.reshape(n_rows, -1) != 0
+        flags[name] = np.asarray(columns.any(axis=1))
+        if columns.shape[1] == 2:
+            flags["terminated"], flags["truncated"] = columns.T
+    return flags
+
+
+def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:
+    """Which episodes went on after their last row. A flag that is never true says nothing."""
+    ends = np.cumsum(rows.lengths) - 1
+    ends, last = ends if rows.order is None else rows.order[ends], {}
+    for name, column in flags.items():
+        inside, last[name] = column.copy(), column[ends]
+        inside[ends] = False
+        checks.refuse(
+            name, column, inside, "ends an episode, but later rows belong to the same one"
+        )
+    cut = last.get("truncated", np.zeros(len(ends), dtype=bool))
+    ended = last.get("done", last.get("terminated"))
+    if ended is not None and (ended.any() or cut.any()):
+        cut = cut | ~ended
+    return cut & ~last["terminated"] if "terminated" in last else cut
+
+
+def censoring_weights(lengths: Ints, cut: Bools, sample: Floats | None) -> Floats | None:
+    """The sample weights, with each episode that was cut short of the longest left out and the
+    others weighted by 1 / their chance of not being cut (Robins and Rotnitzky, 1992).
+
+    That chance is Kaplan and Meier's (1958), so the cut must not depend on how an episode went.
+    None if no episode is cut short.
+    """
+    weights = np.ones(len(lengths)) if sample is None else sample
+    horizon = int(lengths[weights > 0].max())
+    cut, lengths = cut & (lengths < horizon) & (weights > 0), np.minimum(lengths, horizon)
+    if not cut.any():
+        return None
+    longer = np.cumsum(np.bincount(lengths, weights)[::-1])[::-1][1:]
+    stopped = np.bincount(lengths, weights * cut)[:-1]
+    return np.asarray(weights * ~cut * np.cumprod(1 + stopped / longer)[lengths - 1])

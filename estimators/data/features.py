@@ -1,0 +1,60 @@
+"""From a raw table of features to numbers: text is a category, and a gap is a fact of its own."""
+
+from numbers import Real
+
+import numpy as np
+
+from estimators.arrays import Array, Coded, Floats, encode
+from estimators.data import checks
+from estimators.errors import DataError
+
+# Rarer categories than these share the row of zeros.
+MOST_CATEGORIES = 50
+_MOST_CELLS = 500_000_000
+
+
+def feature_matrix(field: str, values: object) -> Floats:
+    """A missing cell is NaN, None or empty text. It gets its column's median, and a column is added
+    that marks it: that a test was never ordered can say more than its result.
+    """
+    if not isinstance(values, np.ndarray):
+        values = np.array(values, dtype=object)
+        if values.ndim == 1 and any(isinstance(row, list | tuple | np.ndarray) for row in values):
+            raise DataError(field, "has rows of unequal length")
+    if values.dtype.kind in "OUT" and values.size and values.ndim in (1, 2):
+        columns = values.reshape(len(values), -1).T
+        values = np.column_stack([_column(field, x, place) for place, x in enumerate(columns)])
+    matrix = checks.floats(field, values, (2, 1))
+    matrix = matrix.reshape(len(matrix), -1)
+    if checks.within(matrix):
+        return matrix
+    gaps = np.isnan(matrix)
+    filled = checks.matrix(field, np.where(gaps, 0, matrix))
+    partial = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
+    for place in partial:
+        filled[gaps[:, place], place] = np.median(matrix[~gaps[:, place], place])
+    return np.column_stack([filled, gaps[:, partial]])
+
+
+def indicators(field: str, categories: Coded) -> Array:
+    """A column of 0 and 1 for each of the commonest categories."""
+    commonest = np.argsort(-np.bincount(categories.codes), kind="stable")[:MOST_CATEGORIES]
+    if len(categories) * len(commonest) > _MOST_CELLS:
+        problem = "has too many categories for a log this long: merge some, or give them as state"
+        raise DataError(field, problem, kind="too_large")
+    return np.equal.outer(categories.codes, np.sort(commonest)).view(np.int8)
+
+
+def _column(field: str, cells: Array, place: int) -> Array:
+    listed = [None if isinstance(x, str) and not x.strip() else x for x in cells.tolist()]
+    listed = [None if isinstance(x, float) and np.isnan(x) else x for x in listed]
+    text = isinstance(next((x for x in listed if x is not None), None), str)
+    for row, cell in enumerate(listed):
+        if cell is not None and not isinstance(cell, str if text else Real | np.bool_):
+            wanted = "text, as its column's first cell is" if text else "a number"
+            raise DataError(field, f"{str(cell)[:40]!r} is not {wanted}", row, place)
+    if text:
+        return indicators(
+            field, encode(np.array([x or "" for x in listed], np.dtypes.StringDType()))
+        )
+    return np.array(listed, dtype=np.float64)
