@@ -23,10 +23,7 @@ EXACT = {
 def integrate(client, seed):
     """An estimate of each number in `EXACT`."""
     x, densities = two_bumps(np.random.default_rng(seed), DRAWS)
-    mean, sine = (
-        client.expect({"value": f, **densities}, random_state=seed, n_bootstrap_samples=1000)
-        for f in (x, np.sin(x))
-    )
+    mean, sine = (client.expect({"value": f, **densities}) for f in (x, np.sin(x)))
     return mean.normalizing_constant, mean.ordinary, sine.ordinary, mean.weighted
 
 
