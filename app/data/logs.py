@@ -16,6 +16,8 @@ from app.errors import ServiceError
 from estimators import DataError, Grouping, Log, make_log
 from estimators.fields import CHOICE, DIST, Q_MATRIX, STATES
 
+_CUT = re.compile("trunc|censor|timed?.?out|time.?limit", re.IGNORECASE)
+
 
 def load_log(source: Source, data: LoggedFields, wanted: Wanted) -> Log:
     """The log, with only the stored columns that the analysis reads.
@@ -86,10 +88,14 @@ def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
 
 
 def _order_done(source: Source, fields: dict[str, Any]) -> None:
-    """The second column of `done` is `truncated`, unless the names say that the first is."""
+    """Of stored columns in `done`, only one whose name says so is `truncated`. Others, such as
+    death and discharge, are all real endings.
+    """
     names = source.columns.get("done", []) if "done" in fields else []
-    if [bool(re.search("trunc|time", name, re.IGNORECASE)) for name in names] == [True, False]:
-        fields["done"] = fields["done"][:, ::-1]
+    if len(names) > 1 and fields["done"].shape[1] == len(names):
+        cuts = np.array([bool(_CUT.search(name)) for name in names])
+        flags = fields["done"]
+        fields["done"] = np.column_stack([flags[:, ~cuts].any(axis=1), flags[:, cuts].any(axis=1)])
 
 
 def _note_censored(source: Source, log: Log) -> None:

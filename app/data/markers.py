@@ -1,7 +1,6 @@
 """How a stored dataset's rows form episodes, and whether its other columns agree."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from app.data.limits import MAX_STEPS
 from app.data.schemas import LoggedFields
 from app.data.source import Source
+from app.datasets.errors import EMPTY
 from estimators import Grouping, by_id
 from estimators.arrays import Array, Bools, Coded
 from estimators.errors import DataError
@@ -81,7 +81,7 @@ def stored_endings(
     """The stored flags that the request left out, if they agree with the episodes and may show that
     one was cut short.
     """
-    short = rows.lengths < rows.lengths.max()
+    short, n_rows = rows.lengths < rows.lengths.max(), rows.lengths.sum()
     if source.dataset is None or not short.any():
         return {}
     ends, flags = (np.cumsum(rows.lengths) - 1)[short], {}
@@ -89,12 +89,26 @@ def stored_endings(
     for name in ENDINGS:
         if name in used or name in data.model_fields_set or not source.has(name):
             continue
-        with suppress(DataError):
-            column = source.read(name, name, "flags")
-            if column.shape == (rows.lengths.sum(),) and _contradiction(source, name, rows) is None:
-                flags[name] = column
+        column = _stored_flags(source, name)
+        if (
+            column is not None
+            and column.shape == (n_rows,)
+            and _contradiction(source, name, rows) is None
+        ):
+            flags[name] = column
     cut = any((column[ends] == (name == "truncated")).any() for name, column in flags.items())
-    return flags if cut else {}
+    return flags if cut or not {*used}.isdisjoint(ENDINGS) else {}
+
+
+def _stored_flags(source: Source, name: str) -> Bools | None:
+    """None for a column that holds something else. One with a gap may hide a cut, so is refused."""
+    try:
+        return source.read(name, name, "flags")  # type: ignore[no-any-return]
+    except DataError as error:
+        if error.message == EMPTY:
+            problem = f"the cell is empty. Write 0 or 1 in every row, or set {name} to null"
+            raise DataError(name, problem, error.row) from None
+        return None
 
 
 def _contradiction(source: Source, name: str, rows: Grouping) -> int | None:

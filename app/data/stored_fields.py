@@ -66,8 +66,12 @@ def choose_fields(
     if source.dataset is None:
         return source.named(data)
     stored = ["reward", "pscore", "action", *DESIGN, *first_stored(source, data, _MARKERS)]
-    if source.named(data, stored).keys().isdisjoint(_MARKERS):
-        stored += ENDINGS[1:]
+    # One stored flag alone may miss half of the endings, or mean something else.
+    pair = ENDINGS[1:]
+    if source.named(data, stored).keys().isdisjoint(_MARKERS) and source.named(
+        data, pair
+    ).keys() >= {*pair}:
+        stored += pair
     if "trajectory_id" in source.named(data, stored):
         stored.append("step")
     if isinstance(data, Data):

@@ -58,11 +58,16 @@ def text_features(column: StoredColumn, files: ColumnFiles) -> dict[str, Array]:
     if numbers.all() and column.fault:  # Its points may be thousands separators.
         raise DataError(column.name, column.fault.message, column.fault.row)
     if (numbers | gaps | _matches(labels, MISSING_AMONG_NUMBERS)).all():
+        grouped, pointed = _matches(labels, r"^-?[1-9]\d{0,2}\.\d{3}$"), _matches(labels, r"\d\.")
+        if (grouped == pointed).all() and _matches(labels, r"^-?\d{3}$").any():
+            why = "may have a thousands separator, as other cells have no point. Remove it"
+            _refuse(column.name, codes, labels, grouped, why)
         values = np.full(len(labels), np.nan)
         values[numbers] = as_numpy(labels.filter(numbers).cast(pa.float64()))
         return {"values": values[codes]}
     # A slip among numbers, or a list in each cell, must not turn a measurement into categories.
-    if 2 * _matches(labels, r"^[^\pL]*\d[^\pL]*$")[codes].sum() > (~gaps[codes]).sum():
+    measured = numbers if len(labels) <= 50 else _matches(labels, r"^[^\pL]*\d[^\pL]*$")
+    if 2 * measured[codes].sum() > (~gaps[codes]).sum():
         unfit = ~(numbers | gaps)
         _refuse(
             column.name, codes, labels, unfit, "is not a plain number, as a measurement must be"

@@ -23,7 +23,11 @@ def read_flags(given: Mapping[str, Any], n_rows: int) -> dict[str, Bools]:
         columns = values.reshape(n_rows, -1) != 0
         flags[name] = np.asarray(columns.any(axis=1))
         if columns.shape[1] == 2:
-            flags["terminated"], flags["truncated"] = columns.T
+            first, flags["truncated"] = columns.T
+            if not (
+                columns[:, 1].any() and first[columns[:, 1]].all()
+            ):  # Else it is `done` itself.
+                flags["terminated"] = first
     return flags
 
 
@@ -37,11 +41,15 @@ def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:
         checks.refuse(
             name, column, inside, "ends an episode, but later rows belong to the same one"
         )
-    cut = last.get("truncated", np.zeros(len(ends), dtype=bool))
-    ended = last.get("done", last.get("terminated"))
-    if ended is not None and (ended.any() or cut.any()):
-        cut = cut | ~ended
-    return cut & ~last["terminated"] if "terminated" in last else cut
+    last, never = (
+        {name: flag for name, flag in last.items() if flag.any()},
+        np.zeros(len(ends), bool),
+    )
+    terminated = last.get("terminated", never)
+    if "truncated" in last:
+        unfinished = ~(last.get("done", never) | terminated) if len(last) > 1 else never
+        return (last["truncated"] | unfinished) & ~terminated
+    return ~last.get("terminated", last.get("done", ~never))
 
 
 def censoring_weights(lengths: Ints, cut: Bools, sample: Floats | None) -> Floats | None:

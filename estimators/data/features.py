@@ -1,5 +1,6 @@
 """From a raw table of features to numbers: text is a category, and a gap is a fact of its own."""
 
+import re
 from numbers import Real
 
 import numpy as np
@@ -11,11 +12,13 @@ from estimators.errors import DataError
 # Rarer categories than these share the row of zeros.
 MOST_CATEGORIES = 50
 _MOST_CELLS = 500_000_000
+_GAPS = {"", "nan", "NaN", "NA", "N/A", "<NA>", "null"}
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 def feature_matrix(field: str, values: object) -> Floats:
-    """A missing cell is NaN, None or empty text. It gets its column's median, and a column is added
-    that marks it: that a test was never ordered can say more than its result.
+    """A gap is NaN, None, empty or "NA". It gets its column's median, and a column is added that
+    marks it: that a test was never ordered can say more than its result.
     """
     if not isinstance(values, np.ndarray):
         values = np.array(values, dtype=object)
@@ -38,7 +41,14 @@ def feature_matrix(field: str, values: object) -> Floats:
 
 def indicators(field: str, categories: Coded) -> Array:
     """A column of 0 and 1 for each of the commonest categories."""
-    commonest = np.argsort(-np.bincount(categories.codes), kind="stable")[:MOST_CATEGORIES]
+    counts = np.bincount(categories.codes)
+    commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    if counts[commonest].sum() < 0.75 * len(categories):
+        problem = (
+            f"has {np.count_nonzero(counts):,} different texts, too many for a category. If they"
+            " are measurements or times, give plain numbers; if they are ids, leave them out"
+        )
+        raise DataError(field, problem)
     if len(categories) * len(commonest) > _MOST_CELLS:
         problem = "has too many categories for a log this long: merge some, or give them as state"
         raise DataError(field, problem, kind="too_large")
@@ -46,15 +56,17 @@ def indicators(field: str, categories: Coded) -> Array:
 
 
 def _column(field: str, cells: Array, place: int) -> Array:
-    listed = [None if isinstance(x, str) and not x.strip() else x for x in cells.tolist()]
-    listed = [None if isinstance(x, float) and np.isnan(x) else x for x in listed]
+    listed = [None if x is None or str(x).strip() in _GAPS else x for x in cells.tolist()]
     text = isinstance(next((x for x in listed if x is not None), None), str)
     for row, cell in enumerate(listed):
         if cell is not None and not isinstance(cell, str if text else Real | np.bool_):
             wanted = "text, as its column's first cell is" if text else "a number"
             raise DataError(field, f"{str(cell)[:40]!r} is not {wanted}", row, place)
-    if text:
-        return indicators(
-            field, encode(np.array([x or "" for x in listed], np.dtypes.StringDType()))
-        )
-    return np.array(listed, dtype=np.float64)
+    if not text:
+        try:
+            return np.array(listed, dtype=np.float64)
+        except OverflowError:
+            raise DataError(field, "holds an integer that is too large", None, place) from None
+    if all(_NUMBER.fullmatch(x) for x in listed if x is not None):
+        raise DataError(field, "holds numbers as text: send them without quotes", None, place)
+    return indicators(field, encode(np.array([x or "" for x in listed], np.dtypes.StringDType())))

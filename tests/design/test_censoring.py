@@ -107,6 +107,11 @@ def test_the_route_takes_the_flags_and_says_what_it_left_out(http):
         ("trajectory_id done", ["--done", "none"], 0.56),
         ("done timeouts", ["--done", "done,timeouts"], 0.8),
         ("done timeouts", ["--done", "timeouts,done"], 0.8),
+        ("done discharged", ["--done", "done,discharged"], 0.56),
+        ("trajectory_id terminated done=either", [], 0.8),
+        ("trajectory_id terminated done=never", [], 0.8),
+        ("done=either truncated", ["--done", "done,truncated"], 0.8),
+        ("trajectory_id terminated=either truncated", ["--truncated", "truncated"], 0.56),
     ],
 )
 def test_episodes_of_a_file_that_are_still_running(ope, stored, flags, value):
@@ -114,8 +119,23 @@ def test_episodes_of_a_file_that_are_still_running(ope, stored, flags, value):
     step, ids = np.concatenate([np.arange(n) for n in lengths]), np.repeat(np.arange(1000), lengths)
     stopped = (step == lengths[ids] - 1) & (step < 9)
     columns = {"trajectory_id": ids, "step": step, "done": step == 9, "terminated": step == 9}
-    columns |= {"truncated": stopped, "timeouts": stopped}
+    columns |= {"truncated": stopped, "timeouts": stopped, "discharged": stopped}
+    columns |= {"either": stopped | (step == 9), "never": step < 0}
     reward = {"reward": 1 * ((step == 9) & (ids % 5 > 0))}
-    pd.DataFrame({name: columns[name] for name in stored.split()} | reward | ONLY).to_csv("log.csv")
+    pd.DataFrame(
+        {x.split("=")[0]: columns[x.split("=")[-1]] for x in stored.split()} | reward | ONLY
+    ).to_csv("log.csv")
     result = ope("estimate", "log.csv", *flags, "--json").json
     assert [row["value"] for row in result["estimates"]] == pytest.approx([value] * 4)
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        ({"terminated": [0, 0, 0, 1], "timeout": [0, 1, 0, 0]}, "how rows form episodes"),
+        ({"trajectory_id": [0, 1, 1, 2], "truncated": [1, None, None, None]}, "Write 0 or 1"),
+    ],
+)
+def test_flags_that_may_hide_a_cut_are_refused(ope, columns, words):
+    pd.DataFrame(columns | {"reward": 1} | ONLY).to_csv("log.csv")
+    assert words in " ".join(ope("estimate", "log.csv").err.split())

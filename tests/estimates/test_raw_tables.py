@@ -74,3 +74,36 @@ def test_several_columns_make_one_state(ope):
     assert values == pytest.approx(
         {"medical|0": 2, "medical|1": 1, "surgical|0": 3, "surgical|1": 2}
     )
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [
+        (lambda i: f"{i} mg", "too many for a category"),
+        (lambda i: "not measured" if i % 5 < 3 else str(i), "too many for a category"),
+        (lambda i: ["", "602", f"2.{i:03}"][i % 3], "thousands separator"),
+    ],
+)
+def test_measurements_that_are_not_plain_numbers_are_refused(ope, cell, words):
+    patients(900).assign(dose=list(map(cell, range(900)))).to_csv("log.csv")
+    error = ope("estimate", "log.csv", "--state-features", "dose", *FLAGS[:-1]).err
+    assert words in " ".join(error.split())
+
+
+def test_bands_with_no_letters_are_categories(ope):
+    frame = patients()
+    frame.assign(unit=np.where(frame["unit"] == "medical", "18-64", "65+")).to_csv("log.csv")
+    result = ope("estimate", "log.csv", "--state-features", "unit,lactate", *FLAGS).json
+    assert model_value(result) == truth(frame)
+
+
+@pytest.mark.parametrize("rows", [[["1"], ["2.5"]], [[10**400], [None]]])
+def test_quoted_and_enormous_numbers_are_refused(rows):
+    with pytest.raises(DataError, match=r"quotes|too large"):
+        make_log(step_per_trajectory=1, reward=[0, 1], state_features=rows)
+
+
+@pytest.mark.parametrize("gap", [None, "NA", pd.NA, np.nan])
+def test_a_gap_gets_the_median_and_a_mark(gap):
+    log = make_log(step_per_trajectory=1, reward=[0, 1, 2], state_features=[[gap], [1], [3]])
+    assert log.state_features.tolist() == [[2, 1], [1, 0], [3, 0]]
