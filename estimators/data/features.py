@@ -20,11 +20,13 @@ def feature_matrix(field: str, values: object) -> Floats:
     """A gap is NaN, None, empty or "NA". It gets its column's median, and a column is added that
     marks it: that a test was never ordered can say more than its result.
     """
-    if not isinstance(values, np.ndarray):
-        values = np.array(values, dtype=object)
-        if values.ndim == 1 and any(isinstance(row, list | tuple | np.ndarray) for row in values):
-            raise DataError(field, "has rows of unequal length")
-    if values.dtype.kind in "OUT" and values.size and values.ndim in (1, 2):
+    try:
+        plain = np.asarray(values)
+    except ValueError:
+        raise DataError(field, "has rows of unequal length") from None
+    # Only a table that is not all numbers is read cell by cell, with each cell's own type.
+    values = np.array(values, dtype=object) if plain.dtype.kind in "OUT" else plain
+    if values.dtype == object and values.size and values.ndim in (1, 2):
         columns = values.reshape(len(values), -1).T
         values = np.column_stack([_column(field, x, place) for place, x in enumerate(columns)])
     matrix = checks.floats(field, values, (2, 1))
