@@ -71,6 +71,11 @@ def magnitude(values: Floats) -> float:
     return float(max(values.max(), -values.min())) or 1.0
 
 
+def rounding_within(ends: Range) -> float:
+    """A difference between sums in this range that floating point alone may make."""
+    return 1e-11 * max(-ends[0], ends[1])
+
+
 def spread(values: Floats) -> float:
     """The sample standard deviation, also of values whose squares are past float64."""
     if not (scale := magnitude(values)) < np.inf:

@@ -100,7 +100,7 @@ def _order_done(source: Source, fields: dict[str, Any]) -> None:
 
 def _note_censored(source: Source, log: Log) -> None:
     if log.given and (count := log.given.n_censored):
-        source.note(
+        source.notes.append(
             f"Cut short, and so left out: {count:,} of the episodes. They are truncated, or never"
             " done. The others are weighted to stand for them, which is right if the cut did not"
             " depend on how an episode went. If these really ended, mark them as terminated."

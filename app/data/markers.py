@@ -84,8 +84,7 @@ def stored_endings(
     short, n_rows = rows.lengths < rows.lengths.max(), rows.lengths.sum()
     if source.dataset is None or not short.any():
         return {}
-    ends, flags = (np.cumsum(rows.lengths) - 1)[short], {}
-    ends = ends if rows.order is None else rows.order[ends]
+    ends, flags = rows.last_rows()[short], {}
     for name in ENDINGS:
         if name in used or name in data.model_fields_set or not source.has(name):
             continue

@@ -59,10 +59,6 @@ class Source:
         omitted = [name for name in stored if name not in data.model_fields_set and self.has(name)]
         return {name: name for name in omitted} | {k: v for k, v in data if v is not None}
 
-    def note(self, text: str) -> None:
-        """Once, though a log may be loaded twice."""
-        self.notes += [text] * (text not in self.notes)
-
     def has(self, name: str) -> bool:
         return self.dataset is not None and self.dataset.find(name) is not None
 

@@ -31,7 +31,7 @@ def suspected_clusters(source: Source, log: Log) -> Array | Coded | None:
             f"Episodes that share a value of column {name[:80]!r} have alike returns. If they share"
             " a user or a site, give that column as cluster_id; if not, set cluster_id to null."
         )
-        source.note(note)
+        source.notes.append(note)
         return column if _UNIT.search(name) else None
     return None
 

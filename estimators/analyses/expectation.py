@@ -20,7 +20,6 @@ from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.overlap import Overlap
 from estimators.diagnostics.rules import COLLAPSED_SIZE, Findings, Reliability, judge, verdict
 from estimators.diagnostics.wording import Explanation, Wording, explain
-from estimators.errors import require
 from estimators.inference.infer import infer
 from estimators.inference.interval import Method
 from estimators.inference.methods import check_method, inference_cost
@@ -103,7 +102,7 @@ def expectation(
 
 def plan_expectation(draws: Draws, method: Method, seed: int) -> Task[Expectations]:
     check_method(method, get_args(ExpectationMethod))
-    require(confounding=(method.confounding == 1, "be left out: it applies to a policy's value"))
+    method.refuse_confounding()
     preparing = cost(calls=10, sorted=1.5 * len(draws.value))
     return Task(
         lambda _, resampling: _expectations(draws, method, seed, resampling),

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from estimators.arrays import Floats, Range, magnitude
+from estimators.arrays import Floats, Range, magnitude, rounding_within
 from estimators.caching import cached
 from estimators.core.tail import mean_excess, tail_size
 from estimators.data.design import Design
@@ -112,7 +112,7 @@ class Outcomes(Moments):
     @property
     def constant(self) -> bool:
         low, high = self.range
-        return high - low <= 1e-11 * max(-low, high)
+        return high - low <= rounding_within(self.range)
 
     @cached
     def beyond(self) -> Range:

@@ -181,6 +181,16 @@ class Arithmetic(Statistic):
         return self.apply(self.left.evaluate(of), self.right.evaluate(of))
 
 
+def operands(statistic: Statistic, slope: float = 1.0) -> Iterator[tuple[float, Statistic]]:
+    """Each operand that is not a constant, with the statistic's derivative by it."""
+    if isinstance(statistic, Arithmetic):
+        left, right = statistic.slopes
+        yield from operands(statistic.left, slope * left)
+        yield from operands(statistic.right, slope * right)
+    elif not isinstance(statistic, Constant):
+        yield slope, statistic
+
+
 def substituted(
     statistic: Statistic, by: Callable[[Statistic, float], Statistic], slope: float = 1.0
 ) -> Statistic:

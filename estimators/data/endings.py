@@ -24,27 +24,23 @@ def read_flags(given: Mapping[str, Any], n_rows: int) -> dict[str, Bools]:
         flags[name] = np.asarray(columns.any(axis=1))
         if columns.shape[1] == 2:
             first, flags["truncated"] = columns.T
-            if not (
-                columns[:, 1].any() and first[columns[:, 1]].all()
-            ):  # Else it is `done` itself.
+            # A first column that is true at every cut is `done` itself.
+            if not (columns[:, 1].any() and first[columns[:, 1]].all()):
                 flags["terminated"] = first
     return flags
 
 
 def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:
     """Which episodes went on after their last row. A flag that is never true says nothing."""
-    ends = np.cumsum(rows.lengths) - 1
-    ends, last = ends if rows.order is None else rows.order[ends], {}
+    ends, last = rows.last_rows(), {}
     for name, column in flags.items():
         inside, last[name] = column.copy(), column[ends]
         inside[ends] = False
         checks.refuse(
             name, column, inside, "ends an episode, but later rows belong to the same one"
         )
-    last, never = (
-        {name: flag for name, flag in last.items() if flag.any()},
-        np.zeros(len(ends), bool),
-    )
+    last = {name: flag for name, flag in last.items() if flag.any()}
+    never = np.zeros(len(ends), dtype=bool)
     terminated = last.get("terminated", never)
     if "truncated" in last:
         unfinished = ~(last.get("done", never) | terminated) if len(last) > 1 else never

@@ -20,6 +20,11 @@ class Grouping:
     order: Ints | None = None
     ids: Array | None = None
 
+    def last_rows(self) -> Ints:
+        """The caller's row at which each episode ends."""
+        ends: Ints = np.cumsum(self.lengths) - 1
+        return ends if self.order is None else self.order[ends]
+
     def sorted(self, columns: dict[str, Any]) -> dict[str, Any]:
         """Columns of the caller's rows, in episode order."""
         if (order := self.order) is None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from estimators.arrays import Range, magnitude, spread
+from estimators.arrays import Range, magnitude, rounding_within, spread
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
@@ -123,8 +123,7 @@ class Evidence:
 
     @cached
     def rounding(self) -> float:
-        """A difference between returns that floating point alone may make."""
-        return 1e-11 * max(-self.returns[0], self.returns[1])
+        return rounding_within(self.returns)
 
     @cached
     def _possible_returns(self) -> Range:

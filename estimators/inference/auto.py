@@ -192,9 +192,9 @@ def outlasting_reaches(
 ) -> tuple[Numbers, Numbers]:
     """With no time limit, the target's episodes may outlast the log's. Those that do start afresh,
     and earn the whole value again, or what the longest were still earning if that is less.
-    Their share shows in the weight that is `missing` at the last
-    step, or else in the weight that the longest episodes had gathered: so few may be a third of
-    what is due.
+
+    Their share shows in the weight that is `missing` at the last step, or else in the weight that
+    the longest episodes had gathered: so few may be a third of what is due.
     """
     discount = gamma**longest.length * longest.open_ended
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,6 +1,6 @@
 """`auto` for any statistic: what outcomes it weighs, with what shares, and what weight it lacks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from estimators.arrays import Floats, Range, finite, magnitude
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
 from estimators.core.outcomes import Outcomes, Weighty, weighted_moments
-from estimators.core.statistic import DIVIDE, Arithmetic, Constant, Statistic
+from estimators.core.statistic import DIVIDE, Arithmetic, Statistic, operands
 from estimators.core.terms import Mean, WeightedMean
 from estimators.core.weights import Weights
 from estimators.data.design import Design
@@ -35,7 +35,7 @@ class _Part(NamedTuple):
 
 
 def auto(statistic: Statistic, method: Method) -> Interval:
-    centre, error, leaves = statistic.centre, statistic.std_error, list(_leaves(statistic, 1.0))
+    centre, error, leaves = statistic.centre, statistic.std_error, list(operands(statistic))
     if not np.isfinite(error):
         return Interval(findings={"overflow": True})
     design = statistic.design
@@ -52,16 +52,6 @@ def auto(statistic: Statistic, method: Method) -> Interval:
         bounds = formula.limits(statistic.evaluator.outcomes.range, method.return_range)
     lower, upper = formula.ends(centre, below, above, bounds)
     return Interval(centre, finite(lower), finite(upper), error, "asymptotic")
-
-
-def _leaves(statistic: Statistic, slope: float) -> Iterator[tuple[float, Statistic]]:
-    """The operands, each with the statistic's derivative by it."""
-    if isinstance(statistic, Arithmetic):
-        left, right = statistic.slopes
-        yield from _leaves(statistic.left, slope * left)
-        yield from _leaves(statistic.right, slope * right)
-    elif not isinstance(statistic, Constant):
-        yield slope, statistic
 
 
 def _may_divide_by_zero(statistic: Statistic, method: Method) -> bool:

@@ -1,11 +1,11 @@
 """Every interval: of one statistic, or of all in a stack at once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 
 from estimators.core.cdf.functionals import Distance, Functional
-from estimators.core.statistic import DIVIDE, Arithmetic, Constant, Stack, Statistic
+from estimators.core.statistic import DIVIDE, Arithmetic, Constant, Stack, Statistic, operands
 from estimators.inference.bootstrap import beside, percentile_interval
 from estimators.inference.engine.replicates import Replicates, replicate
 from estimators.inference.functionals import band, functional_interval
@@ -111,9 +111,9 @@ def _together(
 def _by_operands(statistics: list[Statistic], named: Named, method: Method) -> list[Interval]:
     """Interval arithmetic, with α split evenly among the distinct operands."""
     assert named.formula is not None
-    operands = dict.fromkeys(operand for each in statistics for operand in _operands(each))
-    split = replace(method, alpha=method.alpha / len(operands))
-    known = {operand: named.formula(operand, split) for operand in operands}
+    distinct = dict.fromkeys(operand for each in statistics for _, operand in operands(each))
+    split = replace(method, alpha=method.alpha / len(distinct))
+    known = {operand: named.formula(operand, split) for operand in distinct}
 
     def bounds(statistic: Statistic) -> Interval:
         if isinstance(statistic, Constant):
@@ -132,10 +132,3 @@ def _by_operands(statistics: list[Statistic], named: Named, method: Method) -> l
         return Interval(statistic.centre, min(ends), max(ends), statistic.std_error, "asymptotic")
 
     return list(map(bounds, statistics))
-
-
-def _operands(statistic: Statistic) -> Iterator[Statistic]:
-    if isinstance(statistic, Arithmetic):
-        yield from (*_operands(statistic.left), *_operands(statistic.right))
-    elif not isinstance(statistic, Constant):
-        yield statistic

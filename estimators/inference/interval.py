@@ -38,6 +38,10 @@ class Method:
             confounding=(1 <= self.confounding <= MOST_CONFOUNDING, "lie between 1 and a million"),
         )
 
+    def refuse_confounding(self) -> None:
+        """For an analysis whose intervals cannot allow for it."""
+        require(confounding=(self.confounding == 1, "be left out: it applies to a policy's value"))
+
     @property
     def n_resamples(self) -> int:
         return RESAMPLES if self.n_bootstrap_samples is None else self.n_bootstrap_samples

@@ -83,11 +83,11 @@ def plan_distributions(
             settings.resamples or settings.ci is None,
             'be "auto", "bootstrap", or null for points only',
         ),
-        confounding=(settings.confounding == 1, "be left out: it applies to a policy's value"),
         levels=(len(levels) and all(0 < level <= 1 for level in levels), "lie in (0, 1]"),
         max_cdf_rows=(asked.max_cdf_rows >= 2, "be at least 2"),
         estimators=(estimators is None or len(estimators), "name at least one, or be left out"),
     )
+    settings.refuse_confounding()
     policy = checked_target(log, settings)
     supplied = None if asked.return_model is None else supplied_model(policy, asked.return_model)
     kind = model_kind(policy, supplied)

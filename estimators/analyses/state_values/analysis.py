@@ -15,7 +15,7 @@ from estimators.analyses.state_values.results import (
 )
 from estimators.analyses.state_values.tables import Keys, Table, check_table_size
 from estimators.analyses.task import Task
-from estimators.arrays import Array, Coded, Floats, Range
+from estimators.arrays import Array, Coded, Floats, Range, rounding_within
 from estimators.core.visits.passes import summarise
 from estimators.core.visits.sums import Sums
 from estimators.core.visits.visits import Pairs, Visit, actions_of, names, states_of
@@ -77,8 +77,8 @@ def plan_state_values(
     require(
         visit=(visit in get_args(Visit), 'be "first" or "every"'),
         ci=(settings.ci in ("auto", "score", None), 'be "auto", "score", or null for no interval'),
-        confounding=(settings.confounding == 1, "be left out: it applies to a policy's value"),
     )
+    settings.refuse_confounding()
     states, policy = states_of(log), _checked_target(log)
     with_actions = log.action is not None and not log.continuous
     earlier = (
@@ -162,7 +162,7 @@ def _verdicts(
 ) -> list[Verdict]:
     sums, seen, stated = rows.sums, rows.seen, settings.return_range
     n, size = sums.units, sums.effective_sample_size
-    constant = stated is None and seen[1] - seen[0] <= 1e-11 * max(-seen[0], seen[1])
+    constant = stated is None and seen[1] - seen[0] <= rounding_within(seen)
     findings = {
         "units": n,
         **size_findings(n, size, sums.weight),
