@@ -27,7 +27,7 @@ from estimators.analyses.expectation import (
 from estimators.analyses.improve.analysis import improve, plan_improvement
 from estimators.analyses.improve.results import HOLDOUT, Improvement
 from estimators.analyses.preparation import fields_read
-from estimators.analyses.settings import Auto, Settings
+from estimators.analyses.settings import MOST_HORIZON, Auto, Settings
 from estimators.analyses.state_values.analysis import plan_state_values, state_values
 from estimators.analyses.state_values.results import (
     FORMAT_VERSIONS,
@@ -75,6 +75,7 @@ __all__ = [
     "LEVELS",
     "METHODS",
     "MOST_CONFOUNDING",
+    "MOST_HORIZON",
     "OTHER_VERSION",
     "REASONS",
     "RESAMPLES",

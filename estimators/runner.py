@@ -45,6 +45,21 @@ class Runner:
         edges = [done / (sum(sizes) or 1) for done in accumulate(sizes, initial=0.0)]
         return [self.stage(*ends) for ends in pairwise(edges)]
 
+    def run_each(self, works: Sequence[Callable[[Self], Result]]) -> list[Result]:
+        """Unlike works, side by side. Each gets a runner, and progress is their mean."""
+        done, lock = [0.0] * len(works), threading.Lock()
+
+        def run(index: int) -> Result:
+            def progress(fraction: float) -> None:
+                with lock:
+                    done[index] = max(done[index], fraction)
+                    self.progress(sum(done) / len(done))
+
+            return works[index](replace(self, progress=progress))
+
+        with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(run, range(len(works))))
+
     def run_blocks(self, work: Callable[[int], Floats], blocks: range) -> Floats:
         """The rows of `work(block)` for each block, in order."""
         parts = []

@@ -20,9 +20,9 @@ class Fit(Schema):
     """How missing predictions and weights are fitted from `state` or `state_features`."""
 
     value_method: ValueMethod = Field(
-        FitOptions.value_method,
-        description="The model of Q̂. `tabular` reads `state`; `ridge` and `boosting` read "
-        "`state_features`, and `auto` keeps the one with the lower held-out error.",
+        "auto",
+        description="The model of Q̂. `tabular` reads `state`; `ridge`, `boosting` and `dynamics` "
+        "read `state_features`, and `auto` chooses or blends them by held-out error.",
     )
     weight_method: WeightMethod = Field(
         FitOptions.weight_method,

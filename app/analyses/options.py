@@ -13,6 +13,7 @@ from estimators import (
     LARGEST,
     METHODS,
     MOST_CONFOUNDING,
+    MOST_HORIZON,
     RESAMPLES,
     SMALLEST_ALPHA,
     Auto,
@@ -60,8 +61,15 @@ class Resampling(Schema):
 
 
 class Weighting(Discounting):
-    """How the importance ratios are made, and what is fitted."""
+    """What is valued, how the importance ratios are made, and what is fitted."""
 
+    horizon: (
+        Annotated[int, Field(ge=1, le=MOST_HORIZON)] | Literal["infinite", "average"] | None
+    ) = Field(
+        None,
+        description="How many steps count: by default, those of the longest episode. `infinite`"
+        " needs gamma below 1, and `average` is the long-run reward per step.",
+    )
     kernel: Kernel | None = Field(
         None, description='For a deterministic continuous target; "gaussian" by default.'
     )

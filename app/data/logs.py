@@ -99,7 +99,8 @@ def _order_done(source: Source, fields: dict[str, Any]) -> None:
 
 
 def _note_censored(source: Source, log: Log) -> None:
-    if log.given and (count := log.given.n_censored):
+    if log.uncut:
+        count = log.uncut.episodes.n - log.episodes.n
         source.notes.append(
             f"Cut short, and so left out: {count:,} of the episodes. They are truncated, or never"
             " done. The others are weighted to stand for them, which is right if the cut did not"

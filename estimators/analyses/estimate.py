@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+import numpy as np
+
 from estimators.arrays import finite
 from estimators.core.formula import PolicyValue
 from estimators.core.statistic import Statistic
-from estimators.data.log import Log
+from estimators.data.log import Horizon, Log
 from estimators.diagnostics.rules import Findings, Reliability, Verdict, judge
 from estimators.inference.interval import Guarantee, Interval, Method
 
@@ -92,7 +94,16 @@ class OfLog:
     n_clusters: int = about("The independent units: the clusters or, without any, the episodes.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class OfHorizon(OfLog):
+    # Results that were stored without one have none.
+    horizon: Horizon | None = about("The steps that the values count.", default=None)
+
+
 def sizes(log: Log) -> dict[str, Any]:
     """The fields of `OfLog`."""
-    episodes = log.episodes
-    return {"n_trajectories": episodes.n, "n_steps": episodes.n_steps, "n_clusters": log.design.n}
+    episodes, opening = log.episodes, log.opening
+    # Each later piece of an episode repeats a row of the one before.
+    later = 0 if opening is None else int(np.count_nonzero(~opening))
+    counts = episodes.n - later, episodes.n_steps - later, log.design.n
+    return dict(zip(("n_trajectories", "n_steps", "n_clusters"), counts, strict=True))

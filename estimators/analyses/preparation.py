@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from estimators.analyses.reach import check_reach, reads_process
 from estimators.analyses.settings import Settings
 from estimators.arrays import Floats
 from estimators.core import tuning
 from estimators.core.catalogue import CATALOGUE, Estimator, look_up
 from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.rivals import contradiction
 from estimators.core.selection import Candidate
 from estimators.cost import Cost, cost
 from estimators.data import checks
@@ -18,10 +20,22 @@ from estimators.data.kernels import Kernel
 from estimators.data.log import Log
 from estimators.data.policy import Policy, Smoothed
 from estimators.diagnostics.evidence import Evidence
+from estimators.diagnostics.rules import CONTRADICTED, GRAVE_SHARE
 from estimators.errors import DataError, missing
 from estimators.fields import INITIAL, MARGINALS, PAIR_WEIGHT, Q_MATRIX, VALUES
-from estimators.nuisance.checks import check_fit, check_pscore_fit, fit_cost, pscore_cost
-from estimators.nuisance.pipeline import fit_nuisances, fit_pscore
+from estimators.nuisance.checks import (
+    check_fit,
+    check_process,
+    check_pscore_fit,
+    fit_cost,
+    process_cost,
+    pscore_cost,
+    with_some_state,
+)
+from estimators.nuisance.folds import Folds
+from estimators.nuisance.learners import is_tabular
+from estimators.nuisance.pipeline import fit_nuisances, fit_process, fit_pscore
+from estimators.nuisance.process.suiting import may_suit
 from estimators.runner import Runner
 
 
@@ -43,6 +57,16 @@ class Prepared(NamedTuple):
         return None if widths is None else widths.tolist()
 
 
+def with_pscore(log: Log, named: list[Estimator] | None, settings: Settings) -> Settings:
+    """A model's own value needs no `pscore`. One is then fitted, to check the model by."""
+    if log.pscore is None and named and all(row.weight is None for row in named):
+        settings = replace(settings, fit=replace(settings.fit, pscore=True))
+        check_pscore_fit(with_some_state(log))
+    else:
+        check_pscore(log, settings)
+    return settings
+
+
 def check_pscore(log: Log, settings: Settings) -> None:
     if settings.fit.pscore:
         check_pscore_fit(log)
@@ -50,7 +74,8 @@ def check_pscore(log: Log, settings: Settings) -> None:
         raise missing(
             "pscore",
             "is required: the chance that the logging policy gave each logged action. If it was"
-            ' not recorded, give state or state_features and set "fit": {"pscore": true}',
+            ' not recorded, give state or state_features and set "fit": {"pscore": true}, or ask'
+            " for the estimator dm",
         )
 
 
@@ -68,13 +93,6 @@ def check_kernel(policies: Collection[Policy], settings: Settings) -> None:
         raise DataError("kernel", f"must be one of {', '.join(get_args(Kernel))}")
     for policy in smoothed[:1]:
         _given_widths(policy, settings)
-
-
-def checked_target(log: Log, settings: Settings) -> Policy:
-    """The log's own target, once it is sure to have importance ratios."""
-    check_pscore(log, settings)
-    check_kernel([policy := log.need_target()], settings)
-    return policy
 
 
 def _given_widths(policy: Policy, settings: Settings) -> Floats | None:
@@ -102,6 +120,8 @@ def allowed_estimators(
 ) -> list[Estimator]:
     """The named estimators, once it is sure that they can run; by default, all that can."""
     if named is None:
+        if policy.log.outlook:
+            check_process(policy, settings.fit)
         return [row for row in CATALOGUE.values() if _is_default(row, policy, settings)]
     for row in named:
         _check(row, policy, settings)
@@ -122,6 +142,10 @@ def _check(row: Estimator, policy: Policy, settings: Settings) -> None:
     threshold, log = settings.threshold, policy.log
     if row.transform and isinstance(threshold, int | float) and threshold > row.transform.largest:
         raise DataError("threshold", f"must be at most {row.transform.largest:g} for {row.name}")
+    if log.outlook:
+        check_process(policy, settings.fit)
+        check_reach(row, policy)
+        return
     lacking = _lacking([row], policy)
     if lacking and log.state is None and log.state_features is None:
         name = Q_MATRIX if VALUES in lacking else min(lacking)
@@ -149,9 +173,25 @@ def _lacking(rows: Sequence[Estimator], policy: Policy) -> set[str]:
     return fields_read(rows, present) - present
 
 
+def _may_model_process(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> bool:
+    models, log = policy.nuisances, policy.log
+    if log.outlook:
+        return True
+    wanted = _lacking(list(filter(reads_process, rows)), policy)
+    own = models.has(VALUES) or models.has_marginals or settings.n_step_pdis != 0
+    return bool(wanted) and not own and may_suit(log, settings.fit)
+
+
+def _others(rows: Sequence[Estimator]) -> list[Estimator]:
+    return [row for row in rows if not reads_process(row)]
+
+
 def _costs(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> list[Cost]:
-    """To fit the logging policy, to fit the models, and to work out and judge the values."""
-    log, lacking = policy.log, _lacking(rows, policy)
+    """To fit the logging policy, the process and the other models, and to judge the values."""
+    log, process = policy.log, Cost()
+    lacking = _lacking(rows, policy)
+    if _may_model_process(policy, rows, settings):
+        process, lacking = process_cost(log, settings.fit), _lacking(_others(rows), policy)
     passes = 4 + len(tuning.WIDTHS) * (policy.smoothed and settings.bandwidth in (None, "auto"))
     for row in rows:
         searched = row.transform and settings.threshold in (None, "auto")
@@ -161,6 +201,7 @@ def _costs(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> lis
     pooling = 4 if log.design.clustered else 1
     return [
         pscore_cost(log, settings.fit) if settings.fit.pscore and not log.pscore_fit else Cost(),
+        process,
         fit_cost(log, lacking, settings.fit) if lacking else Cost(),
         cost(calls=passes, cells=passes * pooling * log.episodes.n_steps, sorted=log.design.n / 2),
     ]
@@ -171,21 +212,50 @@ def preparation_cost(policy: Policy, rows: Sequence[Estimator], settings: Settin
 
 
 def prepare(
-    policy: Policy, rows: Sequence[Estimator], settings: Settings, seed: int, runner: Runner
+    policy: Policy,
+    rows: Sequence[Estimator],
+    settings: Settings,
+    seed: int,
+    runner: Runner,
+    shared: dict[Any, Any] | None = None,
 ) -> Prepared:
-    """Fit once what the estimators lack, and value the policy by each."""
-    logging, fitting, valuing = runner.split(*(c.seconds for c in _costs(policy, rows, settings)))
+    """Fit once what the estimators lack, and value the policy by each. `shared` keeps
+    what serves the log's other policies too.
+    """
+    costs = (each.seconds for each in _costs(policy, rows, settings))
+    logging, modelling, fitting, valuing = runner.split(*costs)
     # First, since the kernel's width and the other models depend on it.
     if settings.fit.pscore and not policy.log.pscore_fit:
         policy = replace(policy, log=fit_pscore(policy.log, settings.fit, seed, logging))
     policy, bandwidths = _with_kernel(policy, settings)
-    if lacking := _lacking(rows, policy):
-        policy = fit_nuisances(policy, lacking, settings.fit, settings.gamma, seed, fitting)
+    unfitted, options = rows, settings.fit
+    if _may_model_process(policy, rows, settings):
+        folds = Folds(policy, options, seed, {} if shared is None else shared)
+        if modelled := _with_process(folds, settings.gamma, modelling):
+            policy, unfitted = modelled, _others(rows)
+            # Trees would take as long again, for rows that long episodes leave of little use.
+            on_features = options.value_method == "auto" and policy.log.state is None
+            options = replace(options, value_method="ridge") if on_features else options
+    if lacking := _lacking(unfitted, policy):
+        policy = fit_nuisances(policy, lacking, options, settings.gamma, seed, fitting)
     evaluator, values = Evaluator(policy, settings.gamma), []
     for row in rows:
         values.append(_value(evaluator, row, settings))
         valuing.progress(len(values) / len(rows))
     return Prepared(Evidence(evaluator, settings.return_range), values, bandwidths)
+
+
+def _with_process(folds: Folds, gamma: float, runner: Runner) -> Policy | None:
+    """None where the log speaks against one process, and models of each step can stand in."""
+    policy, options = fit_process(folds, gamma, runner), folds.options
+    if policy.log.outlook or options.value_method == "dynamics":
+        return policy
+    value = Evaluator(policy, gamma).value(CATALOGUE["sm_sndr"])
+    assert value.process is not None
+    # A sparse table does better with shrinkage, and with true ratios for what it lacks.
+    sparse = is_tabular(policy.log, options.value_method) and value.process.unseen > GRAVE_SHARE
+    drifts = value.process.drifts and not options.pool_steps
+    return None if sparse or drifts or contradiction(value) > CONTRADICTED else policy
 
 
 def _with_kernel(policy: Policy, settings: Settings) -> tuple[Policy, list[Candidate]]:

@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from estimators.analyses.estimate import Estimate, OfLog, about, make_estimate, sizes
+from estimators.analyses.estimate import Estimate, OfHorizon, about, make_estimate, sizes
 from estimators.analyses.preparation import (
     Prepared,
     allowed_estimators,
-    checked_target,
+    check_kernel,
     named_estimators,
     preparation_cost,
     prepare,
+    with_pscore,
 )
+from estimators.analyses.reach import behavior_cost, behavior_value, horizon_of, reaching
 from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.core.formula import PolicyValue
@@ -20,7 +22,7 @@ from estimators.core.statistic import Statistic
 from estimators.data.log import Log
 from estimators.data.nuisances import FitReport
 from estimators.diagnostics.evidence import disagreements
-from estimators.diagnostics.recommendation import as_option, pick
+from estimators.diagnostics.recommendation import as_option, is_quotable, pick
 from estimators.diagnostics.rules import judge, verdict
 from estimators.diagnostics.summary import Diagnostics, summarise
 from estimators.inference.infer import infer
@@ -42,9 +44,9 @@ class SpectrumRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation(OfLog):
+class Evaluation(OfHorizon):
     random_state: int
-    behavior_value: float = about("The log's own mean return.")
+    behavior_value: float = about("The logging policy's value: as a rule, the log's mean return.")
     recommended: str | None = about("The estimator to quote; null if none has a value.")
     recommended_reason: str
     estimates: list[Estimate]
@@ -76,25 +78,34 @@ def estimate(
 def plan_estimate(
     log: Log, estimators: Sequence[str] | None, settings: Settings, seed: int
 ) -> Task[Evaluation]:
-    policy, named = checked_target(log, settings), named_estimators(estimators, "estimators")
+    named = named_estimators(estimators, "estimators")
+    settings = with_pscore(log, named, settings)
+    check_kernel([log.need_target()], settings)
+    log, (policy,) = reaching(log, [log.need_target()], named, settings)
     rows = allowed_estimators(policy, named, settings)
     rows = suited(rows, log, settings.gamma, settings, named=named is not None)
 
     def work(preparing: Runner, resampling: Runner) -> Evaluation:
-        prepared = prepare(policy, rows, settings, seed, preparing)
-        return evaluation(
-            prepared, infer(prepared.values, settings, seed, resampling), settings, seed
-        )
+        valuing, comparing = preparing.split(own.seconds, behavior_cost(log, settings).seconds)
+        prepared = prepare(policy, rows, settings, seed, valuing)
+        behavior = behavior_value(log, settings, seed, comparing).value if log.outlook else None
+        intervals = infer(prepared.values, settings, seed, resampling)
+        return evaluation(prepared, intervals, settings, seed, behavior)
 
+    own = preparation_cost(policy, rows, settings)
     normalised = sum(row.normalised for row in rows)
     inferring = inference_cost(log.design, settings, len(rows), normalised)
-    return Task(work, preparation_cost(policy, rows, settings) + inferring)
+    return Task(work, own + behavior_cost(log, settings) + inferring)
 
 
 def evaluation(
-    prepared: Prepared, intervals: Mapping[Statistic, Interval], settings: Settings, seed: int
+    prepared: Prepared,
+    intervals: Mapping[Statistic, Interval],
+    settings: Settings,
+    seed: int,
+    behavior: float | None = None,
 ) -> Evaluation:
-    """Judge each value, and pick the one to quote."""
+    """Judge each value, and pick the one to quote. `behavior` replaces the log's mean return."""
     evidence, values, log = prepared.evidence, prepared.values, prepared.policy.log
     estimates = [
         make_estimate(
@@ -103,18 +114,17 @@ def evaluation(
         for value in values
     ]
     estimates, disagreement = _held_together(values, estimates)
-    recommended, reason = pick(
-        [
-            as_option(evidence, value, row.reliability)
-            for value, row in zip(values, estimates, strict=True)
-            if row.value is not None
-        ]
-    )
+    valued = [pair for pair in zip(values, estimates, strict=True) if pair[1].value is not None]
+    options = [as_option(evidence, v, row.reliability) for v, row in valued if is_quotable(v)]
+    recommended, reason = pick(options, any_value=bool(valued))
     codes = [code for row in estimates for code in row.reasons]
     return Evaluation(
         **sizes(log),
         random_state=seed,
-        behavior_value=log.design.mean(evidence.evaluator.returns),
+        horizon=horizon_of(log, settings),
+        behavior_value=log.design.mean(evidence.evaluator.returns)
+        if behavior is None
+        else behavior,
         recommended=recommended,
         recommended_reason=reason,
         estimates=estimates,

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Range
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE, Estimator
 from estimators.core.longest import Longest
@@ -22,11 +22,12 @@ from estimators.core.outcomes import Outcomes
 from estimators.core.pooling import EpisodeWeights, single_steps
 from estimators.core.schemes import MARGINAL_FIELDS, Scheme, make_weights
 from estimators.core.selection import Candidate
+from estimators.core.stationary import corrected
 from estimators.core.statistic import Statistic, Term
 from estimators.core.support import Support, measure_support
 from estimators.core.terms import Mean, SelfNormalised
 from estimators.core.weights import Weights
-from estimators.data.nuisances import Nuisances
+from estimators.data.nuisances import Nuisances, Process
 from estimators.data.policy import Policy
 from estimators.fields import LOGGED_Q, VALUES
 from estimators.runner import map_chunks
@@ -46,6 +47,8 @@ class PolicyValue(Statistic):
     n_step_pdis: int | None = None
     threshold: float | None = None
     candidates: list[Candidate] = field(default_factory=list)
+    # The model of the process, for a value under stationary weights.
+    process: Process | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "design", self.evaluator.design)
@@ -65,6 +68,11 @@ class PolicyValue(Statistic):
     @property
     def offset(self) -> float:
         return self.shift
+
+    @property
+    def doubt(self) -> float:
+        """The standard deviation of an error of fitting that no resampling of units would show."""
+        return self.process.doubt if self.process else 0.0
 
     @cached
     def influence(self) -> Floats:
@@ -95,6 +103,7 @@ class Evaluator:
         self.log, self.design = policy.log, policy.log.design
         self._weights: dict[tuple[Scheme, int], EpisodeWeights] = {}
         self._terms: dict[tuple[EpisodeWeights, bool, bool], Mean | SelfNormalised] = {}
+        self._corrected: dict[int, Mean] = {}
         self._named: dict[Estimator, PolicyValue] = {}
         self._stakes: dict[tuple[bool, bool], Floats] = {}
 
@@ -123,9 +132,13 @@ class Evaluator:
     def value(
         self, estimator: Estimator, k: int = 0, threshold: float = np.inf, keep: bool = True
     ) -> PolicyValue:
-        if estimator.weight is None:
-            return self._direct(estimator)
         k = k if estimator.k is None else estimator.k
+        if estimator.weight is None or (estimator.marginal and self.policy.nuisances.process):
+            return (
+                self._direct(estimator)
+                if estimator.weight is None
+                else self._stationary(estimator, k)
+            )
         weights = self.weights(estimator.weight, k, keep or not estimator.marginal)
         if transform := estimator.transform:
             weights = weights.transformed(lambda logs: transform.apply(logs, threshold))
@@ -192,6 +205,14 @@ class Evaluator:
         """Each episode's discounted return."""
         return self.log.episodes.returns(self.log.reward, self.gamma)
 
+    @property
+    def return_range(self) -> Range:
+        """Of the logged returns or, where those stop short of the horizon, of their signs alone."""
+        if self.log.outlook is None:
+            return self.outcomes.range
+        reward = self.log.reward
+        return -np.inf if reward.min() < 0 else 0, np.inf if reward.max() > 0 else 0
+
     @cached
     def baseline(self) -> Mean:
         return Mean(self.design, self.policy.initial_value)
@@ -230,16 +251,33 @@ class Evaluator:
     def residual_outcomes(self) -> Outcomes:
         return Outcomes.of(self.design, self.residual_sums)
 
+    def _stationary(self, estimator: Estimator, k: int) -> PolicyValue:
+        """All rows vary as the doubly robust one does, since the fit is in each of them."""
+        process = self.policy.nuisances.process
+        assert process is not None
+        if k not in self._corrected:
+            self._corrected[k] = corrected(self.policy, process, self.gamma, k)
+        term, value = self._corrected[k], self._corrected[k].value
+        if estimator.weight is None:
+            value = self.design.mean(process.initial)
+        elif not estimator.model:
+            value = self.design.mean(self.log.episodes.sum(process.weight * self.log.reward))
+        used = k if estimator.marginal else None
+        return PolicyValue(self, estimator, (term,), value - term.value, used, process=process)
+
     def _direct(self, estimator: Estimator) -> PolicyValue:
         models = self.policy.nuisances
+        supplied = models.initial_state_value_prediction
+        if models.process and (supplied is None or self.log.outlook):
+            return self._stationary(estimator, 0)
         if not models.fit_of(VALUES):
             return PolicyValue(self, estimator, (self.baseline,))
-        if (supplied := models.initial_state_value_prediction) is not None:
+        if supplied is not None:
             return PolicyValue(self, estimator, (Mean(self.design, supplied),))
         # Resampling a fitted V_0 would leave out the error of fitting. The influence function of
         # the fit is the doubly robust score with state-action weights, so that gives the spread.
-        corrected = self.value(CATALOGUE["sam_sndr"]).standing_for(self.baseline)
-        return replace(corrected, estimator=estimator, n_step_pdis=None)
+        robust = self.value(CATALOGUE["sam_sndr"]).standing_for(self.baseline)
+        return replace(robust, estimator=estimator, n_step_pdis=None)
 
     def term(self, estimator: Estimator, weights: EpisodeWeights) -> Mean | SelfNormalised:
         signal: Sequence[Floats]

@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import LARGEST_LOG
+from estimators.data.endings import shows_time_limit
 from estimators.data.policy import Policy
-
-_FEWEST_AT_A_LIMIT = 10
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Longest:
         design, episodes = policy.log.design, policy.log.episodes
         longest = np.flatnonzero(episodes.lengths == episodes.horizon)
         excess, late, sample = 0.0, 0.0, design.sample_weight
-        if len(longest) < _FEWEST_AT_A_LIMIT:
+        if not shows_time_limit(len(longest), np.inf):
             rows = episodes.rows_of(longest).reshape(len(longest), -1)[:, :-1]
             late = float(policy.log.reward[rows[:, rows.shape[1] // 2 :]].sum())
             more = np.expm1(np.minimum(policy.log_ratio[rows].sum(axis=1), LARGEST_LOG))
@@ -53,4 +52,4 @@ class Longest:
     @property
     def open_ended(self) -> bool:
         """Whether the log shows no time limit."""
-        return self.count < min(_FEWEST_AT_A_LIMIT, self.episodes / 2)
+        return not shows_time_limit(self.count, self.episodes)

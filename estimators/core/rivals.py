@@ -2,6 +2,9 @@
 
 from bisect import bisect_left
 from dataclasses import replace
+from itertools import takewhile
+from math import hypot
+from typing import NamedTuple
 
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
@@ -12,6 +15,8 @@ from estimators.fields import VALUES
 
 # The effective sample size that a reference needs, or else a quarter of the units.
 _LEAST_SIZE = 50
+# A gap in standard errors; and a rival's standard error over the value's own.
+_BEYOND_CHANCE, _CHEAP = 2.5, 1.5
 
 
 def debiased(statistic: Statistic) -> Statistic:
@@ -23,7 +28,7 @@ def _debiased(value: Statistic) -> Statistic:
     if not isinstance(value, PolicyValue):
         return value
     reference, policy = reference_estimate(value), value.evaluator.policy
-    if not isinstance(policy, Smoothed):
+    if not isinstance(policy, Smoothed) or value.process:
         return value if reference.terms == value.terms else reference
     # A kernel's bias grows with the square of its width, so two widths cancel it (Schucany and
     # Sommers, 1977). The correction's noise counts too (Calonico, Cattaneo and Farrell, 2018).
@@ -48,6 +53,8 @@ def reference_estimate(value: PolicyValue) -> PolicyValue:
     evaluator, row = value.evaluator, value.estimator
     if not row.may_be_biased:
         return value
+    if value.process:
+        return _of_process(value)
     modelled = row.model and evaluator.policy.nuisances.has(VALUES)
     estimator, scheme = CATALOGUE["sndr" if modelled else "snpdis"], _marginal_scheme(value)
     least, horizon = value.n_step_pdis or 0, evaluator.log.episodes.horizon
@@ -55,14 +62,61 @@ def reference_estimate(value: PolicyValue) -> PolicyValue:
     def thin(k: int) -> bool:
         weights = evaluator.weights(scheme or "per_decision", k, keep=k >= horizon).by_unit
         size = weights.effective_sample_size[evaluator.telling_step(weights, estimator)]
-        return size < min(_LEAST_SIZE, value.design.effective_n / 4) or not (
-            modelled or weights.total.all()
-        )
+        return _is_thin(size, value) or not (modelled or weights.total.all())
 
     if scheme is None or least >= horizon or not thin(horizon):
         return evaluator.named(estimator)
     k = least + bisect_left(range(least + 1, horizon), True, key=thin)
     return evaluator.value(replace(estimator, weight=scheme), k)
+
+
+def _is_thin(size: float | None, value: PolicyValue) -> bool:
+    return (size or 0) < min(_LEAST_SIZE, value.design.effective_n / 4)
+
+
+class Check(NamedTuple):
+    """An estimate that leans less on a model of the process, and how far it lies from the model's:
+    in the standard errors of their gap, and in those of the model's estimate itself.
+    """
+
+    rival: PolicyValue
+    z: float
+    in_own_errors: float
+
+
+def checks_of_process(value: PolicyValue) -> list[Check]:
+    """With 1, 2, 4, … true ratios after each weight, and with ratios alone, unless thin."""
+    evaluator, log, row = value.evaluator, value.evaluator.log, CATALOGUE["sm_sndr"]
+    if evaluator.policy.smoothed or value.design.n < 2:
+        return []
+    ks = (1 << bit for bit in range((log.episodes.horizon - 1).bit_length()))
+    rivals = (evaluator.value(row, k) for k in ks)
+    sound = list(takewhile(lambda x: not _is_thin(x.effective_sample_size, value), rivals))
+    if log.outlook is None:
+        plain = evaluator.named(CATALOGUE["snpdis"])
+        sound += [plain] * (not _is_thin(plain.effective_sample_size, value))
+    floor = value.doubt + 1e-9 * abs(value.centre) + 1e-300
+    gaps = [rival - value for rival in sound]
+    return [
+        Check(rival, *(abs(gap.centre) / hypot(each.std_error, floor) for each in (gap, value)))
+        for rival, gap in zip(sound, gaps, strict=True)
+    ]
+
+
+def contradiction(value: PolicyValue) -> float:
+    """The largest gap to a check that is both certain and large, in standard errors."""
+    return max((min(x.z, x.in_own_errors) for x in checks_of_process(value)), default=0.0)
+
+
+def _of_process(value: PolicyValue) -> PolicyValue:
+    """The check that lies furthest off, if any does beyond chance; else the most searching of those
+    that cost little precision.
+    """
+    checks = [] if value.n_step_pdis else checks_of_process(value)
+    if failed := [check for check in checks if check.z > _BEYOND_CHANCE]:
+        return max(failed, key=lambda check: check.in_own_errors).rival
+    most = _CHEAP * hypot(value.std_error, value.doubt)
+    return next((x.rival for x in reversed(checks) if x.rival.std_error <= most), value)
 
 
 def _marginal_scheme(value: PolicyValue) -> Scheme | None:

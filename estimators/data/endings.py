@@ -10,6 +10,8 @@ from estimators.data import checks
 from estimators.data.grouping import Grouping
 from estimators.fields import ENDINGS
 
+_FEWEST_AT_A_LIMIT = 10
+
 
 def read_flags(given: Mapping[str, Any], n_rows: int) -> dict[str, Bools]:
     """Those of `done`, `terminated` and `truncated` that are given, one flag a row."""
@@ -30,6 +32,16 @@ def read_flags(given: Mapping[str, Any], n_rows: int) -> dict[str, Bools]:
     return flags
 
 
+def shows_time_limit(longest: int, episodes: float) -> bool:
+    """Whether so many episodes of the greatest length are more than chance."""
+    return longest >= min(_FEWEST_AT_A_LIMIT, episodes / 2)
+
+
+def at_time_limit(lengths: Ints) -> Bools:
+    longest = lengths == lengths.max()
+    return np.asarray(longest & shows_time_limit(int(longest.sum()), len(lengths)))
+
+
 def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:
     """Which episodes went on after their last row. A flag that is never true says nothing."""
     ends, last = rows.last_rows(), {}
@@ -45,7 +57,9 @@ def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:
     if "truncated" in last:
         unfinished = ~(last.get("done", never) | terminated) if len(last) > 1 else never
         return (last["truncated"] | unfinished) & ~terminated
-    return ~last.get("terminated", last.get("done", ~never))
+    if "terminated" in last:
+        return ~terminated
+    return ~last.get("done", ~never) | at_time_limit(rows.lengths)
 
 
 def censoring_weights(lengths: Ints, cut: Bools, sample: Floats | None) -> Floats | None:

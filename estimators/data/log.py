@@ -1,12 +1,13 @@
 """What was logged."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from estimators.arrays import Array, Coded, Floats, Ints, Label, take
+from estimators.arrays import Array, Bools, Coded, Floats, Ints, Label, take
 from estimators.data.design import Design
+from estimators.data.endings import at_time_limit
 from estimators.data.episodes import Episodes
 from estimators.data.nuisances import FitReport
 from estimators.errors import missing
@@ -15,6 +16,8 @@ from estimators.fields import TARGETS
 if TYPE_CHECKING:
     from estimators.data.policy import Policy
     from estimators.data.validation import Given
+
+Horizon = int | Literal["infinite", "average"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,14 @@ class Log:
     state_features: Floats | None = None
     action_labels: Array | None = None
     trajectory_ids: Array | None = None
+    # Where flags say so: which episodes went on after their last row.
+    cut: Bools | None = None
+    # Where episodes that were cut short are left out: the log that still holds them.
+    uncut: "Log | None" = None
+    # A horizon that the episodes do not reach, so that only a model of the process can.
+    outlook: Horizon | None = None
+    # Where long episodes were split: which pieces are their first.
+    opening: Bools | None = None
     # Set where `pscore` was fitted on this log.
     pscore_fit: FitReport | None = None
     # The caller's own rows, with which the fields of a policy line up.
@@ -49,6 +60,11 @@ class Log:
     @property
     def reward(self) -> Floats:
         return self.rewards[:, 0]
+
+    @property
+    def unfinished(self) -> Bools:
+        """Which episodes went on after their last row."""
+        return at_time_limit(self.episodes.lengths) if self.cut is None else self.cut
 
     def need(self, field: str, purpose: str) -> Array:
         """An array field, or an error that says what it is needed for."""
@@ -82,14 +98,21 @@ class Log:
 
     def select(self, episodes: Ints) -> "Log":
         """The log of these episodes, in this order, with its target."""
-        rows, ids = self.episodes.rows_of(episodes), self.trajectory_ids
-        by_step = ("rewards", "pscore", "action", "state", "state_features")
-        chosen = replace(
-            self,
-            design=self.design.select(episodes),
-            trajectory_ids=episodes if ids is None else ids[episodes],
-            given=self.given and self.given.select(episodes),
-            target=None,
-            **{name: take(getattr(self, name), rows) for name in by_step},
+        chosen = self.pieces(
+            episodes, self.episodes.rows_of(episodes), self.design.select(episodes)
         )
         return replace(chosen, target=self.target and self.target.moved(chosen, episodes))
+
+    def pieces(self, episodes: Ints, rows: Ints, design: Design) -> "Log":
+        """A log whose episodes are runs of these rows, each from within one of these episodes."""
+        ids, by_step = self.trajectory_ids, ("pscore", "action", "state", "state_features")
+        return replace(
+            self,
+            design=design,
+            trajectory_ids=episodes if ids is None else ids[episodes],
+            given=self.given and self.given.select(episodes),
+            cut=take(self.cut, episodes),
+            uncut=None,
+            target=None,
+            **{name: take(getattr(self, name), rows) for name in ("rewards", *by_step)},
+        )

@@ -27,6 +27,27 @@ class FitReport:
 
 
 @dataclass(frozen=True, eq=False)
+class Process:
+    """A policy in a model of the process, whose rewards and moves are the same at every step.
+
+    `initial` is the model's value of each episode's start. `weight` is each row's stationary
+    ρ(s, a): how often the target does what the row did, at any step, for each episode logged.
+    `residual` is by how much the model missed what followed the row. `doubt` is the standard
+    deviation of the value among fits that the log cannot tell apart, and `unseen` the share of the
+    target's episodes that leave what the log holds. It `drifts` if the steps turn out to differ.
+    """
+
+    initial: Floats
+    weight: Floats
+    residual: Floats
+    doubt: float = 0.0
+    unseen: float = 0.0
+    drifts: bool = False
+    # Residuals that are free of the error in V̂, where `residual` is not. Checks read these.
+    probe: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Nuisances:
     """One entry a logged step; the initial values have one an episode.
 
@@ -40,10 +61,15 @@ class Nuisances:
     initial_state_value_prediction: Floats | None = None
     state_marginal_importance_weight: Floats | None = None
     state_action_marginal_importance_weight: Floats | None = None
+    process: Process | None = None
     fits: tuple[FitReport, ...] = ()
 
     def has(self, field: str) -> bool:
         return getattr(self, field) is not None
+
+    @property
+    def has_marginals(self) -> bool:
+        return any(map(self.has, MARGINALS))
 
     def need(self, field: str, purpose: str) -> Floats:
         value: Floats | None = getattr(self, field)
@@ -58,6 +84,7 @@ class Nuisances:
         by_step = (Q_MATRIX, *VALUE_COLUMNS, *MARGINALS)
         return replace(
             self,
+            process=None,
             initial_state_value_prediction=take(self.initial_state_value_prediction, episodes),
             **{name: take(getattr(self, name), rows) for name in by_step},
         )

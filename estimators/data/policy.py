@@ -41,6 +41,8 @@ class Policy(ABC):
     log: Log
     column: Array
     nuisances: Nuisances = field(default_factory=Nuisances)
+    # The same policy on the log's `uncut`.
+    uncut: "Policy | None" = None
     # Whether it takes one action at each row, and whether its ratios come from a kernel.
     deterministic: ClassVar[bool] = False
     smoothed: ClassVar[bool] = False
@@ -98,11 +100,11 @@ class Policy(ABC):
         """All that was fitted for this policy's estimates."""
         return [*filter(None, [self.log.pscore_fit]), *self.nuisances.fits]
 
-    def moved(self, log: Log, episodes: Ints) -> Self:
-        """The policy on `log`, which holds these episodes of its own log."""
-        rows = self.log.episodes.rows_of(episodes)
+    def moved(self, log: Log, episodes: Ints, rows: Ints | None = None) -> Self:
+        """The policy on `log`, which holds these episodes of its own log, or these rows of them."""
+        rows = self.log.episodes.rows_of(episodes) if rows is None else rows
         models = self.nuisances.select(episodes, rows)
-        return replace(self, log=log, column=take(self.column, rows), nuisances=models)
+        return replace(self, log=log, column=take(self.column, rows), nuisances=models, uncut=None)
 
 
 class ByLoggedAction(Policy):

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from estimators.arrays import Bools, Coded, Floats, Ints, encode, take
 from estimators.data import checks, endings, grouping
 from estimators.data.actions import Actions, read_actions
-from estimators.data.design import Design, make_design
+from estimators.data.design import make_design
 from estimators.data.episodes import Episodes
 from estimators.data.features import feature_matrix
 from estimators.data.grouping import Grouping
+from estimators.data.horizon import without_censored
 from estimators.data.log import Log
 from estimators.data.nuisances import Nuisances
 from estimators.data.policy import ByLoggedAction, Deterministic, Policy, Smoothed, Stochastic
@@ -79,7 +80,6 @@ class Given:
     rows: Grouping
     actions: Actions
     kept: Ints | None = None
-    n_censored: int = 0
 
     def select(self, episodes: Ints) -> "Given":
         return replace(self, kept=episodes if self.kept is None else self.kept[episodes])
@@ -132,7 +132,6 @@ def _log(given: dict[str, Any]) -> Log:
     flags = endings.read_flags(given, len(columns["reward"]))
     rows = _group(given, len(columns["reward"]), flags)
     design = make_design(rows, *map(given.get, (*DESIGN, "suspected_cluster_id")))
-    design, n_censored = _without_censored(design, rows, flags)
     columns = rows.sorted(columns)
     log = Log(
         design,
@@ -140,23 +139,11 @@ def _log(given: dict[str, Any]) -> Log:
         continuous=continuous,
         action_labels=actions.labels,
         trajectory_ids=rows.ids,
-        given=Given(rows, actions, n_censored=n_censored),
+        cut=endings.censored(rows, flags) if flags else None,
+        given=Given(rows, actions),
         **columns,
     )
-    return log if design.counted is None else log.select(design.counted)
-
-
-def _without_censored(
-    design: Design, rows: Grouping, flags: dict[str, Bools]
-) -> tuple[Design, int]:
-    """The design with no weight on the episodes that were cut short, and their number."""
-    if not flags:
-        return design, 0
-    cut, before = endings.censored(rows, flags), design.sample_weight
-    if (weights := endings.censoring_weights(rows.lengths, cut, before)) is None:
-        return design, 0
-    counted = len(weights) if before is None else np.count_nonzero(before)
-    return replace(design, sample_weight=weights), int(counted - np.count_nonzero(weights))
+    return without_censored(log if design.counted is None else log.select(design.counted))[0]
 
 
 def _is_continuous(given: dict[str, Any]) -> bool:
@@ -256,7 +243,8 @@ def make_policy(log: Log, **fields: Unpack[PolicyFields]) -> Policy:
     if INITIAL in given:
         initial = checks.numbers(INITIAL, given[INITIAL]).astype(np.float64, copy=False)
         columns[INITIAL] = log.given.by_episode(INITIAL, initial)
-    return replace(policy, nuisances=Nuisances(**columns))
+    uncut = make_policy(log.uncut, **fields) if log.uncut else None
+    return replace(policy, nuisances=Nuisances(**columns), uncut=uncut)
 
 
 def _check_policy_fields(log: Log, given: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from estimators.arrays import Range, magnitude, rounding_within, spread
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.rivals import contradiction
 from estimators.core.schemes import MARGINAL_FIELDS
 from estimators.core.terms import Mean
 from estimators.core.weights import Weights
@@ -28,6 +29,8 @@ from estimators.fields import INITIAL, Q_MATRIX, VALUES
 
 # A fitted table is sparse when more of the rows than this are in states that no other fold holds.
 _SPARSE_SHARE = 0.05
+# A doubt of this many standard deviations of the logged returns changes no decision.
+_SLIGHT = 0.1
 
 
 class Evidence:
@@ -45,23 +48,29 @@ class Evidence:
         """All that bears on this estimate, but for what its interval finds."""
         if np.isnan(value.value):
             return self._of_log
+        if value.process:
+            return [*self._of_log, self._range(value), *self._of_process(value)]
         own = [self._range(value), *self._sampling(value), self._inconsistency(value)]
-        return [*self._of_log, *own, self._bias(value)]
+        smoothed = {"smoothed": self.evaluator.policy.smoothed}
+        return [*self._of_log, *own, self._bias(value), smoothed]
 
     # The log and its weights
 
     @cached
     def _of_log(self) -> list[Findings]:
-        design, (low, high), stated = self.log.design, self.returns, self.return_range
+        design, (low, high) = self.log.design, self.returns
+        stated, process = None if self.log.outlook else self.return_range, self.models.process
+        outcomes = self.evaluator.returns
+        if self.log.outlook and process:  # Pieces of one episode share states, but not errors.
+            outcomes = self.log.episodes.sum(process.weight * process.residual)
         facts = {
             "units": design.n,
             "constant_returns": design.n > 1 and high - low <= self.rounding,
             "outside_return_range": bool(
                 stated and (outside(low, stated) or outside(high, stated))
             ),
-            "smoothed": self.evaluator.policy.smoothed,
             "fitted_pscore": self.log.pscore_fit is not None,
-            "design_effect": design_effect(self.log, self.evaluator.returns),
+            "design_effect": design_effect(self.log, outcomes),
             "action_offset": action_offset(self.evaluator),
         }
         return [facts, support_findings(self.evaluator.support, design.episodes.n, design.n)]
@@ -127,13 +136,20 @@ class Evidence:
 
     @cached
     def _possible_returns(self) -> Range:
-        """What the logged rewards could add up to, in episodes of the logged lengths."""
-        episodes, reward = self.log.episodes, self.log.reward
-        sums = np.cumsum(self.evaluator.gamma ** np.arange(episodes.horizon))
-        ends = np.outer([reward.min(), reward.max()], sums[[episodes.lengths.min() - 1, -1]])
+        """What the logged rewards could add up to, in episodes of any length that they may have."""
+        episodes, reward, outlook = self.log.episodes, self.log.reward, self.log.outlook
+        gamma, longest = self.evaluator.gamma, outlook or episodes.horizon
+        # A target may end its episodes sooner than any logged one, unless none ends at all.
+        shortest = longest if episodes.equal and outlook is None else 1
+        lengths = {"average": 1, "infinite": np.inf}
+        steps = np.array([shortest, lengths.get(str(longest), longest)], dtype=np.float64)
+        sums = steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
+        ends = np.outer([reward.min(), reward.max()], sums)
         return float(ends.min()), float(ends.max())
 
     def _range(self, value: PolicyValue) -> Findings:
+        if self.log.outlook:
+            return {"impossible": outside(value.value, self.return_range or self._possible_returns)}
         row, extrapolated = value.estimator, outside(value.value, self.returns)
         if self.return_range is not None:
             impossible = outside(value.value, self.return_range)
@@ -143,7 +159,8 @@ class Evidence:
             impossible = extrapolated and (
                 reweighted or outside(value.value, self._possible_returns)
             )
-        return {"impossible": impossible, "extrapolated": extrapolated}
+        # A better policy may beat every logged return, by steps that the log holds one by one.
+        return {"impossible": impossible, "extrapolated": extrapolated and not value.process}
 
     # The models
 
@@ -178,6 +195,22 @@ class Evidence:
             self.evaluator.named(CATALOGUE["sndr"]), self.evaluator.named(CATALOGUE["snpdis"])
         )
         return shift if gap is None else max(shift, gap.least)
+
+    def _of_process(self, value: PolicyValue) -> list[Findings]:
+        assert value.process is not None
+        assert value.weights is not None
+        fit = self.models.fit_of(INITIAL)
+        yardstick = value.std_error + _SLIGHT * self.spread * (self.log.outlook is None)
+        found = {
+            "drifts": value.process.drifts,
+            "unseen_share": value.process.unseen,
+            "contradiction_z": contradiction(value),
+            "doubt_in_errors": np.hypot(value.doubt, value.offset / 2)
+            / (yardstick + self.rounding + 1e-300),
+            # One learner on features has no other to show its bias.
+            "lone_learner": bool(fit and fit.method == "ridge"),
+        }
+        return [self.overlap(value.weights).size_findings, found]
 
     # Bias
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from math import hypot, inf, isfinite, sqrt
 from typing import NamedTuple
 
-from estimators.core.catalogue import Estimator
+import numpy as np
+
+from estimators.core.catalogue import CATALOGUE, Estimator
 from estimators.core.formula import PolicyValue
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.rules import LEVELS, Reliability
@@ -18,6 +20,7 @@ _WHY = {
     "unreliable": "Every estimate is unreliable, so do not decide on this log. {name} has a"
     " value{best}.",
 }
+_NONE_TO_QUOTE = "These estimators lean on a fit that nothing corrects. Ask for sm_sndr."
 
 
 class Option(NamedTuple):
@@ -29,10 +32,10 @@ class Option(NamedTuple):
     may_be_biased: bool = False
 
 
-def pick(options: Sequence[Option]) -> tuple[str | None, str]:
+def pick(options: Sequence[Option], any_value: bool = False) -> tuple[str | None, str]:
     """An estimator's name, or None if there is none, and the reason in a sentence."""
     if not options:
-        return None, "No estimator has a value on this log."
+        return None, _NONE_TO_QUOTE if any_value else "No estimator has a value on this log."
     level = min((option.reliability for option in options), key=LEVELS.index)
     rivals = [option for option in options if option.reliability == level]
     name = min(rivals, key=lambda option: option.error * _handicap(option)).estimator.name
@@ -54,6 +57,8 @@ def _handicap(option: Option) -> float:
 def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) -> Option:
     # With one unit there is no error to compare, and the usual order decides.
     error = value.std_error if value.design.n > 1 else 1.0
+    if value.process:
+        return Option(value.estimator, reliability, _of_process(evidence, value, error))
     if value.weights is not None:
         # The standard error of collapsed weights is too small: at one unit, it is 0.
         size = max(evidence.overlap(value.weights).size, 0.5)
@@ -64,6 +69,28 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
         error = hypot(error, _likely_bias(evidence, value))
     error = error + evidence.rounding + 1e-300 if isfinite(error) else inf
     return Option(value.estimator, reliability, error, doubted)
+
+
+def _of_process(evidence: Evidence, value: PolicyValue, error: float) -> float:
+    """The correction of a model is noise but for what chance cannot explain, and only that part of
+    it is the model's own error.
+    """
+    correction = evidence.evaluator.named(CATALOGUE["dm"]).offset
+    shown = sqrt(max(correction**2 - (2 * error) ** 2, 0))
+    own = shown if value.estimator.weight is None else hypot(error, value.offset)
+    return hypot(error, value.doubt, own) + evidence.rounding + 1e-300
+
+
+def is_quotable(value: PolicyValue) -> bool:
+    """Fitted marginal weights are shrunk, so without Q̂ they pull towards the logger's value. And a
+    model fitted step by step knows nothing of the steps that only one unit reaches.
+    """
+    row, models = value.estimator, value.evaluator.policy.nuisances
+    if row.weight is None:
+        lengths = value.design.units.lengths
+        lone = np.count_nonzero(lengths == lengths.max()) == 1
+        return bool(value.process or not (lone and value.weights is not None))
+    return row.model or not any(map(models.fit_of, row.needs))
 
 
 def _likely_bias(evidence: Evidence, value: PolicyValue) -> float:

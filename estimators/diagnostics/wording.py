@@ -79,6 +79,24 @@ _USUAL = {
         " or the state hides something",
         "raise n_step_pdis, or quote sndr or snpdis",
     ),
+    "contradicted_process": Wording(
+        "True ratios give a clearly different answer from the model of the process, so the state"
+        " hides something that the policies or the rewards depend on",
+        "add it to the state",
+    ),
+    "changing_process": Wording(
+        "Rewards, moves or the target change with the step, but the model takes all steps as alike",
+        "put the step into the state, or ask for a horizon that the episodes reach",
+    ),
+    "leaves_the_log": Wording(
+        "The target often comes to states or actions unlike any in the log, where the model can"
+        " only guess",
+        "log episodes that get there, or ask for a shorter horizon",
+    ),
+    "uncertain_fit": Wording(
+        "Models that fit the log about equally well may give clearly different values",
+        "go by the interval, and log more episodes closer to the target",
+    ),
     "inconsistent_model": Wording(
         "The predicted state values are not the target's average of the predicted action values,"
         " which biases a doubly robust estimate",

@@ -44,12 +44,13 @@ def auto(statistic: Statistic, method: Method) -> Interval:
         return Interval(centre, std_error=error)
     kinds = range(max(map(len, pairs), default=1))
     noises = (formula.joined([pair[-kind] for pair in pairs]) for kind in kinds)
-    reaches = formula.reaches(error, design.freedom, noises, method.alpha)
+    doubt = sum(abs(slope) * leaf.doubt for slope, leaf in leaves if isinstance(leaf, PolicyValue))
+    reaches = formula.reaches(np.hypot(error, doubt), design.freedom, noises, method.alpha)
     is_value = isinstance(statistic, PolicyValue)
     below, above = np.add(reaches, _missing(leaves, method.return_range, is_value))
     bounds = (-np.inf, np.inf)
     if isinstance(statistic, PolicyValue):
-        bounds = formula.limits(statistic.evaluator.outcomes.range, method.return_range)
+        bounds = formula.limits(statistic.evaluator.return_range, method.return_range)
     lower, upper = formula.ends(centre, below, above, bounds)
     return Interval(centre, finite(lower), finite(upper), error, "asymptotic")
 
@@ -90,6 +91,10 @@ def _parts(leaf: Statistic) -> list[_Part]:
         ]
     evaluator, weights = leaf.evaluator, leaf.weights
     key = id(evaluator.log.rewards), evaluator.gamma
+    if leaf.process and not evaluator.outcomes.constant:
+        return _parts(leaf.parts[0])
+    if leaf.process:  # Nothing varies, so nothing tells of what was not seen.
+        return [_Part(key, evaluator.returns, lambda: evaluator.outcomes, _even(design), True)]
     shares = (
         _even(design)
         if weights is None
@@ -162,6 +167,8 @@ def _missing(leaves: list[tuple[float, Statistic]], stated: Range | None, is_val
 def _lacking(value: PolicyValue, stated: Range | None, alone: bool) -> Floats:
     evaluator, row, centre = value.evaluator, value.estimator, value.centre
     (share, last), reaches = missing_share(value, alone), np.zeros(2)
+    if evaluator.log.outlook:
+        return reaches  # The model's `doubt` holds what the log lacks.
     if evaluator.longest.open_ended:
         reaches += formula.outlasting_reaches(last, centre, evaluator.longest, evaluator.gamma)
     if not share.likely:

@@ -111,7 +111,7 @@ def against_bias(statistic: Statistic, own: Interval, method: Method) -> Interva
     """
     if (rival := debiased(statistic)) is not statistic:
         own = hull(own, _guarded(rival, replace(method, alpha=min(2 * method.alpha, 0.99))))
-    if not isinstance(statistic, PolicyValue):
+    if not isinstance(statistic, PolicyValue) or statistic.evaluator.log.outlook:
         return own
     return replace(own, findings=width_findings(own.lower, own.upper, statistic.evaluator.outcomes))
 

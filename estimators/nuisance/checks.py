@@ -1,9 +1,11 @@
 """Whether a log can be fitted, and how long that takes."""
 
 from collections.abc import Set
+from dataclasses import replace
 
 import numpy as np
 
+from estimators.arrays import encode
 from estimators.cost import Cost
 from estimators.data.log import Log
 from estimators.data.policy import ByLoggedAction, Policy
@@ -21,11 +23,35 @@ def check_pscore_fit(log: Log) -> None:
         _check_density(log)
 
 
+def with_some_state(log: Log) -> Log:
+    """A log that has no states gets one, the same in every row."""
+    if log.state is not None or log.state_features is not None:
+        return log
+    return replace(log, state=encode(np.zeros(log.episodes.n_steps, dtype=np.int64)))
+
+
+def check_process(policy: Policy, options: FitOptions) -> None:
+    """The same for `fit_process`, on a log with an outlook."""
+    log = policy.log
+    if policy.nuisances.has_marginals:
+        if isinstance(log.outlook, int):
+            raise DataError(
+                "horizon", f"lies past the log's steps, and so past those of its {MARGINALS[0]}"
+            )
+        return
+    _check_states(log, options.value_method, "a model that reaches this horizon")
+    if options.value_method not in ("auto", "tabular", "ridge", "dynamics"):
+        problem = 'cannot reach a horizon past the log\'s: use "auto", "ridge" or "dynamics"'
+        raise DataError("value_method", problem)
+
+
 def check_fit(policy: Policy, wanted: Set[str], options: FitOptions) -> None:
     """The same for `fit_nuisances`."""
     log = policy.log
     if VALUES in wanted:
         _check_states(log, options.value_method, "value predictions")
+        if options.value_method == "dynamics":
+            log.need("action", "a model of the dynamics")
         by_ratio = isinstance(policy, ByLoggedAction)
         if by_ratio or (log.continuous and is_tabular(log, options.value_method)):
             _check_ratios(log, options, "value predictions for this kind of target")
@@ -34,7 +60,7 @@ def check_fit(policy: Policy, wanted: Set[str], options: FitOptions) -> None:
         _check_ratios(log, options, "marginal weights")
 
 
-def _check_states(log: Log, method: str, what: str) -> None:
+def _check_states(log: Log, method: object, what: str) -> None:
     if method == "auto" and log.state is None and log.state_features is None:
         raise missing("state", f"or state_features is required to fit {what}")
     field = "state" if is_tabular(log, method) else "state_features"
@@ -71,12 +97,16 @@ def _check_density(log: Log) -> None:
 
 
 def pscore_cost(log: Log, options: FitOptions) -> Cost:
-    return choose("propensity", log, options).cost(log, options)
+    return choose("propensity", with_some_state(log), options).cost(log, options)
 
 
 def fit_cost(log: Log, wanted: Set[str], options: FitOptions) -> Cost:
     tasks = ["values"] * (VALUES in wanted) + ["ratio"] * (not wanted.isdisjoint(MARGINALS))
     return sum((choose(task, log, options).cost(log, options) for task in tasks), Cost())
+
+
+def process_cost(log: Log, options: FitOptions) -> Cost:
+    return choose("process", log, options).cost(log, options)
 
 
 def return_model_cost(log: Log, options: FitOptions) -> Cost:

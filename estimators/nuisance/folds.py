@@ -1,6 +1,7 @@
 """A policy's log dealt into folds, with the inputs that its learners share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from estimators.arrays import Array, Ints, encode, stream
 from estimators.caching import cached
 from estimators.data.policy import Policy
 from estimators.nuisance.features.drift import steps_differ
-from estimators.nuisance.features.scaling import standardise
+from estimators.nuisance.features.scaling import Scaler, standardise
 from estimators.nuisance.options import FitOptions
 from estimators.nuisance.rows import rows_elsewhere
 from estimators.nuisance.steps import Steps
@@ -16,11 +17,13 @@ from estimators.nuisance.steps import Steps
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Each part is made when a learner first asks for it. None of them is a model of an outcome."""
+    """Each part is made when a learner first asks for it."""
 
     policy: Policy
     options: FitOptions
     seed: int
+    # Models that no policy bears on, kept for the log's other policies.
+    shared: dict[Any, Any] = field(default_factory=dict)
 
     @cached
     def of_episode(self) -> Ints:
@@ -49,6 +52,11 @@ class Folds:
         """Standardised features in the order of `steps`."""
         features = self.policy.log.need("state_features", "fitting")
         return standardise(features, stream(self.seed, "features"), self.steps.rows)
+
+    @cached
+    def action_scaler(self) -> Scaler:
+        """For continuous actions."""
+        return Scaler.fit(self.policy.log.need("action", "fitting"), stream(self.seed, "actions"))
 
     @cached
     def pool_features(self) -> bool | None:

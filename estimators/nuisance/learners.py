@@ -16,6 +16,9 @@ from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pooling import TABLE_SLACK, TABLE_STEPS
 from estimators.nuisance.steps import modelled_horizon
 
+# Less than this cannot train a network and hold enough of it out.
+SIMULATION_ROWS, SIMULATION_UNITS = 2000, 10
+
 
 class Row(NamedTuple):
     module: str
@@ -30,8 +33,15 @@ class Row(NamedTuple):
         return self.cost_of_five_folds(log) * ((options.folds + 1) / 6)
 
 
-def is_tabular(log: Log, method: str) -> bool:
+def is_tabular(log: Log, method: object) -> bool:
     return log.state is not None if method == "auto" else method == "tabular"
+
+
+def can_simulate(log: Log, options: FitOptions) -> bool:
+    if options.value_method != "auto":
+        return options.value_method == "dynamics"
+    enough = log.episodes.n_steps >= SIMULATION_ROWS and log.design.n >= SIMULATION_UNITS
+    return enough and log.action is not None and options.features == "kernel"
 
 
 def _width(log: Log) -> int:
@@ -56,6 +66,15 @@ def _trees(log: Log) -> Cost:
     return cost(rows=3.3 * log.episodes.n_steps + 20 * min(log.episodes.n_steps, 100_000))
 
 
+def _networks(log: Log) -> Cost:
+    return cost(rows=2 * log.episodes.n_steps + 250 * min(log.episodes.n_steps, 8000))
+
+
+def _chain(log: Log) -> Cost:
+    steps = log.outlook if isinstance(log.outlook, int) else log.episodes.horizon
+    return _counts(log) * 3 + cost(calls=steps, counts=4 * steps * log.episodes.n_steps)
+
+
 def _counts(log: Log) -> Cost:
     return cost(sorted=10 * log.episodes.n_steps)
 
@@ -69,12 +88,16 @@ def _leaves(log: Log) -> Cost:
     return _cells(log) + cost(sorted=15 * n + 25 * (_width(log) + 4) * min(n, 20_000))
 
 
+_NO_TREES = ("ridge", "dynamics")
 LEARNERS = (
     Row("values.tabular", lambda log, o: is_tabular(log, o.value_method), lambda x: _sweep(x) * 2),
-    Row("values.ridge", lambda log, o: o.value_method == "ridge", lambda x: _passes(x) * 1.5),
+    Row("values.ridge", lambda log, o: o.value_method in _NO_TREES, lambda x: _passes(x) * 1.5),
     Row("values.boosting", lambda log, o: True, lambda x: _passes(x) * 1.5 + _trees(x)),
     Row("ratio.tabular", lambda log, o: is_tabular(log, o.weight_method), _sweep),
     Row("ratio.minimax", lambda log, o: True, _passes),
+    Row("process.tabular", lambda log, o: is_tabular(log, o.value_method), _chain),
+    Row("process.blend", can_simulate, lambda x: _passes(x) * 4 + _networks(x)),
+    Row("process.kernel", lambda log, o: True, lambda x: _passes(x) * 4),
     Row("propensity.density", lambda log, o: log.continuous, _trees),
     Row("propensity.tabular", lambda log, o: is_tabular(log, "auto"), _counts),
     Row("propensity.classifier", lambda log, o: True, _trees),

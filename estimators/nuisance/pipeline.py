@@ -6,12 +6,14 @@ from typing import Any
 
 from estimators.data.log import Log
 from estimators.data.policy import Policy, logging_policy
-from estimators.fields import MARGINALS, VALUES
-from estimators.nuisance.checks import fit_cost
+from estimators.fields import INITIAL, MARGINALS, VALUES
+from estimators.nuisance.checks import fit_cost, with_some_state
 from estimators.nuisance.crossfit import crossfit
 from estimators.nuisance.folds import Folds
 from estimators.nuisance.learners import choose
 from estimators.nuisance.options import FitOptions
+from estimators.nuisance.process.supplied import supplied_process
+from estimators.nuisance.process.task import ProcessTask
 from estimators.nuisance.propensity.task import PropensityTask
 from estimators.nuisance.ratio.task import RatioTask, weight_columns
 from estimators.nuisance.values.task import ValueTask
@@ -20,9 +22,24 @@ from estimators.runner import Runner
 
 def fit_pscore(log: Log, options: FitOptions, seed: int, runner: Runner) -> Log:
     """The log with the logging policy's fitted chances."""
-    task = PropensityTask(Folds(replace(logging_policy(log), log=log), options, seed))
-    pscore, report = crossfit(choose("propensity", log, options).load(), task, runner)
+    seen = with_some_state(log)
+    task = PropensityTask(Folds(replace(logging_policy(log), log=seen), options, seed))
+    pscore, report = crossfit(choose("propensity", seen, options).load(), task, runner)
     return replace(log, pscore=pscore, pscore_fit=report)
+
+
+def fit_process(folds: Folds, gamma: float, runner: Runner) -> Policy:
+    """The policy with a model of the process."""
+    policy, log = folds.policy, folds.policy.log
+    task = ProcessTask(folds, gamma, log.outlook or log.episodes.horizon)
+    if policy.nuisances.has_marginals:
+        process, reports = supplied_process(task), []
+    else:
+        process, report = crossfit(choose("process", log, folds.options).load(), task, runner)
+        reports = [replace(report, field=field) for field in (INITIAL, *MARGINALS)]
+    fits = (*policy.nuisances.fits, *reports)
+    models = replace(policy.nuisances, process=task.in_log_terms(process), fits=fits)
+    return replace(policy, nuisances=models)
 
 
 def fit_nuisances(

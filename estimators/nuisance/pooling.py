@@ -45,8 +45,25 @@ def describe_pooling(pooled_steps: list[range]) -> str:
     return "steps pooled" if runs == 1 else f"steps pooled in {runs} runs"
 
 
+def is_one_process(steps: Steps, state: Ints) -> bool:
+    """Whether nothing at all varies with the step: not the level of rewards, not the chance of an
+    ending, and not what the last step pays.
+    """
+    log, reward = steps.log, steps.log.reward[steps.rows]
+    pair = state if log.continuous or log.action is None else combine(state, log.action[steps.rows])
+    chance = steps.ratio if log.continuous else steps.policy.prob[steps.rows]
+    exact = [reward, chance, steps.continues.astype(np.float64)]
+    if target_has_memory(steps, state) or not steps_are_alike(steps, state, pair, [], exact):
+        return False
+    every, last = np.arange(steps.size), steps.step == steps.horizon - 1
+    residual = steps.weight * _residual(reward, pair, None, steps.weight) * last
+    return not any(
+        _Cells.of(cell, steps, every).differ(residual) for cell in (0 * pair, state, pair)
+    )
+
+
 def steps_are_alike(
-    steps: Steps, state: Ints, pair: Ints, *, levels: Sequence[Floats], exact: Sequence[Floats]
+    steps: Steps, state: Ints, pair: Ints, levels: Sequence[Floats], exact: Sequence[Floats]
 ) -> bool:
     """Whether states recur at other steps, and what follows a state and action is the same there.
 

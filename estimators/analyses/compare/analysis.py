@@ -16,21 +16,21 @@ from estimators.analyses.estimate import sizes
 from estimators.analyses.preparation import (
     Prepared,
     check_kernel,
-    check_pscore,
     named_estimators,
     preparation_cost,
     prepare,
+    with_pscore,
 )
+from estimators.analyses.reach import behavior_cost, behavior_value, horizon_of, reaching
 from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.arrays import Floats, finite
-from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.catalogue import Estimator
 from estimators.core.cdf.support import Support
-from estimators.core.formula import Evaluator
 from estimators.core.statistic import Statistic, stack
 from estimators.cost import Cost, cost, resampling_cost
 from estimators.data.log import Log
-from estimators.data.policy import Policy, logging_policy
+from estimators.data.policy import Policy
 from estimators.data.validation import PolicyFields, make_policy
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.wording import explain
@@ -81,14 +81,14 @@ def plan_comparison(
     for name, policy in policies.items():
         if policy.log.design is not log.design:
             raise DataError("policies", f"{name[:80]!r} was made for another log")
-    check_pscore(log, settings)
+    named = named_estimators(None if estimator is None else [estimator], "estimator")
+    settings = with_pscore(log, named, settings)
     check_kernel(policies.values(), settings)
     criteria.check(policies, settings)
-    named, chosen, scored = (
-        named_estimators(None if estimator is None else [estimator], "estimator"),
-        {},
-        [],
+    log, moved = reaching(
+        log, list(policies.values()), named, settings, beyond=not criteria.by_risk
     )
+    policies, chosen, scored = dict(zip(policies, moved, strict=True)), {}, []
     for name, policy in policies.items():
         with naming(name):
             chosen[name] = choose_estimator(policy, named, settings)
@@ -135,7 +135,8 @@ class _Contest:
         inferring = inference_cost(
             design, settings, 1 + 2 * count, normalised * count, stacked=True
         )
-        return self._preparing(None) + self._preparing(self.scored) + each * count + inferring
+        preparing = self._preparing(None) + self._preparing(self.scored)
+        return preparing + behavior_cost(self.log, settings) + each * count + inferring
 
     def _preparing(self, rows: list[Estimator] | None) -> Cost:
         """Of these estimators for every policy; with None, of each policy's own."""
@@ -147,11 +148,12 @@ class _Contest:
 
     def run(self, preparing: Runner, resampling: Runner) -> Comparison:
         stages = (self._preparing(rows).seconds for rows in (self.scored, None))
-        scoring, valuing = preparing.split(*stages)
+        own = behavior_cost(self.log, self.settings).seconds
+        scoring, logging, valuing = preparing.split(next(stages), own, next(stages))
         scored = self._prepared(self.scored, scoring) if self.scored else ()
         points = np.array([[value.value for value in each.values] for _, each in scored])
-        behavior = Evidence(Evaluator(logging_policy(self.log), self.settings.gamma))
-        baseline, risk_of = behavior.evaluator.named(CATALOGUE["tis"]), self._risks()
+        baseline = behavior_value(self.log, self.settings, self.seed, logging)
+        behavior, risk_of = Evidence(baseline.evaluator), self._risks()
         contenders = [
             Contender(name, each.evidence, each.values[0], baseline, risk_of(each.evidence))
             for name, each in self._prepared(None, valuing)
@@ -167,11 +169,12 @@ class _Contest:
     ) -> Iterator[tuple[str, Prepared]]:
         """Each policy in turn. A logging policy that is fitted for the first serves them all."""
         log, stages = self.log, runner.split(*[1] * len(self.policies))
+        shared: dict[Any, Any] = {}
         for (name, policy), stage in zip(self.policies.items(), stages, strict=True):
             policy = replace(policy, log=log) if log.pscore_fit else policy
             with naming(name):
                 prepared = prepare(
-                    policy, rows or [self.estimators[name]], self.settings, self.seed, stage
+                    policy, rows or [self.estimators[name]], self.settings, self.seed, stage, shared
                 )
             log = prepared.policy.log
             yield name, prepared
@@ -209,6 +212,7 @@ class _Contest:
             **sizes(self.log),
             random_state=self.seed,
             estimator=min(self.estimators.values(), key=lambda row: (row.marginal, row.model)).name,
+            horizon=horizon_of(self.log, self.settings),
             rank_by=self.criteria.rank_by,
             behavior_value=baseline.value,
             behavior_lower=intervals[baseline].lower,

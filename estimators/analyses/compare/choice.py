@@ -1,6 +1,7 @@
 """Each policy's estimator, which does not depend on what other policies there are."""
 
 from collections.abc import Mapping
+from math import inf
 
 from estimators.analyses.preparation import allowed_estimators
 from estimators.analyses.settings import Settings
@@ -11,6 +12,7 @@ from estimators.diagnostics.recommendation import Option, pick
 from estimators.diagnostics.rules import LOW_SIZE
 from estimators.errors import naming
 from estimators.inference.methods import suited
+from estimators.nuisance.process.suiting import may_suit
 
 
 def allowed_for_all(
@@ -46,7 +48,9 @@ def choose_estimator(
 
 def _is_thin(policy: Policy, settings: Settings) -> bool:
     log = policy.log
+    # A model of the process pays as soon as the weights cost half the log, or cannot be judged.
+    pooled = may_suit(log, settings.fit) and not policy.nuisances.has_marginals
     if log.episodes.horizon == 1 or policy.smoothed or settings.fit.pscore:
-        return False  # Marginal weights add nothing, or the ratios are not known yet.
+        return pooled
     size = make_weights(policy, "trajectory").by_unit.least_size
-    return size < min(LOW_SIZE, log.design.effective_n / 2)
+    return size < min(inf if pooled else LOW_SIZE, log.design.effective_n / 2)

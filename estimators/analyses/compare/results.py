@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from estimators.analyses.estimate import OfLog, about
+from estimators.analyses.estimate import OfHorizon, about
 from estimators.data.nuisances import FitReport
 from estimators.diagnostics.rules import Reliability
 from estimators.diagnostics.wording import Explanation
@@ -96,13 +96,13 @@ class TopK:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison(OfLog):
+class Comparison(OfHorizon):
     random_state: int
     estimator: str = about(
         "The plainest of the rows' estimators. By default each policy has its own."
     )
     rank_by: RankBy
-    behavior_value: float = about("The log's own mean return.")
+    behavior_value: float = about("The logging policy's value: as a rule, the log's mean return.")
     behavior_lower: float | None
     behavior_upper: float | None
     behavior_risk: float | None = about("The log's own quantile or CVaR, if ranked so.")

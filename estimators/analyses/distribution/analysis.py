@@ -1,14 +1,21 @@
 """A request for distributions, from its checks to its result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from estimators.analyses.distribution.results import Distribution, Distributions
 from estimators.analyses.estimate import sizes
-from estimators.analyses.preparation import Prepared, checked_target, preparation_cost, prepare
+from estimators.analyses.preparation import (
+    Prepared,
+    check_kernel,
+    check_pscore,
+    preparation_cost,
+    prepare,
+)
+from estimators.analyses.reach import horizon_of, reaching
 from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.core.catalogue import CDF_ESTIMATORS, Estimator, look_up
@@ -63,7 +70,8 @@ def estimate_distributions(
 ) -> Distributions:
     """The return's CDF and risk by each estimator; by default, by those that the log allows.
 
-    Of `Settings`, these apply: gamma, ci, alpha, n_bootstrap_samples, kernel, bandwidth and fit.
+    Of `Settings`, these apply: gamma, horizon, ci, alpha, n_bootstrap_samples, kernel, bandwidth
+    and fit.
     """
     asked = Asked(levels=levels, return_model=return_model, max_cdf_rows=max_cdf_rows)
     seed = seed_or_drawn(random_state)
@@ -88,7 +96,11 @@ def plan_distributions(
         estimators=(estimators is None or len(estimators), "name at least one, or be left out"),
     )
     settings.refuse_confounding()
-    policy = checked_target(log, settings)
+    check_pscore(log, settings)
+    check_kernel([log.need_target()], settings)
+    if asked.return_model is not None:
+        require(horizon=(settings.horizon is None, "be left out with a return model of your own"))
+    log, (policy,) = reaching(log, [log.need_target()], None, settings, beyond=False)
     supplied = None if asked.return_model is None else supplied_model(policy, asked.return_model)
     kind = model_kind(policy, supplied)
     rows = _allowed(policy, estimators, kind, settings)
@@ -100,7 +112,8 @@ def plan_distributions(
         estimation = Estimation(
             prepared.evidence, support, settings, levels, supplied, seed, fitting
         )
-        return _result(prepared, estimation, _answers(estimation, rows, asked, resampling), seed)
+        made = _result(prepared, estimation, _answers(estimation, rows, asked, resampling), seed)
+        return replace(made, horizon=horizon_of(log, settings))
 
     listing = cost(rows=min(log.episodes.n, asked.max_cdf_rows))
     curves = (curve_cost(log.design, settings, len(levels), 3 * (2 + len(levels))) + listing) * len(

@@ -5,7 +5,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
-from estimators.analyses.estimate import OfLog, about
+from estimators.analyses.estimate import OfHorizon, about
 from estimators.data.nuisances import FitReport
 from estimators.diagnostics.rules import Reliability
 from estimators.diagnostics.wording import Explanation
@@ -73,7 +73,7 @@ class Distribution:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Distributions(OfLog):
+class Distributions(OfHorizon):
     random_state: int
     behavior_value: float = about("The log's own mean return.")
     recommended: str | None = about("The estimator to read first.")

@@ -64,7 +64,10 @@ def plan_improvement(
             "action_type", "must be discrete to pick the best action: put the actions into bins"
         )
     actions, pscore = actions_of(log), log.need("pscore", "importance weights")
-    require(holdout=(0 < holdout < 1, "lie in (0, 1)"))
+    require(
+        holdout=(0 < holdout < 1, "lie in (0, 1)"),
+        horizon=(settings.horizon is None, "be left out: a policy is learned for whole episodes"),
+    )
     if log.design.n < 2:
         field, unit = ("cluster_id", "cluster") if log.design.clustered else ("reward", "episode")
         unit += " of any weight" * (log.design.sample_weight is not None)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Array, Floats
-from estimators.nuisance.rows import sample_rows
+from estimators.nuisance.rows import chunks, sample_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,15 @@ class Basis:
         phi[:, 1 : 1 + width] = z / np.sqrt(max(width, 1))
         phi[:, 1 + width :] = _kernel(z @ self.metric, self.landmarks) @ self.whitening
         return phi
+
+    def times(self, z: Array, theta: Floats) -> Floats:
+        """φ(z) θ, without the features of all rows in memory at once."""
+        return np.concatenate([self(z[part]) @ theta for part in chunks(slice(0, len(z)))])
+
+    def total(self, z: Array, weight: Floats) -> Floats:
+        """Σ weight · φ(z)"""
+        parts = (weight[part] @ self(z[part]) for part in chunks(slice(0, len(z))))
+        return sum(parts, np.zeros(self.size))
 
     def gradients(self, z: Array, theta: Array) -> Iterator[Floats]:
         """For each column of `theta`, the gradient of φ(z)·θ at each row of `z`."""

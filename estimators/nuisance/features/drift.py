@@ -11,7 +11,7 @@ from estimators.nuisance.features.basis import Basis, ridge_penalty
 from estimators.nuisance.features.scaling import weighted_outcomes
 from estimators.nuisance.pooling import DRIFT_Z
 from estimators.nuisance.rows import rescaled, sample_rows
-from estimators.nuisance.steps import Steps
+from estimators.nuisance.steps import MIN_STEP_ROWS, Steps
 
 N_LANDMARKS = 32
 PENALTY = 1.0
@@ -28,26 +28,65 @@ def steps_differ(steps: Steps, z: Array, rng: np.random.Generator) -> bool:
     """Whether rewards, endings, moves or the target change with the step, in the same state."""
     if steps.horizon < 3 or not steps.is_crowded:
         return False
-    rows = np.flatnonzero(np.isin(steps.step, sample_rows(steps.horizon - 1, SAMPLE_STEPS, rng)))
-    rows = rows[sample_rows(len(rows), SAMPLE_ROWS, rng)]
-    if steps.cluster is not None:
-        rows = rows[np.lexsort((steps.cluster[rows], steps.step[rows]))]
-    weight = rescaled(steps.weight[rows])
-    phi = Basis.fit(z, N_LANDMARKS, rng)(z[rows]) * np.sqrt(weight)[:, None]
-    directions = _orthonormal(phi)
+    test = _Test(steps, z, np.where(steps.step < steps.horizon - 1, steps.step, -1), rng)
+    left = weighted_outcomes(_outcomes(steps, z, test.rows, rng), test.weight, rng)
+    return test.finds(test.with_favour(test.unexplained(left)), MIN_SHARE)
 
-    def unexplained(columns: Array) -> Floats:
-        return np.asarray(columns - directions @ (directions.T @ columns))
 
-    left = unexplained(weighted_outcomes(_outcomes(steps, z, rows, rng), weight, rng))
-    if steps.has_plain_ratios:  # What an action does may change while the average stays.
-        favour = np.minimum(steps.ratio[rows], MAX_RATIO) - 1
-        left = np.hstack([left, unexplained(favour[:, None] * left) / (favour.std() + 1e-3)])
-    edges = np.flatnonzero(np.diff(steps.step[rows])) + 1
-    unit = (steps.rank if steps.cluster is None else steps.cluster)[rows]
-    by_step = zip(*(np.split(array, edges) for array in (phi, left, unit)), strict=True)
-    shares = np.sum([_explained(x, y, ids, rng) for x, y, ids in by_step], axis=0) / len(rows)
-    return bool(np.any(shares[0] > MIN_SHARE + DRIFT_Z * shares[1:].std(axis=0)))
+def errors_differ(steps: Steps, z: Array, errors: Floats, rng: np.random.Generator) -> bool:
+    """The same from a model's held-out errors, each in standard deviations of its outcome.
+
+    The reward's come first. They add up in the value, so they get two more tests: of their level
+    alone, and at the last step, which may pay a final reward.
+    """
+    last, reward = steps.step == steps.horizon - 1, errors[:, :1]
+    # Steps with few rows join their neighbours.
+    runs = np.where(last, -1, np.array(steps.bounds)[steps.step] // MIN_STEP_ROWS)
+    quarters = np.where(last, 4, steps.step * 4 // steps.horizon)
+    tests = [
+        (z, runs, errors, MIN_SHARE),
+        (z, last - 1, reward, MIN_SHARE),
+        (z[:, :0], last - 1, reward, MIN_SHARE),
+        (z[:, :0], quarters, reward, MIN_SHARE / 10),
+    ]
+    for features, groups, columns, share in tests:
+        test = _Test(steps, features, groups, rng)
+        left = columns[test.rows] * np.sqrt(test.weight)[:, None]
+        if test.finds(test.with_favour(left), share):
+            return True
+    return False
+
+
+class _Test:
+    """On a sample of the rows of some groups of steps. Group −1 is left out."""
+
+    def __init__(self, steps: Steps, z: Array, groups: Array, rng: np.random.Generator) -> None:
+        self.steps, self.rng, names = steps, rng, np.unique(groups[groups >= 0])
+        rows = np.flatnonzero(np.isin(groups, names[sample_rows(len(names), SAMPLE_STEPS, rng)]))
+        rows = rows[sample_rows(len(rows), SAMPLE_ROWS, rng)]
+        unit = steps.rank if steps.cluster is None else steps.cluster
+        self.rows = rows = rows[np.lexsort((unit[rows], groups[rows]))]
+        self.unit, self.edges = unit[rows], np.flatnonzero(np.diff(groups[rows])) + 1
+        self.weight = rescaled(steps.weight[rows])
+        self.phi = Basis.fit(z, N_LANDMARKS, rng)(z[rows]) * np.sqrt(self.weight)[:, None]
+        self.directions = _orthonormal(self.phi)
+
+    def unexplained(self, columns: Array) -> Floats:
+        return np.asarray(columns - self.directions @ (self.directions.T @ columns))
+
+    def with_favour(self, left: Floats) -> Floats:
+        """What an action does may change while the average stays."""
+        if not self.steps.has_plain_ratios:
+            return left
+        favour = np.minimum(self.steps.ratio[self.rows], MAX_RATIO) - 1
+        return np.hstack([left, self.unexplained(favour[:, None] * left) / (favour.std() + 1e-3)])
+
+    def finds(self, left: Floats, least_share: float) -> bool:
+        parts = zip(*(np.split(x, self.edges) for x in (self.phi, left, self.unit)), strict=True)
+        shares = np.sum([_explained(x, y, ids, self.rng) for x, y, ids in parts], axis=0) / len(
+            left
+        )
+        return bool(np.any(shares[0] > least_share + DRIFT_Z * shares[1:].std(axis=0)))
 
 
 def _outcomes(steps: Steps, z: Array, rows: Ints, rng: np.random.Generator) -> Floats:

@@ -38,7 +38,9 @@ class Scaler:
         tail = int(TAIL * len(sample))
         low, high = ordered[tail], ordered[-1 - tail]
         rare = low == high  # An indicator that is nearly always off is all tail.
-        low, high = np.where(rare, least[columns], low), np.where(rare, most[columns], high)
+        # What lies just past the tails is no outlier, and is often where episodes end.
+        fence = np.where(rare, np.inf, high / 2 - low / 2)
+        low, high = np.maximum(least[columns], low - fence), np.minimum(most[columns], high + fence)
         unit = _to_unit(ordered, low, high)
         parts = (columns, low, high, unit.mean(axis=0), np.maximum(unit.std(axis=0), 0.01))
         if len(columns) <= MAX_COLUMNS:

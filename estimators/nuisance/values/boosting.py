@@ -2,15 +2,19 @@
 
 One backup a step would take a new forest for each. Instead the step is an input, and the trees fit
 Retrace errors (Munos et al., 2016), which look several steps ahead, so a few rounds suffice.
+A caller's own regressor takes the place of the trees.
 """
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from estimators.arrays import Array, Floats, Ints, stream
 from estimators.data.policy import Values
 from estimators.nuisance.crossfit import Fitted, Split, fold_by_fold
+from estimators.nuisance.options import Regressor
 from estimators.nuisance.rows import chunks, sample_rows
 from estimators.nuisance.values.inputs import Inputs
 from estimators.nuisance.values.ridge import fit_ridge
@@ -39,7 +43,9 @@ def learn(task: ValueTask, runner: Runner) -> Fitted[Values]:
         if not booster.is_kept(first, split.held_out):
             return Fitted(plain, "ridge", details)
         q, v = fold_by_fold(booster.fit_predict, steps.fold, rest, first).T
-    return Fitted(Values(q, v), "boosting", f"trees on top of ridge with {details}")
+    own = task.folds.options.value_method
+    method, top = ("boosting", "trees") if isinstance(own, str) else [type(own).__name__] * 2
+    return Fitted(Values(q, v), method, f"{top} on top of ridge with {details}")
 
 
 class _Booster:
@@ -74,9 +80,7 @@ class _Booster:
         new, old = (np.sum(weight * self.errors(values)[rows] ** 2) for values in (boosted, base))
         return bool(new < (1 - MIN_GAIN) * old)
 
-    def train(
-        self, fold: int, base: Values, runner: Runner
-    ) -> HistGradientBoostingRegressor | None:
+    def train(self, fold: int, base: Values, runner: Runner) -> Regressor | None:
         """Each round refits the whole correction, so only the last forest is ever used."""
         steps, inputs = self.steps, self.inputs
         n = steps.log.episodes.n
@@ -96,25 +100,43 @@ class _Booster:
             if model is not None:
                 values = self.corrected(model, base, rows, stage.stage(0, 0.5))
             stage.progress(0.5)
-            model = HistGradientBoostingRegressor(
-                learning_rate=0.15,
-                max_iter=100,
-                l2_regularization=10.0,
-                early_stopping=True,
-                n_iter_no_change=5,
-                categorical_features=[0] if inputs.classes > DRAWS else None,
-                random_state=int(self.rng.integers(2**31)),
-            )
             targets = (values.q - base.q + self.errors(values))[learning]
-            model.fit(matrix, targets, weight)
+            model = self._fitted(matrix, targets, weight)
         return model
 
-    def _matrix(self, features: Array, rows: Ints, action: Ints) -> Floats:
-        return np.column_stack([action, self.steps.step[rows], features[rows]])
+    def _fitted(self, matrix: Floats, targets: Floats, weight: Floats | None) -> Regressor:
+        own = self.task.folds.options.value_method
+        model = self._trees() if isinstance(own, str) else clone(own)
+        if weight is None:
+            model.fit(matrix, targets)
+        elif has_fit_parameter(model, "sample_weight"):
+            model.fit(matrix, targets, sample_weight=weight)
+        else:
+            rows = self.rng.choice(len(weight), len(weight), p=weight / weight.sum())
+            model.fit(matrix[rows], targets[rows])
+        return model  # type: ignore[no-any-return]
 
-    def corrected(
-        self, model: HistGradientBoostingRegressor, base: Values, rows: Ints, runner: Runner
-    ) -> Values:
+    def _trees(self) -> HistGradientBoostingRegressor:
+        return HistGradientBoostingRegressor(
+            learning_rate=0.15,
+            max_iter=100,
+            l2_regularization=10.0,
+            early_stopping=True,
+            n_iter_no_change=5,
+            categorical_features=[0] if self.inputs.classes > DRAWS else None,
+            random_state=int(self.rng.integers(2**31)),
+        )
+
+    def _matrix(self, features: Array, rows: Ints, action: Ints) -> Floats:
+        """A caller's regressor may know nothing of categories, or want inputs of one scale."""
+        step = self.steps.step[rows]
+        if isinstance(self.task.folds.options.value_method, str):
+            return np.column_stack([action, step, features[rows]])
+        return np.column_stack(
+            [np.eye(self.inputs.classes)[action], step / self.steps.horizon, features[rows]]
+        )
+
+    def corrected(self, model: Regressor, base: Values, rows: Ints, runner: Runner) -> Values:
         """`base` with the trees added at `rows`."""
         inputs, values = self.inputs, Values(base.q.copy(), base.v.copy())
         for part in chunks(slice(0, len(rows))):

@@ -8,7 +8,7 @@ from estimators.arrays import Array, Floats, Ints
 from estimators.caching import cached
 from estimators.data.checks import ROUNDING
 from estimators.data.policy import Listed
-from estimators.nuisance.features.scaling import Scaler
+from estimators.nuisance.folds import Folds
 from estimators.nuisance.rows import MAX_CLASSES, action_classes
 from estimators.nuisance.steps import Steps
 
@@ -33,13 +33,16 @@ class Inputs:
     action: Ints
     common: Ints | None = None
     ratio: Floats | None = None
+    # What each row counts for before its ratio, if not its sample weight.
+    counted: Floats | None = None
 
     @cached
     def weight(self) -> Floats | None:
         """What each row counts for in a regression; None if all count alike."""
-        if not self.steps.log.design.weighted:
+        if self.counted is None and not self.steps.log.design.weighted:
             return self.ratio
-        return self.steps.weight if self.ratio is None else self.steps.weight * self.ratio
+        counted = self.steps.weight if self.counted is None else self.counted
+        return counted if self.ratio is None else counted * self.ratio
 
     @property
     def classes(self) -> int:
@@ -60,22 +63,28 @@ class Inputs:
         return np.column_stack([listed, np.where(rest > ROUNDING, rest, 0)])
 
 
-def make_inputs(steps: Steps, z: Array, rng: np.random.Generator) -> Inputs:
+def make_inputs(folds: Folds) -> Inputs:
+    steps, z = folds.steps, folds.features
     log, single = steps.log, np.zeros(steps.size, dtype=np.int64)
     if not (steps.policy.deterministic or isinstance(steps.policy, Listed)):
         return Inputs(steps, z, z, single, ratio=steps.ratio)
     action = log.need("action", "value predictions")
     if not log.continuous:
-        room = MAX_CELLS // (steps.folds * (z.shape[1] + LANDMARKS_FOR_MANY) ** 2)
-        common, classes = action_classes(action[steps.rows], min(room, MAX_CLASSES))
+        common, classes = discrete_classes(folds)
         return Inputs(steps, z, z, classes, common)
-    scaler = Scaler.fit(action, rng)
-    chosen = steps.policy.column
-    logged, target = (_with_action(z, scaler.transform(a, steps.rows)) for a in (action, chosen))
+    scaler, chosen = folds.action_scaler, steps.policy.column
+    logged, target = (with_action(z, scaler.transform(a, steps.rows)) for a in (action, chosen))
     return Inputs(steps, logged, target, single)
 
 
-def _with_action(z: Array, action: Array) -> Array:
+def discrete_classes(folds: Folds) -> tuple[Ints, Ints]:
+    """The actions that get a class of their own, and each row's class."""
+    steps, width = folds.steps, folds.features.shape[1]
+    room = MAX_CELLS // (steps.folds * (width + LANDMARKS_FOR_MANY) ** 2)
+    return action_classes(steps.log.need("action", "fitting")[steps.rows], min(room, MAX_CLASSES))
+
+
+def with_action(z: Array, action: Array) -> Array:
     """The state, the action, its square, and as many of their products as stay cheap."""
     products = z[:, : 48 // max(action.shape[1], 1), None] * action[:, None, :]
     # Halved, so that the products do not outweigh the plain columns in the kernel's distances.

@@ -1,16 +1,13 @@
 """Fitted Q evaluation by ridge regression, with transitions pooled over the steps or not.
 
-Each class of actions has the shared coefficients plus a penalised departure of its own. A pooled
-backup is linear in the next step's coefficients, so the log is reduced once to a few matrices. The
-last step has a regression of its own: its rows have no known successor, and often a final payoff.
+A pooled backup is linear in the next step's coefficients, so the log is reduced once to a few
+matrices. The last step has a regression of its own: its rows have no known successor, and often a
+final payoff.
 """
-
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints, stream
+from estimators.arrays import Floats, stream
 from estimators.data.policy import Values
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.features.basis import Basis, ridge_penalty
@@ -18,21 +15,16 @@ from estimators.nuisance.features.relevance import fit_basis
 from estimators.nuisance.pooling import UNPOOLED
 from estimators.nuisance.rows import chunks, sample_rows
 from estimators.nuisance.values.inputs import Inputs, make_inputs
+from estimators.nuisance.values.regression import Penalty, Regression
 from estimators.nuisance.values.task import STATES_ONLY, ValueTask
 from estimators.runner import Runner
 
-PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1e3, 1e5)
 # Off-policy backups can feed on their own errors. The penalty is raised until no error can grow
 # by more than this factor over the whole horizon.
 MAX_GROWTH = 3.0
 POLICY_ROWS = 20_000
 # Choosing a penalty costs as much as fitting a dozen steps, so neighbouring steps share one.
 ROWS_PER_CHOICE, MAX_CHOICES = 1000, 16
-
-
-class Penalty(NamedTuple):
-    shared: float = 1.0
-    action: float = 10.0
 
 
 def learn(task: ValueTask, runner: Runner) -> Fitted[Values]:
@@ -46,7 +38,7 @@ def fit_ridge(
 ) -> tuple[Inputs, Values, str]:
     """The inputs, each row's values under every fold's model, shape (rows, folds), and details."""
     folds, steps = task.folds, task.steps
-    inputs, (first, rest) = make_inputs(steps, folds.features, rng), runner.split(1, 9)
+    inputs, (first, rest) = make_inputs(folds), runner.split(1, 9)
     basis = fit_basis(steps, inputs.logged, folds.n_landmarks(inputs.n_landmarks), rng, first)
     if by_step := folds.pool_features is False and steps.is_crowded:
         values, penalty = _fit_by_step(task, inputs, basis, rest)
@@ -62,7 +54,7 @@ def _fit_pooled(
 ) -> tuple[Values, Penalty]:
     steps = task.steps
     share = 0.5 * steps.counts[-1] / steps.size
-    last = _Regression(inputs, basis, steps.at(steps.horizon - 1), runner.stage(0, share / 2))
+    last = Regression(inputs, basis, steps.at(steps.horizon - 1), runner.stage(0, share / 2))
     rewards = last.moments(task.reward[last.first :, None], runner.stage(share / 2, share))
     penalty = last.choose(rewards)
     final = last.solve(rewards, penalty)[..., 0]
@@ -72,8 +64,8 @@ def _fit_pooled(
         return fitted.values, penalty
 
     runner = runner.stage(share, 1)
-    pooled = _Regression(inputs, basis, slice(0, steps.bounds[-2]), runner.stage(0, 0.15))
-    moments = pooled.backup_moments(task, runner.stage(0.15, 0.4))
+    pooled = Regression(inputs, basis, slice(0, steps.bounds[-2]), runner.stage(0, 0.15))
+    moments = pooled.backup_moments(task.reward, task.gamma, runner.stage(0.15, 0.4))
     averaging = _average_over_policy(inputs, basis, rng, runner.stage(0.4, 0.5))
 
     def sweep(penalty: Penalty, stage: Runner) -> tuple[Values, Penalty]:
@@ -107,7 +99,7 @@ def _fit_by_step(
         done = 1 - rows.stop / steps.size
         # Progress stands still within the step, but is reported, so that the fit can be cancelled.
         stage = runner.stage(done, done)
-        regression = _Regression(inputs, basis, rows, stage)
+        regression = Regression(inputs, basis, rows, stage)
         targets = np.tile(task.reward[rows, None], steps.folds)
         targets[: len(fitted.next_v)] += task.gamma * fitted.next_v
         moments = regression.moments(targets, stage)
@@ -142,82 +134,6 @@ def _average_over_policy(
             weighted = phi[share > 0] * np.sqrt(share[share > 0, None])
             grams[action] += weighted.T @ weighted
     return np.linalg.solve(grams.sum(axis=0) + ridge_penalty(basis.size, 1e-4), grams)
-
-
-def _others(own: Floats) -> Floats:
-    """For each fold, on the first axis, the total over the other folds."""
-    return np.asarray(own.sum(axis=0) - own)
-
-
-class _Regression:
-    """Sums over some rows, within each fold and class: shape (folds, classes, features, …)."""
-
-    def __init__(self, inputs: Inputs, basis: Basis, rows: slice, runner: Runner) -> None:
-        self.inputs, self.basis, self.first = inputs, basis, rows.start
-        cell = inputs.steps.fold[rows] * inputs.classes + inputs.action[rows]
-        order = rows.start + np.argsort(cell, kind="stable")
-        self.blocks = [
-            (divmod(index, inputs.classes), group[part])
-            for index, group in enumerate(np.split(order, np.cumsum(np.bincount(cell))[:-1]))
-            for part in chunks(slice(0, len(group)))
-        ]
-        self.own_gram = self._zeros(basis.size)
-        for place, _, phi, weighted in self._read(runner):
-            self.own_gram[place] += weighted.T @ phi
-        self.gram = _others(self.own_gram)
-
-    def _zeros(self, columns: int) -> Floats:
-        return np.zeros((self.inputs.steps.folds, self.inputs.classes, self.basis.size, columns))
-
-    def _read(self, runner: Runner) -> Iterator[tuple[tuple[int, int], Ints, Floats, Floats]]:
-        """Features are made anew for each pass: kept, they would outweigh the log many times."""
-        weight = self.inputs.weight
-        for done, (place, rows) in enumerate(self.blocks):
-            runner.progress(done / len(self.blocks))
-            phi = self.basis(self.inputs.logged[rows])
-            yield place, rows, phi, phi if weight is None else phi * weight[rows, None]
-
-    def moments(self, targets: Floats, runner: Runner) -> Floats:
-        """`targets` has a row for each of the regression's rows, and any number of columns."""
-        moments = self._zeros(targets.shape[1])
-        for place, rows, _, weighted in self._read(runner):
-            moments[place] += weighted.T @ targets[rows - self.first]
-        return moments
-
-    def backup_moments(self, task: ValueTask, runner: Runner) -> Floats:
-        """Column 0 is for the reward, and the rest for the next row's discounted features."""
-        steps, moments = task.steps, self._zeros(1 + self.basis.size)
-        for place, rows, _, weighted in self._read(runner):
-            later = self.basis(self.inputs.target[steps.successor[rows]])
-            later[~steps.continues[rows]] = 0
-            moments[place][:, 0] += task.reward[rows] @ weighted
-            moments[place][:, 1:] += task.gamma * (weighted.T @ later)
-        return moments
-
-    def solve(self, moments: Floats, penalty: Penalty) -> Floats:
-        """Each fold's and class's coefficients, learned from the other folds' `moments`."""
-        size, moments = self.basis.size, _others(moments)
-        pooled = self.gram.sum(axis=1, keepdims=True)
-        # Heavy weights on few rows would round a fixed penalty away.
-        floor = 1e-13 * pooled.max() * np.eye(size)
-        pooled += ridge_penalty(size, penalty.shared) + floor
-        theta = np.linalg.solve(pooled, moments.sum(axis=1, keepdims=True))
-        if self.inputs.classes > 1:
-            own = self.gram + penalty.action * np.eye(size)
-            theta = theta + np.linalg.solve(own, moments - self.gram @ theta)
-        return np.asarray(theta, dtype=np.float64)
-
-    def choose(self, moments: Floats) -> Penalty:
-        """The penalties that best predict held-out targets, chosen one after the other."""
-
-        def error(penalty: Penalty) -> float:
-            theta = self.solve(moments, penalty)
-            return float(np.sum(theta * (self.own_gram @ theta - 2 * moments)))
-
-        best = min((Penalty(shared, PENALTIES[-1]) for shared in PENALTIES), key=error)
-        if self.inputs.classes == 1:
-            return best
-        return min((best._replace(action=action) for action in PENALTIES), key=error)
 
 
 class _Predictions:

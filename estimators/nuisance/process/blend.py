@@ -1,0 +1,72 @@
+"""The process on features: kernel FQE and simulation, blended by their held-out errors.
+
+Simulation is near exact where moves are smooth and nearly certain, and the kernel is the steadier
+where they are noisy. Whatever they differ by, where the log cannot tell them apart, is doubt.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.data.nuisances import Process
+from estimators.nuisance.crossfit import Fitted, quietly
+from estimators.nuisance.process.kernel import KernelModel
+from estimators.nuisance.process.rollouts import Simulation
+from estimators.nuisance.process.task import ProcessTask
+from estimators.nuisance.values.task import STATES_ONLY
+from estimators.runner import Runner
+
+# A learner's share falls with this power of its error. Both err on the same rows, so inverse
+# variances, which suit independent errors, would give the worse one too much.
+SHARPNESS = 4
+# The share of the kernel's own error at one step that is taken to last over all steps.
+LASTING = 0.2
+
+
+def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
+    training, running, weighing = runner.split(6, 2, 1)
+    simulation, kernel = Simulation(task), KernelModel(task)
+    with quietly():
+        training.run_each([kernel.fit, *simulation.trainers()])
+    simulated = simulation.run(kernel, running, weighing)
+    states_only = f"; {STATES_ONLY}" * (kernel.inputs.ratio is not None)
+    if task.folds.options.value_method == "dynamics":
+        return Fitted(simulated, "dynamics", f"steps pooled; stationary weights{states_only}")
+    fits = simulated, kernel.fitted.prediction
+    errors = np.array([_error(task, each, simulated) for each in fits]) + 1e-30
+    shares, plausible = (_shares(errors, power) for power in (SHARPNESS, 2))
+    parts = zip(*((x.initial, x.weight, x.residual) for x in fits), strict=True)
+    initial, weight, residual = (shares @ np.array(columns) for columns in parts)
+    doubts = [np.hypot(x.doubt, task.start @ (x.initial - initial)) for x in fits]
+    doubt = float(np.sqrt(plausible @ np.square(doubts)))
+    blended = replace(
+        simulated,
+        probe=simulated.residual,
+        initial=initial,
+        weight=weight,
+        residual=residual,
+        doubt=doubt,
+    )
+    details = f"{shares[0]:.0%} dynamics, {shares[1]:.0%} ridge with {kernel.fitted.details}"
+    return Fitted(blended, "blend", details)
+
+
+def _shares(errors: Floats, power: int) -> Floats:
+    precision = (errors.min() / errors) ** power
+    return np.asarray(precision / precision.sum())
+
+
+def _error(task: ProcessTask, fitted: Process, simulated: Process) -> float:
+    """The kernel's residuals look best under its own weights, so the simulation's weigh them too.
+
+    What they hold beyond the simulation's is no noise of the process, and may not average out.
+    """
+    visits = simulated.weight
+    held_out = max(
+        np.hypot(weight @ fitted.residual, task.noise(weight, fitted.residual))
+        for weight in (fitted.weight, visits)
+    )
+    excess = max(np.abs(visits) @ (fitted.residual**2 - simulated.residual**2), 0)
+    lasting = LASTING * np.sqrt(excess * abs(visits.sum()))
+    return float(np.hypot.reduce([held_out, fitted.doubt, lasting]))

@@ -1,0 +1,47 @@
+"""Logged rows like a given one: those in its leaf of a regression tree (Meinshausen, 2006)."""
+
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+
+from estimators.arrays import Array, Floats, Ints
+from estimators.nuisance.rows import sample_rows
+
+SHAPING_ROWS = 20_000
+
+
+class Neighbours:
+    """A sample of the rows shapes the tree, with as many again of any that are `rare`. All of them
+    then fill its leaves.
+    """
+
+    def __init__(
+        self,
+        x: Array,
+        y: Array,
+        weight: Floats,
+        rows: Ints,
+        leaf: int,
+        rng: np.random.Generator,
+        rare: Array | None = None,
+    ) -> None:
+        shaping, mass = [], []
+        for part in [rows] if rare is None else (rows[rare[rows]], rows[~rare[rows]]):
+            shaping.append(part[sample_rows(len(part), SHAPING_ROWS, rng)])
+            mass.append(weight[shaping[-1]] * len(part) / max(len(shaping[-1]), 1))
+        some, seed = np.concatenate(shaping), int(rng.integers(2**31))
+        tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=seed)
+        self.tree = tree.fit(x[some], y[some], np.concatenate(mass))
+        leaves = self._leaves(x[rows])
+        self.rows = rows[np.argsort(leaves, kind="stable")]
+        self.cumulative = np.cumsum(weight[self.rows])
+        self.total = np.bincount(leaves, weight[rows])
+        self.before = np.cumsum(self.total) - self.total
+
+    def _leaves(self, x: Array) -> Ints:
+        return np.asarray(self.tree.apply(np.ascontiguousarray(x, np.float32), check_input=False))
+
+    def draw(self, x: Array, rng: np.random.Generator) -> Ints:
+        """One row for each of `x`, in proportion to the weights."""
+        leaves = self._leaves(x)
+        marks = self.before[leaves] + rng.random(len(x)) * self.total[leaves]
+        return self.rows[np.searchsorted(self.cumulative[:-1], marks, side="right")]

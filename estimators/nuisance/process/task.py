@@ -1,0 +1,174 @@
+"""What every learner of the process shares: its transitions, its horizon and its recursions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.caching import cached
+from estimators.data.log import Horizon
+from estimators.data.nuisances import Process
+from estimators.fields import PAIR_WEIGHT
+from estimators.nuisance.crossfit import Scores, Task
+from estimators.nuisance.rows import root_mean_square
+from estimators.runner import Runner
+
+# Steps that are discounted by more than this add nothing.
+NEGLIGIBLE = 1e-12
+# Of GMRES.
+TOLERANCE, RESTART, RESTARTS = 1e-11, 200, 10
+
+# Each takes and gives coefficients, with a column for each fold.
+Advance = Callable[[Floats], Floats]
+# The second argument is the discounted number of steps that are left, or ∞.
+Backup = Callable[[Floats, float], Floats]
+
+
+class Solution(NamedTuple):
+    """`first` is the value function at the start, and `later` its mean over the steps that the
+    target reaches next. For the average reward these are the gain and the differential values.
+    """
+
+    first: Floats
+    later: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ProcessTask(Task[Process]):
+    """To predict a `Process` in the order of `steps` and in units of the largest reward, whose
+    weights sum to the target's discounted number of steps.
+    """
+
+    gamma: float
+    horizon: Horizon
+    field = PAIR_WEIGHT
+    score_meaning = "root mean square of the held-out temporal-difference error, where ρ weighs"
+
+    @property
+    def average(self) -> bool:
+        return self.horizon == "average"
+
+    @cached
+    def length(self) -> int | None:
+        """The number of steps; None where the recursions run to their fixed points."""
+        steps = self.horizon
+        return steps if isinstance(steps, int) and self.gamma**steps > NEGLIGIBLE else None
+
+    def span(self, steps: float) -> float:
+        return steps if self.gamma == 1 else (1 - self.gamma**steps) / (1 - self.gamma)
+
+    @property
+    def mass(self) -> float:
+        """The discounted number of steps of an episode that never ends."""
+        return 1.0 if self.average else self.span(self.length or np.inf)
+
+    @cached
+    def reward(self) -> Floats:
+        return self.log.reward[self.steps.rows] / self.steps.reward_scale
+
+    @cached
+    def known(self) -> Floats:
+        """What each row counts for as a transition: nothing, where the record was cut after it.
+
+        An ending is seen even where the record would have been cut, so it counts for only the share
+        of its step's other rows that were not.
+        """
+        steps, episodes = self.steps, self.log.episodes
+        unfinished = self.log.unfinished | (episodes.lengths > steps.horizon)
+        cut = unfinished[episodes.order][steps.rank] & ~steps.continues
+        lost, kept = (np.bincount(steps.step, steps.weight * x) for x in (cut, steps.continues))
+        share = np.divide(kept, lost + kept, out=np.ones(steps.horizon), where=lost > 0)
+        # A finite horizon ends every episode there, whatever its state.
+        share[-1] *= self.log.outlook is not None
+        return steps.weight * np.where(steps.continues, 1, ~cut * share[steps.step])
+
+    @cached
+    def start(self) -> Floats:
+        """Each episode's share of the starts."""
+        weight, opening = self.steps.weight[self.steps.at(0)], self.log.opening
+        weight = weight if opening is None else weight * opening[self.log.episodes.order]
+        return weight / float(weight.sum())
+
+    def targets(self, v: Floats) -> Floats:
+        """r + γ V̂ of the next row."""
+        return self.reward + self.gamma * self.steps.continues * v[self.steps.successor]
+
+    def occupancy(self, advance: Advance, start: Floats, one: Floats) -> tuple[Floats, Floats]:
+        """The target's discounted visits, and at each step the discounted chance of reaching it.
+
+        `advance` takes the visits of one step to the next, and `one` is the constant function.
+        """
+        if self.average:
+            return _fixed_point(lambda x: advance(x) + start * (1 - one @ x), start), np.ones(1)
+        if self.length is None:
+            return _fixed_point(lambda x: start + self.gamma * advance(x), start), np.ones(1)
+        total, reach = np.zeros_like(start), np.empty(self.length)
+        for step in range(self.length):
+            total, reach[step] = total + start, np.mean(one @ start)
+            start = self.gamma * advance(start)
+        return total, np.maximum(reach, 0)
+
+    def solve(
+        self, backup: Backup, start: Floats, one: Floats, reach: Floats, runner: Runner
+    ) -> Solution:
+        """Fitted Q evaluation. `backup` takes one step's values to those of the step before."""
+        v = np.zeros_like(start)
+        if self.average:
+            # The gain is read off as the differential values' own mean over the starts.
+            def gain(h: Floats) -> Floats:
+                return np.outer(one, np.sum(start * h, axis=0))
+
+            v = _fixed_point(lambda h: backup(h, np.inf) - gain(h), v)
+            return Solution(gain(v), v)
+        if self.length is None:
+            v = _fixed_point(lambda v: backup(v, np.inf), v)
+            return Solution(v, v)
+        later = np.zeros_like(v)
+        for left, share in enumerate(reach[::-1] / reach.sum(), start=1):
+            runner.progress(left / self.length)
+            later += share * v
+            v = backup(v, self.span(left))
+        return Solution(v, later)
+
+    def by_episode(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.steps.rank, values), dtype=np.float64)
+
+    def noise(self, weight: Floats, residual: Floats) -> float:
+        """The standard error of Σ weight · residual."""
+        sums = self.by_episode(weight * residual)
+        return float(np.sqrt(len(sums)) * sums.std())
+
+    def scores(self, prediction: Process) -> Scores:
+        """The model's error, and the spread of the rewards, which a blind model would leave."""
+        weight = np.abs(prediction.weight) + 1e-300
+        errors = prediction.residual, self.reward - np.average(self.reward, weights=weight)
+        model, baseline = (self.steps.reward_scale * root_mean_square(e, weight) for e in errors)
+        return model, baseline
+
+    def in_log_terms(self, fitted: Process) -> Process:
+        """In the log's order and units, for means under its design."""
+        steps, scale = self.steps, self.steps.reward_scale
+        share = steps.weight[steps.at(0)] / steps.weight[steps.at(0)].sum()
+        mean, initial = self.start @ fitted.initial, np.empty(len(share))
+        initial[self.log.episodes.order] = mean + (fitted.initial - mean) * self.start / share
+        weight = steps.to_log_order(fitted.weight / share[steps.rank])
+        residual = steps.to_log_order(scale * fitted.residual)
+        probe = None if fitted.probe is None else steps.to_log_order(scale * fitted.probe)
+        fitted = replace(fitted, initial=scale * initial, weight=weight, residual=residual)
+        return replace(fitted, doubt=scale * fitted.doubt, probe=probe)
+
+
+def _fixed_point(affine: Advance, like: Floats) -> Floats:
+    """By GMRES, which unlike iteration needs no contraction, and is quick where γ is near 1."""
+    from scipy.sparse.linalg import LinearOperator, gmres
+
+    offset = affine(np.zeros_like(like)).ravel()
+
+    def apply(x: Floats) -> Floats:
+        return x - affine(x.reshape(like.shape)).ravel() + offset
+
+    operator = LinearOperator((like.size, like.size), apply, dtype=np.float64)  # type: ignore[call-overload]
+    solution, _ = gmres(operator, offset, rtol=TOLERANCE, restart=RESTART, maxiter=RESTARTS)
+    return np.asarray(solution, dtype=np.float64).reshape(like.shape)
