@@ -85,6 +85,7 @@ class _Common(TypedDict, total=False):
 
 class _Weighting(TypedDict, total=False):
     gamma: float
+    horizon: int | Literal["infinite", "average"] | None
     kernel: str | None
     bandwidth: float | Sequence[float] | Auto | None
     fit: Mapping[str, Any] | None

@@ -69,6 +69,7 @@ class Estimates(LogResult):
 
     _route = "estimates"
 
+    horizon: int | str | None
     behavior_value: float
     recommended: str | None
     recommended_reason: str
@@ -103,6 +104,7 @@ class Comparison(LogResult):
 
     _route = "comparisons"
 
+    horizon: int | str | None
     estimator: str
     rank_by: str
     behavior_value: float
@@ -136,6 +138,7 @@ class Distributions(LogResult):
 
     _route = "distributions"
 
+    horizon: int | str | None
     behavior_value: float
     recommended: str | None
     distributions: Rows[Distribution]

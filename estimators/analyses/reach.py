@@ -84,9 +84,8 @@ def behavior_value(log: Log, settings: Settings, seed: int, runner: Runner) -> P
         return Evaluator(policy, settings.gamma).named(CATALOGUE["tis"])
     models = Nuisances()
     if log.outlook == "average" or (log.state is None and log.state_features is None):
-        models = Nuisances(
-            state_action_marginal_importance_weight=settings.gamma**log.episodes.step
-        )
+        discounts = policy.column * settings.gamma**log.episodes.step
+        models = Nuisances(state_action_marginal_importance_weight=discounts)
     seen = replace(log, pscore=policy.column, action=None, pscore_fit=None)
     folds = Folds(ByLoggedAction(seen, policy.column, models), _without_action(settings), seed)
     fitted = fit_process(folds, settings.gamma, runner)

@@ -84,8 +84,6 @@ def _with_outlook(log: Log, policies: list[Policy], horizon: Horizon) -> Ready:
     property, the errors of a right model are uncorrelated from one piece to the next.
     """
     log, lengths = replace(log, outlook=horizon), log.episodes.lengths
-    if log.episodes.horizon == 1:
-        raise DataError("horizon", "lies past the one step that every episode has")
     enough = log.design.n >= ENOUGH_EPISODES or log.design.clustered
     size = LONGEST_PIECE if enough else min(lengths.sum() // PIECES + 1, LONGEST_PIECE)
     if log.episodes.horizon <= size + 1:

@@ -11,8 +11,15 @@ from estimators.data.log import Log
 from estimators.data.policy import ByLoggedAction, Policy
 from estimators.errors import DataError, missing
 from estimators.fields import MARGINALS, VALUES
-from estimators.nuisance.learners import choose, is_tabular
+from estimators.nuisance.learners import (
+    SIMULATION_ROWS,
+    SIMULATION_UNITS,
+    choose,
+    has_enough_to_simulate,
+    is_tabular,
+)
 from estimators.nuisance.options import FitOptions
+from estimators.nuisance.steps import modelled_horizon
 
 
 def check_pscore_fit(log: Log) -> None:
@@ -40,8 +47,27 @@ def check_process(policy: Policy, options: FitOptions) -> None:
             )
         return
     _check_states(log, options.value_method, "a model that reaches this horizon")
-    if options.value_method not in ("auto", "tabular", "ridge", "dynamics"):
+    _check_moves(log)
+    if options.value_method == "dynamics":
+        _check_simulation(log)
+    elif options.value_method not in ("auto", "tabular", "ridge", "dynamics"):
         problem = 'cannot reach a horizon past the log\'s: use "auto", "ridge" or "dynamics"'
+        raise DataError("value_method", problem)
+
+
+def _check_moves(log: Log) -> None:
+    if modelled_horizon(log.design) < 2:
+        problem = f"needs a model of the moves, which takes two {_units(log)} of more than one step"
+        raise DataError("horizon", problem)
+
+
+def _check_simulation(log: Log) -> None:
+    log.need("action", "a model of the dynamics")
+    if not has_enough_to_simulate(log):
+        problem = (
+            f'"dynamics" needs {SIMULATION_ROWS:,} moves from one step to the next, in'
+            f" {SIMULATION_UNITS} {_units(log)} or more"
+        )
         raise DataError("value_method", problem)
 
 
@@ -51,7 +77,7 @@ def check_fit(policy: Policy, wanted: Set[str], options: FitOptions) -> None:
     if VALUES in wanted:
         _check_states(log, options.value_method, "value predictions")
         if options.value_method == "dynamics":
-            log.need("action", "a model of the dynamics")
+            _check_simulation(log)
         by_ratio = isinstance(policy, ByLoggedAction)
         if by_ratio or (log.continuous and is_tabular(log, options.value_method)):
             _check_ratios(log, options, "value predictions for this kind of target")

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from estimators.cost import Cost, cost
 from estimators.data.log import Log
 from estimators.nuisance.crossfit import Learner
@@ -40,8 +42,13 @@ def is_tabular(log: Log, method: object) -> bool:
 def can_simulate(log: Log, options: FitOptions) -> bool:
     if options.value_method != "auto":
         return options.value_method == "dynamics"
-    enough = log.episodes.n_steps >= SIMULATION_ROWS and log.design.n >= SIMULATION_UNITS
-    return enough and log.action is not None and options.features == "kernel"
+    return has_enough_to_simulate(log) and log.action is not None and options.features == "kernel"
+
+
+def has_enough_to_simulate(log: Log) -> bool:
+    moves = np.minimum(log.episodes.lengths, modelled_horizon(log.design)) - 1
+    moving = np.count_nonzero(log.design.units.lengths > 1)
+    return bool(moves.sum() >= SIMULATION_ROWS and moving >= SIMULATION_UNITS)
 
 
 def _width(log: Log) -> int:

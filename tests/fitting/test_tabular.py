@@ -210,8 +210,8 @@ def test_a_target_known_only_row_by_row_gets_values_of_states():
 
 def test_a_table_too_large_to_sweep_at_every_step_is_pooled_in_runs():
     world = random_world(6, n_states=150, horizon=600, distance=0.5)
-    result = assert_covers(sample(world, 50), world.value, 5)
-    assert "runs" in result.fitted[0].details
+    assert_covers(data := sample(world, 50), world.value, 5)
+    assert "runs" in assert_covers(data, world.value, 5, n_step_pdis=1).fitted[0].details
 
 
 def test_steps_that_one_episode_alone_reaches_still_count():

@@ -5,6 +5,7 @@ where they are noisy. Whatever they differ by, where the log cannot tell them ap
 """
 
 from dataclasses import replace
+from math import hypot
 
 import numpy as np
 
@@ -64,9 +65,9 @@ def _error(task: ProcessTask, fitted: Process, simulated: Process) -> float:
     """
     visits = simulated.weight
     held_out = max(
-        np.hypot(weight @ fitted.residual, task.noise(weight, fitted.residual))
+        hypot(weight @ fitted.residual, task.noise(weight, fitted.residual))
         for weight in (fitted.weight, visits)
     )
     excess = max(np.abs(visits) @ (fitted.residual**2 - simulated.residual**2), 0)
     lasting = LASTING * np.sqrt(excess * abs(visits.sum()))
-    return float(np.hypot.reduce([held_out, fitted.doubt, lasting]))
+    return hypot(held_out, fitted.doubt, lasting)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from estimators.arrays import Array, stream
+from estimators.arrays import Array, Floats, stream
+from estimators.nuisance.features.drift import MAX_RATIO, MOVES
 from estimators.nuisance.process.neighbours import Neighbours
 from estimators.nuisance.process.network import Network
 from estimators.nuisance.process.task import ProcessTask
@@ -25,7 +26,8 @@ class Actions:
     def __init__(self, task: ProcessTask) -> None:
         folds, steps, log, inputs = task.folds, task.steps, task.log, make_inputs(task.folds)
         self.discrete, self.exact = not log.continuous, inputs.ratio is None
-        self.weight = steps.weight if inputs.ratio is None else steps.weight * inputs.ratio
+        self.ratio = np.ones(steps.size) if inputs.ratio is None else inputs.ratio
+        self.weight = steps.weight * self.ratio
         if self.discrete:
             classes = discrete_classes(folds)[1]
             self.logged: Array = np.eye(classes.max() + 1, dtype=np.float32)[classes]
@@ -52,6 +54,15 @@ class Imitation:
         self.mean = Network.fit(z, actions.chosen, actions.weight, split, rng, runner)
         self.fitted = self.mean(z)
         self.inputs = np.hstack([z, self.fitted], dtype=np.float32)
+
+    @property
+    def errors(self) -> Floats:
+        """Of the network's first few outputs, in standard deviations of the logged action."""
+        actions = self.actions
+        gaps = (actions.chosen - self.fitted)[:, :MOVES] / (
+            actions.logged[:, :MOVES].std(axis=0) + 0.1
+        )
+        return np.asarray(gaps * np.minimum(actions.ratio, MAX_RATIO)[:, None])
 
     def policy(self, rng: np.random.Generator) -> Callable[[Array], Array]:
         """A function that adds an action to each state. Each has a tree of its own."""

@@ -71,7 +71,8 @@ class Simulation:
         for index, part in enumerate(parts):
             errors[self.member == index] = part
         residual = errors[:, 0] * (task.known > 0)
-        drifts = errors_differ(task.steps, task.folds.features, errors[:, 1:], rng)
+        errors = np.hstack([errors[:, 1:], self.imitation.errors])
+        drifts = errors_differ(task.steps, task.folds.features, errors, rng)
         spread, unseen = np.std(initial @ task.start, ddof=1), self._unseen(visits, rng)
         # Where the log has nothing to say, a step may earn anything that the log's do.
         blind = unseen * visits.mass.sum() / self.size * np.ptp(kernel.bounds) / 2
