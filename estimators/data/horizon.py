@@ -13,7 +13,7 @@ from estimators.data.policy import Policy
 from estimators.errors import DataError
 
 # Long episodes are split into about this many pieces in all, of at most this many steps.
-PIECES, LONGEST_PIECE = 100, 1000
+PIECES, LONGEST_PIECE = 400, 1000
 # From this many episodes on, the pieces of each stay one independent unit.
 ENOUGH_EPISODES = 40
 

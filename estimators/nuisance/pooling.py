@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, encode, magnitude
+from estimators.arrays import Array, Bools, Floats, Ints, encode, magnitude
 from estimators.nuisance.rows import centred, combine, representatives
 from estimators.nuisance.steps import Steps
 
@@ -45,14 +45,14 @@ def describe_pooling(pooled_steps: list[range]) -> str:
     return "steps pooled" if runs == 1 else f"steps pooled in {runs} runs"
 
 
-def is_one_process(steps: Steps, state: Ints) -> bool:
+def is_one_process(steps: Steps, state: Ints, ended: Bools) -> bool:
     """Whether nothing at all varies with the step: not the level of rewards, not the chance of an
     ending, and not what the last step pays.
     """
     log, reward = steps.log, steps.log.reward[steps.rows]
     pair = state if log.continuous or log.action is None else combine(state, log.action[steps.rows])
     chance = steps.ratio if log.continuous else steps.policy.prob[steps.rows]
-    exact = [reward, chance, steps.continues.astype(np.float64)]
+    exact = [reward, chance, ended]
     if target_has_memory(steps, state) or not steps_are_alike(steps, state, pair, [], exact):
         return False
     every, last = np.arange(steps.size), steps.step == steps.horizon - 1
@@ -63,12 +63,12 @@ def is_one_process(steps: Steps, state: Ints) -> bool:
 
 
 def steps_are_alike(
-    steps: Steps, state: Ints, pair: Ints, levels: Sequence[Floats], exact: Sequence[Floats]
+    steps: Steps, state: Ints, pair: Ints, levels: Sequence[Array], exact: Sequence[Array]
 ) -> bool:
     """Whether states recur at other steps, and what follows a state and action is the same there.
 
-    Successors and the columns in `exact` must not vary with the step at all. Endings and the
-    columns in `levels` may shift by the same amount in all states, which the models allow for.
+    Successors and the columns in `exact` must not vary with the step at all. The columns in
+    `levels` may shift by the same amount in all states, which the models allow for.
     """
     if steps.horizon < 3 or combine(state, steps.step).max() < len(encode(state).labels):
         return False
@@ -77,7 +77,7 @@ def steps_are_alike(
     # Random numbers stand in for the successors: if their distribution moves, so do these means.
     marks = np.random.default_rng(0).standard_normal((3, state.max() + 1))
     checks = [
-        (inner, [*levels, steps.continues], True),
+        (inner, levels, True),
         (inner, exact, False),
         (moving, list(marks[:, state[steps.successor]]), False),
     ]

@@ -5,24 +5,11 @@ import pandas as pd
 import pytest
 
 from estimators import DataError, estimate, estimate_distributions, make_log
+from tests.support.fitting import without
+from tests.support.horizons import cut
 from tests.support.worlds import as_json, random_world, small_world
 
 ONLY = {"pscore": 0.5, "evaluation_policy_pscore": 0.5}
-
-
-def cut(data, limits):
-    """The log with each episode stopped at its limit, and its two flags."""
-    lengths = data["trajectory_length"]
-    step = np.concatenate([np.arange(1, n + 1) for n in lengths])
-    full, limit = np.repeat(lengths, lengths), np.repeat(limits, lengths)
-    columns = {name: data[name] for name in data if name != "trajectory_length"}
-    columns |= {"terminated": step == full, "truncated": (step == limit) & (step < full)}
-    columns["trajectory_id"] = np.repeat(np.arange(len(lengths)), lengths)
-    return {name: column[step <= limit] for name, column in columns.items()}
-
-
-def without(data, *names):
-    return {name: data[name] for name in data if name not in names}
 
 
 def census():

@@ -14,6 +14,7 @@ from estimators.runner import Runner
 NOISE_LEAF, ENDING_LEAF = 10, 2
 # States may stray past the logged ones by this share of their range.
 MARGIN = 0.05
+MOST_LEVELS = 64
 
 
 class Outcome(NamedTuple):
@@ -47,13 +48,14 @@ class Dynamics:
         mean, places = self._mean(x)
         self.errors = y - mean
         self.noise = Neighbours(places, self.errors, known, split[0], NOISE_LEAF, rng)
-        self.ends, self.ending = ~moving & (known > 0), None
+        self.ends, self.ending = task.ended & (known > 0), None
         if (self.ends & training).any():
             outcomes = np.column_stack([self.ends, self.ends * task.reward])
             rows = np.flatnonzero(training & (known > 0))
             self.ending = Neighbours(places, outcomes, known, rows, ENDING_LEAF, rng, self.ends)
         low, high = z.min(axis=0), z.max(axis=0)
         self.box = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        self.grid = _grid(z)
         self.rewards = task.reward[moving].min(), task.reward[moving].max()
 
     def _mean(self, x: Array) -> tuple[Floats, Array]:
@@ -67,8 +69,27 @@ class Dynamics:
         mean, places = self._mean(x)
         y = (mean + self.errors[self.noise.draw(places, rng)]) * self.scale + self.centre
         state = np.clip(x[:, : self.width] + y[:, :-1], *self.box).astype(np.float32)
+        columns, low, spacing, top = self.grid
+        state[:, columns] = low + spacing * np.clip(
+            np.rint((state[:, columns] - low) / spacing), 0, top
+        )
         reward = np.clip(y[:, -1], *self.rewards)
         if self.ending is None:
             return Outcome(state, reward, np.zeros(len(x), dtype=bool))
         like: Ints = self.ending.draw(places, rng)
         return Outcome(state, np.where(self.ends[like], self.reward[like], reward), self.ends[like])
+
+
+def _grid(z: Array) -> tuple[Ints, Array, Array, Array]:
+    """The columns of indicators or small counts, which must stay on their levels: which they are,
+    their lowest level, their spacing and their number of spaces.
+    """
+    low, high = z.min(axis=0), z.max(axis=0)
+    gaps = np.diff(np.sort(np.vstack([z[:: -(-len(z) // 5000)], low, high]), axis=0), axis=0)
+    spacing = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+    top = (high - low) / spacing
+    spaces = gaps / spacing
+    columns = np.flatnonzero(
+        (top <= MOST_LEVELS) & (np.abs(spaces - spaces.round()) < 1e-3).all(axis=0)
+    )
+    return columns, low[columns], spacing[columns], top[columns].round()

@@ -122,7 +122,9 @@ class _Member:
                     else self.dynamics.step(self.act(z[rows]), self.rng)
                 )
                 moves = (real.state - drawn.state)[:, :MOVES] / scale[:-1][:MOVES]
-                ending = (1.0 * real.ended - drawn.ended) * (task.known[rows] > 0)
+                ending = (1.0 * task.ended[rows] - drawn.ended) * (
+                    steps.step[rows] < steps.horizon - 1
+                )
                 gaps = np.column_stack([real.reward - drawn.reward, ending]) / deviations
                 residual = worth - copied.worth(value, task.gamma)
                 errors.append(np.column_stack([residual, gaps, moves * ~real.ended[:, None]]))

@@ -35,7 +35,7 @@ class Replay(NamedTuple):
 
 def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     steps, state = task.steps, task.folds.state[task.steps.rows]
-    drifts = steps.horizon > 2 and not is_one_process(steps, state)
+    drifts = steps.horizon > 2 and not is_one_process(steps, state, task.ended)
     replay, size = _replay(task, state), int(state.max()) + 1
     # One more state stands for all that have no row. It leads where the log's rows do at large.
     stranded = np.bincount(state, replay.chance, size) == 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.caching import cached
 from estimators.data.log import Horizon
 from estimators.data.nuisances import Process
@@ -69,20 +69,25 @@ class ProcessTask(Task[Process]):
         return self.log.reward[self.steps.rows] / self.steps.reward_scale
 
     @cached
+    def ended(self) -> Bools:
+        """The rows after which an episode really ended."""
+        steps, episodes = self.steps, self.log.episodes
+        unfinished = self.log.unfinished | (episodes.lengths > steps.horizon)
+        if self.log.outlook is None:  # The horizon ends an episode whatever its state.
+            unfinished |= episodes.lengths == steps.horizon
+        return np.asarray(~unfinished[episodes.order][steps.rank] & ~steps.continues)
+
+    @cached
     def known(self) -> Floats:
         """What each row counts for as a transition: nothing, where the record was cut after it.
 
         An ending is seen even where the record would have been cut, so it counts for only the share
         of its step's other rows that were not.
         """
-        steps, episodes = self.steps, self.log.episodes
-        unfinished = self.log.unfinished | (episodes.lengths > steps.horizon)
-        cut = unfinished[episodes.order][steps.rank] & ~steps.continues
+        steps, cut = self.steps, ~self.steps.continues & ~self.ended
         lost, kept = (np.bincount(steps.step, steps.weight * x) for x in (cut, steps.continues))
         share = np.divide(kept, lost + kept, out=np.ones(steps.horizon), where=lost > 0)
-        # A finite horizon ends every episode there, whatever its state.
-        share[-1] *= self.log.outlook is not None
-        return steps.weight * np.where(steps.continues, 1, ~cut * share[steps.step])
+        return steps.weight * (steps.continues + self.ended * share[steps.step])
 
     @cached
     def start(self) -> Floats:

@@ -79,7 +79,7 @@ def _policies_and_moves_are_steady(steps: Steps, state: Ints) -> bool:
     log = steps.log
     pair = state if log.continuous or log.action is None else combine(state, log.action[steps.rows])
     policies = [steps.ratio, log.need("pscore", "marginal weights")[steps.rows]]
-    return steps_are_alike(steps, state, pair, levels=[], exact=policies)
+    return steps_are_alike(steps, state, pair, [steps.continues], policies)
 
 
 def _blend(logged: Floats, target: Floats, trust: Floats, carried: Floats) -> Floats:

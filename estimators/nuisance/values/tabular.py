@@ -41,7 +41,7 @@ def learn(task: ValueTask, runner: Runner) -> Fitted[Values]:
     pair = combine(state, target.action)
     if pool_steps is None:
         chance = steps.policy.prob[steps.rows] if target.ratio is None else target.ratio
-        pool_steps = steps_are_alike(steps, state, pair, levels=[task.reward], exact=[chance])
+        pool_steps = steps_are_alike(steps, state, pair, [task.reward, steps.continues], [chance])
     moves = combine(pair, target.situation[steps.successor]).max() + target.policy.nnz
     pooled_steps = split_steps(steps, pool_steps, int(moves))
     tables = []

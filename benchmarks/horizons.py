@@ -1,0 +1,94 @@
+"""Error and coverage of the recommended row where the log stops short of the horizon.
+
+Run: python -m benchmarks.horizons [--logs N] [PROBLEM …]
+
+Every log has a random world of its own.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from estimators import estimate, make_log
+from tests.support.fitting import corridor, one_hot
+from tests.support.horizons import cut, one_trajectory, value_at
+from tests.support.worlds import random_world
+
+FIRST_SEED = 20_000
+
+
+def censored(rng, seed, share):
+    world = random_world(seed, horizon=40, distance=0.5, ending=0.02)
+    limits = np.where(rng.random(600) < share, rng.integers(2, 41, 600), 40)
+    limits[:20] = 40
+    return world, cut(world.sample(rng, 600, exact=False), limits), 40
+
+
+def short_episodes(rng, seed, horizon, gamma, ending=0.0):
+    world = random_world(seed, horizon=11, distance=0.7, ending=ending, gamma=gamma)
+    return world, cut(world.sample(rng, 500, exact=False), np.full(500, 10)), horizon
+
+
+def endless_episodes(rng, seed):
+    world = random_world(seed, horizon=20, distance=0.7)
+    return world, world.sample(rng, 300, exact=False), "average"
+
+
+def single(rng, seed, horizon, gamma=1.0, slow=False):
+    world = corridor(1) if slow else random_world(seed, distance=0.7)
+    world = replace(world, gamma=gamma, start=np.eye(len(world.start))[0])
+    return world, one_trajectory(world, rng, 10_000), horizon
+
+
+def on_features(rng, seed, problem):
+    world, data, horizon = problem(rng, seed)
+    return world, one_hot(data), horizon
+
+
+PROBLEMS = {
+    "half-cut": partial(censored, share=0.5),
+    "all-cut": partial(censored, share=1),
+    "longer": partial(short_episodes, horizon=100, gamma=1.0, ending=0.02),
+    "infinite": partial(short_episodes, horizon="infinite", gamma=0.98, ending=0.02),
+    "infinite-single": partial(single, horizon="infinite", gamma=0.98),
+    "average": endless_episodes,
+    "average-single": partial(single, horizon="average"),
+    "average-slow": partial(single, horizon="average", slow=True),
+}
+ON_FEATURES = {
+    f"{name}-features": partial(on_features, problem=PROBLEMS[name])
+    for name in ("infinite", "average-single")
+}
+
+
+def one_log(problem, seed):
+    """The error as a share of the value, whether the interval holds it, its width, and `ok`."""
+    world, data, horizon = problem(np.random.default_rng([seed, 3]), seed)
+    result = estimate(make_log(**data), gamma=world.gamma, horizon=horizon, random_state=seed)
+    row, truth = result[result.recommended], value_at(world, horizon)
+    width = (row.upper - row.lower) / truth
+    return row.value / truth - 1, row.lower <= truth <= row.upper, width, row.reliability == "ok"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="*", default=[*PROBLEMS, *ON_FEATURES])
+    parser.add_argument("--logs", type=int, default=300, help="a tenth as many on features")
+    arguments = parser.parse_args()
+    print("| Problem | Logs | Error | Covers | Width | `ok` |\n" + "|---" * 6 + "|")
+    for name in arguments.problems:
+        logs = arguments.logs // (10 if name in ON_FEATURES else 1)
+        runs = [one_log((PROBLEMS | ON_FEATURES)[name], FIRST_SEED + i) for i in range(logs)]
+        errors, covered, widths, ok = np.transpose(runs)
+        error = np.sqrt(np.mean(errors**2))
+        print(
+            f"| {name} | {logs} | {error:.1%} | {covered.mean():.1%} "
+            f"| {np.median(widths) / (3.92 * error):.1f} | {ok.mean():.0%} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

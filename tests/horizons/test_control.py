@@ -1,0 +1,91 @@
+"""The model of the process on features, where the two policies part ways."""
+
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+from estimators import DataError, FitOptions, Runner, compare, estimate, make_log
+from tests.support.control import GAMMA, swing, swing_value, target
+from tests.support.fitting import without
+
+LOGGER, TARGET = 0.4, 0.02
+
+
+@pytest.fixture(scope="module")
+def data():
+    return swing(np.random.default_rng(0), 150, LOGGER)
+
+
+@pytest.fixture(scope="module")
+def default(data):
+    return estimate(make_log(**data, **target(data, TARGET)), gamma=GAMMA, random_state=0)
+
+
+def test_a_long_horizon_is_right_and_earns_ok(default):
+    truth, row = swing_value(TARGET), default[default.recommended]
+    gap = truth - swing_value(LOGGER)
+    assert default["snpdis"].reliability == "unreliable"
+    assert default.recommended in ("dm", "sm_sndr")
+    for each in (row, default["sm_sndr"]):
+        assert each.value == pytest.approx(truth, abs=0.1 * gap)
+        assert each.lower < truth < each.upper < each.lower + 0.6 * gap
+    assert row.reliability == "ok"
+
+
+def test_candidates_share_the_dynamics_but_nothing_else(data, default):
+    """On one thread, and after another policy, a value is what it is alone."""
+    policies = {"careless": target(data, 0.6), "careful": target(data, TARGET)}
+    runner = Runner(threads=1)
+    result = compare(make_log(**data), policies, gamma=GAMMA, random_state=0, runner=runner)
+    assert result["careful"].value == default["sm_sndr"].value
+    assert [row.decision for row in result.policies] == ["better", "worse"]
+
+
+def test_a_model_needs_no_pscore(data, default):
+    log = make_log(**without(data, "pscore"), **target(data, TARGET))
+    row = estimate(log, ["dm"], gamma=GAMMA, random_state=0)["dm"]
+    assert row.value == pytest.approx(default["dm"].value, rel=0.01)
+    assert "fitted_pscore" in row.reasons
+    with pytest.raises(DataError, match="ask for the estimator dm"):
+        estimate(log)
+
+
+def test_episodes_cut_long_before_the_goal_cannot_say_when_it_comes():
+    data = swing(np.random.default_rng(0), 300, LOGGER, limit=15)
+    data["reward"] = data["state_features"][:, 0] ** 2
+    result = estimate(make_log(**data, **target(data, TARGET)), gamma=GAMMA, horizon="infinite")
+    assert "leaves_the_log" in result[result.recommended].reasons
+
+
+@pytest.mark.parametrize("payoff", [lambda x: 3 + 0 * x, lambda x: 3 * x])
+def test_a_final_payoff_is_not_pooled_away(payoff):
+    data = swing(np.random.default_rng(0), 300, LOGGER, limit=12)
+    data["reward"] += data["truncated"] * payoff(10 * data["state_features"][:, 0])
+    log = make_log(**data, **target(data, LOGGER))
+    result = estimate(log, ["sm_sndr"], random_state=0)
+    assert result["sm_sndr"].value == pytest.approx(result.behavior_value, abs=0.2)
+    assert "stationary" not in result.fitted[0].details
+
+
+@pytest.mark.parametrize("regressor", [DecisionTreeRegressor(max_depth=6), KNeighborsRegressor()])
+def test_any_regressor_can_learn_q(regressor):
+    rng = np.random.default_rng(0)
+    x, action = rng.uniform(-1, 1, (4000, 1)), rng.integers(2, size=4000)
+    log = make_log(
+        step_per_trajectory=1,
+        state_features=x,
+        action=action,
+        reward=action * (x[:, 0] > 0.3),
+        pscore=np.full(4000, 0.5),
+        sample_weight=rng.uniform(1, 2, 4000),
+        evaluation_policy_action=np.ones(4000, dtype=int),
+    )
+    own, plain = (
+        estimate(log, ["dm"], fit=FitOptions(value_method=method), random_state=0)
+        for method in (regressor, "ridge")
+    )
+    assert own.fitted[0].method == type(regressor).__name__
+    assert own.fitted[0].score < 0.6 * plain.fitted[0].score
+    assert own["dm"].value == pytest.approx(0.35, abs=0.03)
+    assert not hasattr(regressor, "n_features_in_")

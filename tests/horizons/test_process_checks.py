@@ -1,0 +1,121 @@
+"""A model of the process gives way where the log speaks against it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.horizons import FIRST_SEED, PROBLEMS, one_log
+from estimators import compare, estimate, make_log
+from tests.support.fitting import corridor, without
+from tests.support.worlds import as_json, random_world
+
+STATIONARY = "steps pooled; stationary weights"
+
+
+def logged(world, n=500, seed=0):
+    return world.sample(np.random.default_rng(seed), n, exact=False)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_intervals_cover(name):
+    covered = [one_log(PROBLEMS[name], FIRST_SEED + 1000 + seed)[1] for seed in range(40)]
+    assert np.mean(covered) >= 0.9
+
+
+def test_a_target_that_beats_every_logged_return_is_recommended_and_ok():
+    world = replace(corridor(60), target=np.tile([0.0, 1.0], (12, 1)), noise=0)
+    world = replace(world, rewards=world.rewards * [0, 1])
+    result = estimate(make_log(**logged(world)), random_state=0)
+    row = result[result.recommended]
+    assert row.value > result.diagnostics.highest_return
+    assert row.lower < world.value < row.upper
+    assert row.reliability == "ok"
+    assert result.fitted[0].details == STATIONARY
+
+
+def test_a_state_that_hides_the_last_action_is_found_out():
+    """All states look alike, and each step pays for the action before it."""
+    rng = np.random.default_rng(0)
+    action = rng.integers(2, size=(1000, 30))
+    before = np.column_stack([rng.integers(2, size=1000), action[:, :-1]])
+    log = make_log(
+        step_per_trajectory=30,
+        state=np.zeros(action.size, dtype=int),
+        action=action.ravel(),
+        reward=before.ravel(),
+        pscore=np.full(action.size, 0.5),
+        evaluation_policy_action_dist=np.tile([0.2, 0.8], (action.size, 1)),
+    )
+    result = estimate(log, ["sm_sndr"], random_state=0)
+    assert result["sm_sndr"].lower < 0.5 + 29 * 0.8 < result["sm_sndr"].upper
+    assert result.fitted[0].details != STATIONARY
+    assert "contradicted_process" in estimate(log, horizon="average")["sm_sndr"].reasons
+
+
+def test_a_logger_that_saw_more_than_the_state_is_undone_by_its_ratios():
+    rng = np.random.default_rng(0)
+    luck = rng.integers(2, size=20_000)
+    action = (rng.random(20_000) < 0.2 + 0.6 * luck).astype(int)
+    log = make_log(
+        step_per_trajectory=40,
+        state=np.zeros_like(luck),
+        action=action,
+        reward=luck,
+        pscore=np.where(action == luck, 0.8, 0.2),
+        evaluation_policy_action=np.ones_like(luck),
+    )
+    assert estimate(log, horizon="average")["dm"].value == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("change", [lambda t: 0.02 * t, lambda t: 2.0 * (t == 19)])
+def test_rewards_that_change_with_the_step_are_not_pooled_or_extended(change):
+    world = random_world(4, horizon=20, gamma=0.9)
+    data, step = logged(world), np.arange(20)
+    data["reward"] += np.tile(change(step), 500)
+    result = estimate(make_log(**data), ["sm_sndr"], gamma=0.9, random_state=0)
+    truth = world.value + change(step) @ 0.9**step
+    assert result["sm_sndr"].lower < truth < result["sm_sndr"].upper
+    assert result.fitted[0].details != STATIONARY
+    endless = estimate(make_log(**data), gamma=0.9, horizon="infinite")
+    assert "changing_process" in endless["sm_sndr"].reasons
+
+
+def test_weights_without_a_model_are_never_recommended_where_they_were_fitted():
+    log = make_log(**logged(corridor(6)))
+    assert estimate(log, ["sm_snis", "sam_is", "sntis"], random_state=0).recommended == "sntis"
+    assert estimate(log, ["sm_snis"], random_state=0).recommended is None
+
+
+def test_a_candidate_changes_no_other():
+    world = random_world(5, horizon=30, distance=0.9)
+    data = logged(world)
+    targets = {"far": world.target, "near": (world.target + 9 * world.logger) / 10}
+    policies = {k: {"evaluation_policy_action_dist": x[data["state"]]} for k, x in targets.items()}
+    log = make_log(**without(data, "evaluation"))
+    together = compare(log, policies, random_state=0)
+    for name, policy in policies.items():
+        assert compare(log, {name: policy}, random_state=0)[name].value == together[name].value
+
+
+def test_a_supplied_model_needs_neither_pscore_nor_states():
+    world = random_world(6, horizon=3)
+    data = without(
+        world.sample(np.random.default_rng(0), 500), "pscore", "state_m", "state_action_m"
+    )
+    row = estimate(make_log(**data), ["dm"], random_state=0)["dm"]
+    assert row.value == pytest.approx(world.value, abs=0.03)
+    assert "fitted_pscore" in row.reasons
+
+
+def test_the_service_takes_a_horizon_and_repeats_it(http):
+    world = random_world(7, horizon=20, gamma=0.9)
+    body = {"data": as_json(logged(world)), "gamma": 0.9, "random_state": 0}
+    for horizon, shown in [(None, 20), (5, 5), ("infinite", "infinite")]:
+        result = http.post("/v1/estimates", json=body | {"horizon": horizon}).json()
+        own = estimate(make_log(**logged(world)), gamma=0.9, horizon=horizon, random_state=0)
+        assert result["horizon"] == shown
+        assert result["estimates"][0]["value"] == pytest.approx(own.estimates[0].value)
+    refused = http.post("/v1/estimates", json=body | {"horizon": "average"})
+    assert refused.status_code == 422
+    assert "no discount" in refused.text
