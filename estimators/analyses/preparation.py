@@ -22,7 +22,7 @@ from estimators.data.policy import Policy, Smoothed
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.rules import CONTRADICTED, GRAVE_SHARE
 from estimators.errors import DataError, missing
-from estimators.fields import INITIAL, MARGINALS, PAIR_WEIGHT, Q_MATRIX, VALUES
+from estimators.fields import INITIAL, MARGINALS, MODELS, PAIR_WEIGHT, Q_MATRIX, VALUES
 from estimators.nuisance.checks import (
     check_fit,
     check_process,
@@ -231,7 +231,7 @@ def prepare(
     unfitted, options = rows, settings.fit
     if _may_model_process(policy, rows, settings):
         folds = Folds(policy, options, seed, {} if shared is None else shared)
-        if modelled := _with_process(folds, settings.gamma, modelling):
+        if modelled := _with_process(folds, rows, settings.gamma, modelling):
             policy, unfitted = modelled, _others(rows)
             # Trees would take as long again, for rows that long episodes leave of little use.
             on_features = options.value_method == "auto" and policy.log.state is None
@@ -245,9 +245,15 @@ def prepare(
     return Prepared(Evidence(evaluator, settings.return_range), values, bandwidths)
 
 
-def _with_process(folds: Folds, gamma: float, runner: Runner) -> Policy | None:
+def _with_process(
+    folds: Folds, rows: Sequence[Estimator], gamma: float, runner: Runner
+) -> Policy | None:
     """None where the log speaks against one process, and models of each step can stand in."""
-    policy, options = fit_process(folds, gamma, runner), folds.options
+    read = fields_read(list(filter(reads_process, rows)), ())
+    # Other rows may need a Q̂ of each step, which is then what that name reports.
+    values = INITIAL if any(row.model for row in _others(rows)) else VALUES
+    fields = [values if field == VALUES else field for field in MODELS if field in read]
+    policy, options = fit_process(folds, gamma, runner, fields), folds.options
     if policy.log.outlook or options.value_method == "dynamics":
         return policy
     value = Evaluator(policy, gamma).value(CATALOGUE["sm_sndr"])

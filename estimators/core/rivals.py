@@ -16,7 +16,7 @@ from estimators.fields import VALUES
 # The effective sample size that a reference needs, or else a quarter of the units.
 _LEAST_SIZE = 50
 # A gap in standard errors; and a rival's standard error over the value's own.
-_BEYOND_CHANCE, _CHEAP = 2.5, 1.5
+_BEYOND_CHANCE, _CHEAP = 2.5, 1.25
 
 
 def debiased(statistic: Statistic) -> Statistic:
@@ -115,7 +115,7 @@ def _of_process(value: PolicyValue) -> PolicyValue:
     checks = [] if value.n_step_pdis else checks_of_process(value)
     if failed := [check for check in checks if check.z > _BEYOND_CHANCE]:
         return max(failed, key=lambda check: check.in_own_errors).rival
-    most = _CHEAP * hypot(value.std_error, value.doubt)
+    most = _CHEAP * value.std_error
     return next((x.rival for x in reversed(checks) if x.rival.std_error <= most), value)
 
 

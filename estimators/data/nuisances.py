@@ -43,6 +43,8 @@ class Process:
     doubt: float = 0.0
     unseen: float = 0.0
     drifts: bool = False
+    # Whether one learner on features made it, with no other to show its bias.
+    lone: bool = False
     # Residuals that are free of the error in V̂, where `residual` is not. Checks read these.
     probe: Floats | None = None
 

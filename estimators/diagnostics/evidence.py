@@ -199,7 +199,6 @@ class Evidence:
     def _of_process(self, value: PolicyValue) -> list[Findings]:
         assert value.process is not None
         assert value.weights is not None
-        fit = self.models.fit_of(INITIAL)
         yardstick = value.std_error + _SLIGHT * self.spread * (self.log.outlook is None)
         found = {
             "drifts": value.process.drifts,
@@ -207,8 +206,7 @@ class Evidence:
             "contradiction_z": contradiction(value),
             "doubt_in_errors": np.hypot(value.doubt, value.offset / 2)
             / (yardstick + self.rounding + 1e-300),
-            # One learner on features has no other to show its bias.
-            "lone_learner": bool(fit and fit.method == "ridge"),
+            "lone_learner": value.process.lone,
         }
         return [self.overlap(value.weights).size_findings, found]
 

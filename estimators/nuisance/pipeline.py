@@ -1,12 +1,12 @@
 """Fills in the missing fields of a log or a policy, one after another."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
 from estimators.data.log import Log
 from estimators.data.policy import Policy, logging_policy
-from estimators.fields import INITIAL, MARGINALS, VALUES
+from estimators.fields import MARGINALS, VALUES
 from estimators.nuisance.checks import fit_cost, with_some_state
 from estimators.nuisance.crossfit import crossfit
 from estimators.nuisance.folds import Folds
@@ -28,15 +28,15 @@ def fit_pscore(log: Log, options: FitOptions, seed: int, runner: Runner) -> Log:
     return replace(log, pscore=pscore, pscore_fit=report)
 
 
-def fit_process(folds: Folds, gamma: float, runner: Runner) -> Policy:
-    """The policy with a model of the process."""
+def fit_process(folds: Folds, gamma: float, runner: Runner, fields: Sequence[str] = ()) -> Policy:
+    """The policy with a model of the process, which is reported as the `fields` it stands for."""
     policy, log = folds.policy, folds.policy.log
     task = ProcessTask(folds, gamma, log.outlook or log.episodes.horizon)
     if policy.nuisances.has_marginals:
         process, reports = supplied_process(task), []
     else:
         process, report = crossfit(choose("process", log, folds.options).load(), task, runner)
-        reports = [replace(report, field=field) for field in (INITIAL, *MARGINALS)]
+        reports = [replace(report, field=field) for field in fields]
     fits = (*policy.nuisances.fits, *reports)
     models = replace(policy.nuisances, process=task.in_log_terms(process), fits=fits)
     return replace(policy, nuisances=models)

@@ -8,13 +8,11 @@ import numpy as np
 from estimators.arrays import Array, Bools, Floats, Ints
 from estimators.nuisance.process.neighbours import Neighbours
 from estimators.nuisance.process.network import Network
+from estimators.nuisance.process.region import Region
 from estimators.nuisance.process.task import ProcessTask
 from estimators.runner import Runner
 
 NOISE_LEAF, ENDING_LEAF = 10, 2
-# States may stray past the logged ones by this share of their range.
-MARGIN = 0.05
-MOST_LEVELS = 64
 
 
 class Outcome(NamedTuple):
@@ -53,9 +51,7 @@ class Dynamics:
             outcomes = np.column_stack([self.ends, self.ends * task.reward])
             rows = np.flatnonzero(training & (known > 0))
             self.ending = Neighbours(places, outcomes, known, rows, ENDING_LEAF, rng, self.ends)
-        low, high = z.min(axis=0), z.max(axis=0)
-        self.box = low - MARGIN * (high - low), high + MARGIN * (high - low)
-        self.grid = _grid(z)
+        self.region = Region(z)
         self.rewards = task.reward[moving].min(), task.reward[moving].max()
 
     def _mean(self, x: Array) -> tuple[Floats, Array]:
@@ -68,28 +64,9 @@ class Dynamics:
         """`x` holds states and actions."""
         mean, places = self._mean(x)
         y = (mean + self.errors[self.noise.draw(places, rng)]) * self.scale + self.centre
-        state = np.clip(x[:, : self.width] + y[:, :-1], *self.box).astype(np.float32)
-        columns, low, spacing, top = self.grid
-        state[:, columns] = low + spacing * np.clip(
-            np.rint((state[:, columns] - low) / spacing), 0, top
-        )
+        state = self.region.nearest(x[:, : self.width] + y[:, :-1])
         reward = np.clip(y[:, -1], *self.rewards)
         if self.ending is None:
             return Outcome(state, reward, np.zeros(len(x), dtype=bool))
         like: Ints = self.ending.draw(places, rng)
         return Outcome(state, np.where(self.ends[like], self.reward[like], reward), self.ends[like])
-
-
-def _grid(z: Array) -> tuple[Ints, Array, Array, Array]:
-    """The columns of indicators or small counts, which must stay on their levels: which they are,
-    their lowest level, their spacing and their number of spaces.
-    """
-    low, high = z.min(axis=0), z.max(axis=0)
-    gaps = np.diff(np.sort(np.vstack([z[:: -(-len(z) // 5000)], low, high]), axis=0), axis=0)
-    spacing = np.where(gaps > 0, gaps, np.inf).min(axis=0)
-    top = (high - low) / spacing
-    spaces = gaps / spacing
-    columns = np.flatnonzero(
-        (top <= MOST_LEVELS) & (np.abs(spaces - spaces.round()) < 1e-3).all(axis=0)
-    )
-    return columns, low[columns], spacing[columns], top[columns].round()

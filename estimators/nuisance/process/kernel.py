@@ -59,7 +59,7 @@ class KernelModel:
         details = [f"{self.basis.size} {task.folds.options.features} features"]
         details += [f"penalty {penalty.shared:g}", "steps pooled", "stationary weights"]
         details += [STATES_ONLY] * (self.inputs.ratio is not None)
-        process = Process(initial, weight, residual, float(doubt))
+        process = Process(initial, weight, residual, float(doubt), lone=True)
         self.fitted = Fitted(process, "ridge", "; ".join(details))
 
     def _reduce(self, runner: Runner) -> None:
