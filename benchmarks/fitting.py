@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.fitting_worlds import Dose, Drift
 from benchmarks.icu_sepsis import Sepsis
-from estimators import FitOptions, Runner, estimate, make_log
+from estimators import FitOptions, estimate, make_log
 from tests.support.worlds import random_world
 
 FIRST_SEED = 10_000
@@ -55,7 +55,8 @@ PROBLEMS = {
     "unequal": Problem(partial(tabular, ending=0.03), 300),
     "sparse": Problem(partial(tabular, n_states=200, n_actions=4, episodes=300), 200),
     "no-pscore": Problem(tabular, 200, FitOptions(pscore=True)),
-    "drift-alm": Problem(continuous, 40),
+    "drift": Problem(continuous, 40),
+    "drift-alm": Problem(continuous, 40, FitOptions(weight_method="alm")),
     "drift-mwl": Problem(continuous, 40, MWL),
     "drift-idle": Problem(partial(continuous, extra=17), 30),
     "dose": Problem(partial(continuous, kind=Dose, spread=0.6), 20),
@@ -66,8 +67,8 @@ PROBLEMS = {
 def one_log(problem, seed):
     """Each estimator's error, whether its interval holds the truth, and its width."""
     data, truth = problem.draw(np.random.default_rng([seed, 2]), seed)
-    settings = {"fit": problem.fit, "runner": Runner(threads=1)}
-    rows = estimate(make_log(**data), NAMES, random_state=seed, **settings).estimates
+    result = estimate(make_log(**data), random_state=seed, fit=problem.fit)
+    rows = [result[name] for name in (*NAMES, result.recommended)]
     numbers = np.array([[row.value, row.lower, row.upper] for row in rows], dtype=float)
     value, lower, upper = numbers.T
     return value - truth, (lower <= truth) & (truth <= upper), upper - lower
@@ -79,8 +80,8 @@ def main():
     parser.add_argument("--full", action="store_true", help="20 times as many logs")
     arguments = parser.parse_args()
     print(
-        "| Problem | Logs | `sntis` | `sm_sndr` | Ratio | `dm` | `sm_sndr` covers | `dm` covers |"
-        " Width |"
+        "| Problem | Logs | `sntis` | `sm_sndr` | `dm` | Recommended | `sm_sndr` covers |"
+        " Recommended covers | Width |"
     )
     print("|---" * 9 + "|")
     for name in arguments.problems:
@@ -88,11 +89,11 @@ def main():
         logs = problem.logs if arguments.full else problem.logs // 20
         runs = [one_log(problem, FIRST_SEED + index) for index in range(logs)]
         errors, covered, widths = map(np.array, zip(*runs, strict=True))
-        (plain, robust, direct), share = np.sqrt(np.nanmean(errors**2, axis=0)), covered.mean(0)
+        rmse, share = np.sqrt(np.nanmean(errors**2, axis=0)), covered.mean(axis=0)
         print(
-            f"| {name} | {logs} | {plain:.3g} | {robust:.3g} | {robust / plain:.2f} | {direct:.3g} "
-            f"| {share[1]:.1%} | {share[2]:.1%} "
-            f"| {np.nanmedian(widths[:, 1]) / (3.92 * robust):.1f} |",
+            f"| {name} | {logs} | {' | '.join(f'{error:.3g}' for error in rmse)} "
+            f"| {share[1]:.1%} | {share[3]:.1%} "
+            f"| {np.nanmedian(widths[:, 3]) / (3.92 * rmse[3]):.1f} |",
             flush=True,
         )
 

@@ -1,4 +1,4 @@
-"""Time and peak memory of fitting Q̂ and ρ, beside the time that the service predicts.
+"""Time and peak memory of a default estimate from states, beside the time that the service predicts.
 
 Run: python -m benchmarks.fitting_speed [--full] [CASE …]
 
@@ -9,7 +9,6 @@ import argparse
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
 from functools import partial
 from multiprocessing import get_context
 
@@ -17,14 +16,19 @@ import numpy as np
 
 from benchmarks.fitting_worlds import Drift
 from benchmarks.icu_sepsis import Sepsis
-from estimators import FitOptions
-from estimators.nuisance.checks import fit_cost, pscore_cost
-from tests.support.fitting import VALUES, WEIGHTS, fit, join
+from estimators import FitOptions, Settings, make_log, plan_estimate
+from tests.support.control import swing, target
+from tests.support.fitting import join
 from tests.support.worlds import random_world
 
 
 def features(rng, steps, horizon=50):
     return Drift(0, horizon=horizon, extra=17).sample(rng, steps // horizon)
+
+
+def control(rng, steps):
+    data = swing(rng, steps // 96, 0.4)
+    return data | target(data, 0.02)
 
 
 def table(rng, steps, horizon=50, **settings):
@@ -51,6 +55,7 @@ def many_actions(rng, steps):
 DEFAULT = FitOptions()
 CASES = {
     "features": (features, DEFAULT),
+    "control": (control, DEFAULT),
     "features-boosting": (features, FitOptions(value_method="boosting")),
     "features-pscore": (features, FitOptions(value_method="ridge", pscore=True)),
     "features-bandit": (partial(features, horizon=1), DEFAULT),
@@ -67,15 +72,12 @@ CASES = {
 
 def measure(name, steps):
     make, options = CASES[name]
-    data = make(np.random.default_rng(0), steps)
+    log = make_log(**make(np.random.default_rng(0), steps))
     wall, cpu = time.perf_counter(), time.process_time()
-    policy, reports = fit(data, bandwidth=np.ones(1), **asdict(options))
+    task = plan_estimate(log, None, Settings(fit=options), 0)
+    reports, predicted = task.run().fitted, task.cost
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    log = policy.log
-    predicted = (
-        fit_cost(log, VALUES | WEIGHTS, options) + pscore_cost(log, options) * options.pscore
-    )
     return (
         f"{name:18} {log.episodes.n_steps:9,} steps {wall:7.2f} s {cpu:7.2f} s of CPU, predicted"
         f" {predicted.seconds:6.2f} {megabytes:6.0f} MB"

@@ -35,6 +35,7 @@ for _module in (
     "estimators.core.cdf.supplied",
     "estimators.nuisance.values.tabular",
     "estimators.nuisance.ratio.tabular",
+    "estimators.nuisance.process.tabular",
 ):
     importlib.import_module(_module)
 

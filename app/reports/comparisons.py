@@ -61,7 +61,7 @@ def outline(result: Json, settings: Json) -> Report:
 def _answer(rows: list[Json], lead: Json, settings: Json) -> str:
     one = quoted(lead["policy"]) if len(rows) == 1 else None
     if lead["decision"] == "better":
-        gain = phrases.stated(lead, settings, "difference", phrases.PER_EPISODE)
+        gain = phrases.stated(lead, settings, "difference", phrases.per_unit(settings))
         return f"{quoted(lead['policy'])} beats the logging policy by {gain}."
     if lead["reliability"] == "unreliable":
         return f"This log cannot tell whether {one or 'any of these policies'} is an improvement."

@@ -45,7 +45,7 @@ def outline(result: Json, settings: Json) -> Report:
 
 
 def _intervals(rows: list[Json], result: Json, settings: Json) -> Section:
-    note = "recommended" * (rows[0]["reliability"] != "unreliable")
+    note = "recommended" * bool(result["recommended"] and rows[0]["reliability"] != "unreliable")
     bars = [phrases.value_bar(row["estimator"], row, note=note * (row is rows[0])) for row in rows]
     return Section(
         "Each estimator against the logging policy",

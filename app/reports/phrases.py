@@ -8,7 +8,14 @@ from app.reports.plots import Bar
 from app.reports.wording import MISSING, count, counted, exact_percent, label, number, span, within
 from estimators import LEVELS
 
-PER_EPISODE = " per episode"
+
+def per_unit(settings: Json) -> str:
+    """What a value is counted over."""
+    horizon = settings.get("horizon")
+    if isinstance(horizon, int):
+        return f" per episode over {counted(horizon, 'step')}"
+    words = {"average": " per step in the long run", "infinite": " per episode with no time limit"}
+    return words.get(horizon or "", " per episode")
 
 
 def confidence(settings: Json) -> str:
@@ -95,7 +102,7 @@ def valued(subject: str, row: Json, settings: Json) -> str:
     """The opening sentence about one policy's value. An unreliable number never leads it."""
     if row["value"] is None or row["reliability"] == "unreliable":
         return f"This log cannot tell what {subject} is worth."
-    return f"{subject.capitalize()} is worth {stated(row, settings, unit=PER_EPISODE)}."
+    return f"{subject.capitalize()} is worth {stated(row, settings, unit=per_unit(settings))}."
 
 
 def against_logger(row: Json, behavior_value: float) -> str:

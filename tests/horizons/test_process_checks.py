@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from app.reports.outline import outline
 from benchmarks.horizons import FIRST_SEED, PROBLEMS, one_log
 from estimators import compare, estimate, make_log
 from tests.support.fitting import corridor, without
@@ -116,6 +117,8 @@ def test_the_service_takes_a_horizon_and_repeats_it(http):
         own = estimate(make_log(**logged(world)), gamma=0.9, horizon=horizon, random_state=0)
         assert result["horizon"] == shown
         assert result["estimates"][0]["value"] == pytest.approx(own.estimates[0].value)
+    page = outline("estimates", result, body | {"horizon": "infinite"})
+    assert "with no time limit" in page.answer
     refused = http.post("/v1/estimates", json=body | {"horizon": "average"})
     assert refused.status_code == 422
     assert "no discount" in refused.text

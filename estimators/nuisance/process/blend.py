@@ -11,7 +11,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.data.nuisances import Process
-from estimators.nuisance.crossfit import Fitted, quietly
+from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.process.kernel import KernelModel
 from estimators.nuisance.process.rollouts import Simulation
 from estimators.nuisance.process.task import ProcessTask
@@ -28,8 +28,7 @@ LASTING = 0.2
 def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     training, running, weighing = runner.split(6, 2, 1)
     simulation, kernel = Simulation(task), KernelModel(task)
-    with quietly():
-        training.run_each([kernel.fit, *simulation.trainers()])
+    training.run_each([kernel.fit, *simulation.trainers()])
     simulated = simulation.run(kernel, running, weighing)
     states_only = f"; {STATES_ONLY}" * (kernel.inputs.ratio is not None)
     if task.folds.options.value_method == "dynamics":

@@ -4,19 +4,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.neural_network import MLPRegressor
 
 from estimators.arrays import Array, Floats, Ints
 from estimators.nuisance.features.basis import ridge_penalty
+from estimators.nuisance.process.adam import Layers, Perceptron, activations
 from estimators.nuisance.rows import chunks, sample_rows
 from estimators.runner import Runner
 
-WIDTH, BATCH, RATE = 96, 256, 5e-3
+BATCH, RATE = 256, 5e-3
 MOST_UPDATES, MOST_EPOCHS, STAGES = 2400, 100, 8
 VALIDATION_ROWS = 10_000
 PENALTIES = 10.0 ** np.arange(-5, 5)
-
-Layers = list[tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,36 +59,23 @@ def _train(
     rng: np.random.Generator,
     runner: Runner,
 ) -> Layers:
-    """Adam, at a rate that falls stage by stage. The stage of least error on `others` is kept."""
-    model = MLPRegressor(
-        hidden_layer_sizes=(WIDTH, WIDTH),
-        alpha=1e-5,
-        max_iter=1,
-        shuffle=False,
-        warm_start=True,
-        random_state=int(rng.integers(2**31)),
-    )
-    size = max(min(MOST_UPDATES * BATCH, MOST_EPOCHS * len(training)) // STAGES, BATCH)
-    chances, best = weight[training] / weight[training].sum(), (np.inf, Layers())
-    y = y.astype(np.float32)
+    """The rate falls stage by stage. The stage of least error on `others` is kept."""
+    y, model = y.astype(np.float32), Perceptron(x.shape[1], y.shape[1], rng)
+    updates = max(min(MOST_UPDATES, MOST_EPOCHS * len(training) // BATCH) // STAGES, 1)
+    chances, best = weight[training] / weight[training].sum(), (np.inf, model.numbers)
     for stage in range(STAGES):
         runner.progress(stage / STAGES)
-        rows = rng.choice(training, size, p=chances)
-        model.set_params(batch_size=BATCH, learning_rate_init=RATE * (1 - stage / STAGES) ** 2)
-        model.fit(x[rows], y[rows].squeeze())
-        errors = model.predict(x[others]).reshape(len(others), -1) - y[others]
+        for rows in rng.choice(training, (updates, BATCH), p=chances):
+            model.update(x[rows], y[rows], RATE * (1 - stage / STAGES) ** 2)
+        errors = model.errors(x[others], y[others])[1]
         if (error := weight[others] @ np.sum(errors**2, axis=1)) < best[0]:
-            layers = zip(model.coefs_[:-1], model.intercepts_, strict=False)
-            best = error, [(matrix.copy(), bias.copy()) for matrix, bias in layers]
-    return best[1]
+            best = error, model.numbers.copy()
+    return model.split(best[1])[:-1]
 
 
 def _features(hidden: Layers, x: Array) -> Floats:
     """A 1, the inputs and the last hidden layer."""
-    units = x
-    for matrix, bias in hidden:
-        units = np.maximum(units @ matrix + bias, 0)
-    return np.hstack([np.ones((len(x), 1)), x, units])
+    return np.hstack([np.ones((len(x), 1)), x, activations(hidden, x)[-1]])
 
 
 def _sums(hidden: Layers, x: Array, y: Array, weight: Floats, rows: Ints) -> tuple[Floats, Floats]:

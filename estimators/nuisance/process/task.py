@@ -87,7 +87,7 @@ class ProcessTask(Task[Process]):
         steps, cut = self.steps, ~self.steps.continues & ~self.ended
         lost, kept = (np.bincount(steps.step, steps.weight * x) for x in (cut, steps.continues))
         share = np.divide(kept, lost + kept, out=np.ones(steps.horizon), where=lost > 0)
-        return steps.weight * (steps.continues + self.ended * share[steps.step])
+        return np.asarray(steps.weight * (steps.continues + self.ended * share[steps.step]))
 
     @cached
     def start(self) -> Floats:
