@@ -1,4 +1,4 @@
-"""Time and peak memory of a default estimate from states, beside the time that the service predicts.
+"""Time and peak memory of a default estimate from states, beside the predicted time.
 
 Run: python -m benchmarks.fitting_speed [--full] [CASE …]
 

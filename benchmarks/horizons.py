@@ -42,6 +42,15 @@ def single(rng, seed, horizon, gamma=1.0, slow=False):
     return world, one_trajectory(world, rng, 10_000), horizon
 
 
+def blurred(rng, seed, slow):
+    """Each logged id stands for three true states, on which the policies do not differ."""
+    world = corridor(40) if slow else random_world(seed, n_states=12, horizon=40, distance=0.7)
+    alike = np.arange(12) // 3 * 3
+    world = replace(world, logger=world.logger[alike], target=world.target[alike])
+    data = world.sample(rng, 500, exact=False)
+    return world, data | {"state": data["state"] // 3}, 40
+
+
 def on_features(rng, seed, problem):
     world, data, horizon = problem(rng, seed)
     return world, one_hot(data), horizon
@@ -57,6 +66,7 @@ PROBLEMS = {
     "average-single": partial(single, horizon="average"),
     "average-slow": partial(single, horizon="average", slow=True),
 }
+HIDDEN = {"hidden": partial(blurred, slow=False), "hidden-slow": partial(blurred, slow=True)}
 ON_FEATURES = {
     f"{name}-features": partial(on_features, problem=PROBLEMS[name])
     for name in ("infinite", "average-single")
@@ -74,13 +84,13 @@ def one_log(problem, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", default=[*PROBLEMS, *ON_FEATURES])
+    parser.add_argument("problems", nargs="*", default=[*PROBLEMS, *HIDDEN, *ON_FEATURES])
     parser.add_argument("--logs", type=int, default=300, help="a tenth as many on features")
     arguments = parser.parse_args()
     print("| Problem | Logs | Error | Covers | Width | `ok` |\n" + "|---" * 6 + "|")
     for name in arguments.problems:
         logs = arguments.logs // (10 if name in ON_FEATURES else 1)
-        runs = [one_log((PROBLEMS | ON_FEATURES)[name], FIRST_SEED + i) for i in range(logs)]
+        runs = [one_log((PROBLEMS | HIDDEN | ON_FEATURES)[name], FIRST_SEED + i) for i in range(logs)]
         errors, covered, widths, ok = np.transpose(runs)
         error = np.sqrt(np.mean(errors**2))
         print(
