@@ -8,12 +8,12 @@ import numpy as np
 from estimators.arrays import Array, Coded, Floats, encode
 from estimators.data import checks
 from estimators.errors import DataError
+from estimators.spelling import GAP, NUMBER
 
 # Rarer categories than these share the row of zeros.
 MOST_CATEGORIES = 50
 _MOST_CELLS = 500_000_000
-_GAPS = {"", "nan", "NaN", "NA", "N/A", "<NA>", "null"}
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_GAP, _NUMBER = re.compile(GAP), re.compile(NUMBER)
 
 
 def feature_matrix(field: str, values: object) -> Floats:
@@ -58,7 +58,7 @@ def indicators(field: str, categories: Coded) -> Array:
 
 
 def _column(field: str, cells: Array, place: int) -> Array:
-    listed = [None if x is None or str(x).strip() in _GAPS else x for x in cells.tolist()]
+    listed = [None if x is None or _GAP.match(str(x).strip()) else x for x in cells.tolist()]
     text = isinstance(next((x for x in listed if x is not None), None), str)
     for row, cell in enumerate(listed):
         if cell is not None and not isinstance(cell, str if text else Real | np.bool_):
@@ -69,6 +69,6 @@ def _column(field: str, cells: Array, place: int) -> Array:
             return np.array(listed, dtype=np.float64)
         except OverflowError:
             raise DataError(field, "holds an integer that is too large", None, place) from None
-    if all(_NUMBER.fullmatch(x) for x in listed if x is not None):
+    if all(_NUMBER.match(x.strip()) for x in listed if x is not None):
         raise DataError(field, "holds numbers as text: send them without quotes", None, place)
     return indicators(field, encode(np.array([x or "" for x in listed], np.dtypes.StringDType())))

@@ -9,6 +9,7 @@ import numpy as np
 from estimators.arrays import Array, Bools, Coded, Ints, encode, take
 from estimators.data import checks
 from estimators.errors import DataError
+from estimators.fields import MARKERS
 from estimators.runner import map_chunks
 
 
@@ -19,6 +20,26 @@ class Grouping:
     lengths: Ints
     order: Ints | None = None
     ids: Array | None = None
+
+    @staticmethod
+    def of(given: Mapping[str, Any], n_rows: int, flags: Mapping[str, Bools]) -> "Grouping":
+        """By the marker among a log's fields, or else by the flags that end an episode."""
+        if "step_per_trajectory" in given:
+            return by_count(given["step_per_trajectory"], n_rows)
+        if "trajectory_length" in given:
+            return by_length(given["trajectory_length"], n_rows)
+        if "trajectory_id" not in given:
+            return by_flags(flags)
+        rows = given["trajectory_id"]
+        if not isinstance(rows, Grouping):
+            rows = by_id(rows, given.get("step"))
+        checks.same_length("trajectory_id", range(rows.lengths.sum()), n_rows, "reward")
+        return rows
+
+    def first_rows(self) -> Ints:
+        """The caller's row at which each episode starts."""
+        starts: Ints = np.cumsum(self.lengths) - self.lengths
+        return starts if self.order is None else self.order[starts]
 
     def last_rows(self) -> Ints:
         """The caller's row at which each episode ends."""
@@ -99,16 +120,32 @@ def _by_repeated_length(column: Ints) -> Grouping:
 
 
 def by_flags(flags: Mapping[str, Bools]) -> Grouping:
-    """Episodes that end where any of the flags is true."""
+    """Episodes that end where any of the flags is true. The log may stop inside its last one."""
     done = np.any(list(flags.values()), axis=0)
-    if not done[-1]:
-        raise DataError(
-            next(iter(flags)),
-            "is false in the last row, so the last episode has no end. Drop its rows, or mark the"
-            " end; if a time limit cuts episodes, give the truncated column as well",
-            len(done) - 1,
+    lengths = np.diff(np.flatnonzero(done[:-1]), prepend=-1, append=len(done) - 1)
+    if done[-1]:
+        return Grouping(lengths)
+    if lengths[-1] > lengths[:-1].max(initial=0):
+        doubt = (
+            "the last episode has no end, and is the longest. Drop its rows, or mark the end; if a"
+            " time limit cuts episodes, give the truncated column as well"
         )
-    return Grouping(np.diff(np.flatnonzero(done), prepend=-1))
+    elif done[0] and (lengths[:-1] == 1).sum() == 1:
+        doubt = (
+            "true in the first, as if it marked where episodes start, or the rows ran backwards."
+            " It must be true where one ends"
+        )
+    else:
+        return Grouping(lengths)
+    raise DataError(next(iter(flags)), f"is false in the last row, and {doubt}", len(done) - 1)
+
+
+def with_open_end(given: Mapping[str, Any], flags: dict[str, Bools]) -> dict[str, Bools]:
+    """Where flags alone mark the episodes, a log that stops inside its last one cuts that short."""
+    by_flags_alone = given.keys().isdisjoint(MARKERS[:3])
+    if not by_flags_alone or "truncated" not in flags or any(x[-1] for x in flags.values()):
+        return flags
+    return flags | {"truncated": np.append(flags["truncated"][:-1], True)}
 
 
 def by_id(trajectory_id: object, step: object | None) -> Grouping:
@@ -149,8 +186,21 @@ def _order_by_step(ids: Coded, step: Array, lengths: Ints) -> Ints | None:
     order = _place_counted(ids, step, lengths) if counted else None
     if order is None:
         order = np.lexsort((step, ids.codes))
-        _check_steps(ids, step, order, counted)
+        _check_steps(ids, step, order, counted and not _are_dates(step))
     return None if (order[1:] > order[:-1]).all() else order
+
+
+def _are_dates(step: Ints) -> bool:
+    """As 20240112, or as Excel's count of days, from 1970 to 2099. A count of all the log's steps
+    may lie in that range too, but has no value twice and next to no gaps.
+    """
+    low, high = step.min(), step.max()
+    if low >= 19700101 and high <= 20991231:
+        month, day = step // 100 % 100, step % 100
+        return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+    if low < 25569 or high > 73050:
+        return False
+    return bool(np.mean(np.diff(np.sort(step)) != 1) >= 0.1)
 
 
 def _place_counted(ids: Coded, step: Ints, lengths: Ints) -> Ints | None:
