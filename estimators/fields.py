@@ -5,6 +5,10 @@ ENDINGS = ("done", "terminated", "truncated")
 DESIGN = ("cluster_id", "sample_weight")
 STATES = ("state", "state_features")
 
+LOG_PSCORE = "log_pscore"
+LOGGER_DIST = "behavior_policy_action_dist"
+LOGGERS = ("pscore", LOGGER_DIST, LOG_PSCORE)
+
 DIST = "evaluation_policy_action_dist"
 TARGET_PSCORE = "evaluation_policy_pscore"
 CHOICE = "evaluation_policy_action"

@@ -39,6 +39,8 @@ class LoggedFields(DesignFields, total=False):
     step: Field
     reward: Field
     pscore: Field
+    log_pscore: Field
+    behavior_policy_action_dist: Field
     action: Field
     action_type: Literal["discrete", "continuous"]
     action_labels: Field
@@ -77,6 +79,7 @@ class _Common(TypedDict, total=False):
     data: Mapping[str, Any]
     # For `submit` only: a repeat with the same key and arguments returns the same job.
     idempotency_key: str
+    where: Mapping[str, Any] | None
     random_state: int | None
     ci: str | None
     alpha: float

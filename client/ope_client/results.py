@@ -34,6 +34,7 @@ class Result(Record):
     _route: ClassVar[str]
 
     random_state: int
+    dataset_id: str | None
     notes: list[str]
 
     def to_frame(self) -> "pandas.DataFrame":

@@ -69,6 +69,9 @@ def measure_support(policy: Policy) -> Support:
         totals *= design.episodes.n_steps / float(design.weight @ design.episodes.lengths)
         squares = max(squares, float(totals @ totals))
     unseen = _unseen(policy) if isinstance(policy, Listed) else (0.0, 0.0)
+    if isinstance(policy, Listed) and policy.log.pscore_dist is not None:
+        ruled_out = _outside(policy, policy.log.pscore_dist)
+        unseen = unseen[0], min(unseen[0], ruled_out)
     steps, given = design.episodes.n_steps, design.sample_weight
     weight = 1.0 if given is None else float(given @ design.episodes.lengths) / steps
     return Support(steps, excess, squares, ruled_out, *unseen, weight)
@@ -88,6 +91,19 @@ def _ratio_sums(policy: Policy, rows: slice) -> tuple[float, float, float]:
     if not log.continuous and pscore.max() >= 1 - ROUNDING:
         ruled_out = -float(weighted[(pscore >= 1 - ROUNDING) & (gaps < -ROUNDING_GAP)].sum())
     return float(weighted.sum()), float(weighted @ weighted), ruled_out
+
+
+def _outside(policy: Listed, logger: Floats) -> float:
+    """The target's mass on actions to which the logging policy gives no chance, exactly."""
+    weight, width = policy.log.design.step_weight, logger.shape[1]
+
+    def mass(run: slice) -> float:
+        rows = np.arange(*run.indices(len(logger)))
+        at, action, chance = policy.choices(rows)
+        never = (action < 0) | (action >= width) | (logger[rows[at], action % width] == 0)
+        return float(chance @ (never if weight is None else never * weight[rows[at]]))
+
+    return sum(map_rows(mass, len(logger), policy.width))
 
 
 def _unseen(policy: Listed) -> tuple[float, float]:

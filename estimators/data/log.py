@@ -46,6 +46,8 @@ class Log:
     outlook: Horizon | None = None
     # Where long episodes were split: which pieces are their first.
     opening: Bools | None = None
+    # The logging policy's chance of every action, (N, A), where it was given.
+    pscore_dist: Floats | None = None
     # Set where `pscore` was fitted on this log.
     pscore_fit: FitReport | None = None
     # The caller's own rows, with which the fields of a policy line up.
@@ -105,7 +107,8 @@ class Log:
 
     def pieces(self, episodes: Ints, rows: Ints, design: Design) -> "Log":
         """A log whose episodes are runs of these rows, each from within one of these episodes."""
-        ids, by_step = self.trajectory_ids, ("pscore", "action", "state", "state_features")
+        ids = self.trajectory_ids
+        by_step = ("pscore", "pscore_dist", "action", "state", "state_features")
         return replace(
             self,
             design=design,

@@ -7,15 +7,16 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.arrays import Bools, Coded, Floats, Ints, encode, take
-from estimators.data import checks, endings, grouping
+from estimators.arrays import Coded, Floats, Ints, encode, take
+from estimators.data import checks, endings
 from estimators.data.actions import Actions, read_actions
 from estimators.data.design import make_design
 from estimators.data.episodes import Episodes
 from estimators.data.features import feature_matrix
-from estimators.data.grouping import Grouping
+from estimators.data.grouping import Grouping, with_open_end
 from estimators.data.horizon import without_censored
 from estimators.data.log import Log
+from estimators.data.logger import read_logger
 from estimators.data.nuisances import Nuisances
 from estimators.data.policy import ByLoggedAction, Deterministic, Policy, Smoothed, Stochastic
 from estimators.errors import DataError, missing, suggest
@@ -66,6 +67,8 @@ class Fields(PolicyFields, total=False):
     suspected_cluster_id: ArrayLike | Coded | None
     reward: ArrayLike | None
     pscore: ArrayLike | None
+    log_pscore: ArrayLike | None
+    behavior_policy_action_dist: ArrayLike | None
     action: ArrayLike | Coded | None
     action_type: Literal["discrete", "continuous"] | None
     action_labels: ArrayLike | None
@@ -129,8 +132,10 @@ def _log(given: dict[str, Any]) -> Log:
         columns |= {} if actions.codes is None else {"action": actions.codes}
     for name, column in columns.items():
         checks.same_length(name, column, len(columns["reward"]), "reward")
+    columns |= read_logger(given, actions, continuous)
     flags = endings.read_flags(given, len(columns["reward"]))
-    rows = _group(given, len(columns["reward"]), flags)
+    rows = Grouping.of(given, len(columns["reward"]), flags)
+    flags = with_open_end(given, flags)
     design = make_design(rows, *map(given.get, (*DESIGN, "suspected_cluster_id")))
     columns = rows.sorted(columns)
     log = Log(
@@ -204,20 +209,6 @@ def _check_density_columns(given: dict[str, Any], field: str, action: Floats | N
     if action is not None and shape[1:] not in ((), (1,), action.shape[1:]):
         problem = f"has {shape[1]} columns, but action has {action.shape[1]} dimensions"
         raise DataError(field, problem)
-
-
-def _group(given: dict[str, Any], n_rows: int, flags: dict[str, Bools]) -> Grouping:
-    if "step_per_trajectory" in given:
-        return grouping.by_count(given["step_per_trajectory"], n_rows)
-    if "trajectory_length" in given:
-        return grouping.by_length(given["trajectory_length"], n_rows)
-    if "trajectory_id" not in given:
-        return grouping.by_flags(flags)
-    rows = given["trajectory_id"]
-    if not isinstance(rows, Grouping):
-        rows = grouping.by_id(rows, given.get("step"))
-    checks.same_length("trajectory_id", range(rows.lengths.sum()), n_rows, "reward")
-    return rows
 
 
 def make_policy(log: Log, **fields: Unpack[PolicyFields]) -> Policy:

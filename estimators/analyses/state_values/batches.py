@@ -12,6 +12,7 @@ from estimators.arrays import Label, Range
 from estimators.core.formula import Evaluator
 from estimators.core.outcomes import Moments
 from estimators.core.visits.visits import Visit
+from estimators.data.fingerprints import require_new_batch, with_batch
 from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import design_effect
@@ -64,6 +65,7 @@ def checkpoint_of(
         cluster_hashes=nsmallest(_SAMPLED_CLUSTERS, hashes),
         whole=whole,
         design_effect=effect,
+        batch_hashes=with_batch(before.batch_hashes if before else [], policy.log),
     )
 
 
@@ -93,6 +95,7 @@ def restore(
         raise DataError("action", f"must be discrete in every batch or in none, and {had} it")
     _check_totals(previous)
     _check_new_clusters(previous, log)
+    require_new_batch(previous.batch_hashes, log)
     actions = None if previous.actions is None else Table.restored(previous.actions, version, True)
     return Table.restored(previous.states, version, False), actions
 

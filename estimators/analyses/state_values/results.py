@@ -70,6 +70,7 @@ class Checkpoint:
     cluster_hashes: list[int] = field(default_factory=list)
     whole: WholeLog | None = None
     design_effect: float = 1.0
+    batch_hashes: list[int] = field(default_factory=list)
 
     @property
     def n_units(self) -> int:
