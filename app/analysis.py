@@ -21,8 +21,35 @@ class Schema(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
+Cell = (
+    Annotated[str, Field(max_length=1000)]
+    | bool
+    | Annotated[int, Field(gt=-(10**40), lt=10**40)]
+    | float
+)
+
+
+class Between(Schema):
+    """Both ends are included, and either may be left out."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    low: Cell | None = Field(None, alias="from")
+    high: Cell | None = Field(None, alias="to")
+
+
+Where = dict[str, Cell | Annotated[list[Cell], Field(min_length=1, max_length=100_000)] | Between]
+
+
 class AnalysisRequest(Schema):
-    dataset_id: str | None = Field(None, description="A stored dataset that `data` refers to.")
+    dataset_id: str | None = Field(
+        None, description="The id or name of a stored dataset that `data` refers to."
+    )
+    where: Where | None = Field(
+        None,
+        description="Keep the episodes whose first row has, in each of these stored columns, the"
+        " value, one of the values, or one in the range.",
+    )
     random_state: Annotated[int, Field(ge=0, le=MAX_SEED)] | None = Field(
         None, description="The seed. If omitted, one is drawn and returned."
     )
@@ -32,6 +59,7 @@ class AnalysisResult(BaseModel):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     random_state: int
+    dataset_id: str | None = Field(None, description="The id of the dataset, if one was read.")
     notes: list[str] = Field(default=[], description="What to know of how the input was read.")
 
 

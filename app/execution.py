@@ -30,7 +30,7 @@ class Prepared:
 
     @property
     def dataset(self) -> Dataset | None:
-        return self.source.dataset
+        return self.source.whole
 
     @property
     def seconds(self) -> float:
@@ -42,11 +42,16 @@ class Prepared:
         settings = self.request.model_dump(mode="json", exclude={"previous"})
         for part in {"data", "policies"} & settings.keys():
             settings |= self.request.model_dump(mode="json", include={part}, exclude_unset=True)
-        return settings | {"random_state": self.seed}
+        return settings | {name: value for name, value in self._fixed.items() if value is not None}
+
+    @property
+    def _fixed(self) -> dict[str, Any]:
+        """What the request may have left open. A name may lead to another dataset tomorrow."""
+        return {"random_state": self.seed, "dataset_id": self.dataset and self.dataset.id}
 
     def run(self, runner: Runner) -> AnalysisResult:
         try:
-            result = {"random_state": self.seed} | vars(self.task.run(runner))
+            result = self._fixed | vars(self.task.run(runner))
         except DataError as error:
             raise self.source.explain(error) from None
         return self.result(**result, notes=list(dict.fromkeys(self.source.notes)))
@@ -76,7 +81,11 @@ def prepare_document(
     if request.random_state is not None:
         seed = request.random_state
     seed = seed_or_drawn(seed)
-    source = Source(None if request.dataset_id is None else open_dataset(request.dataset_id))
+    dataset = None if request.dataset_id is None else open_dataset(request.dataset_id)
+    if request.where and dataset is None:
+        detail = "where: chooses among the rows of a stored dataset, so it needs dataset_id."
+        raise ServiceError(422, "invalid_request", detail, field="where")
+    source = Source(dataset, request.where)
     try:
         task = analysis.plan(request, source, seed)
     except DataError as error:

@@ -51,7 +51,8 @@ def _locate(
         path.append(str(part))
         owner = inner
         if part in inner.model_fields:
-            inner = model_in(inner.model_fields[str(part)].annotation)
+            # The forms of a condition are a union, whose tags would pass for fields.
+            inner = None if part == "where" else model_in(inner.model_fields[str(part)].annotation)
     return path, owner
 
 

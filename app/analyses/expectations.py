@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 from app.analyses.options import Resampling, settings_of
 from app.analysis import Analysis, AnalysisRequest, result_model
 from app.data.arrays import Vector
+from app.data.rows import choose_draws
 from app.data.schemas import DesignFields, about
 from app.data.source import Source
 from app.data.stored_fields import first_stored
@@ -48,6 +49,7 @@ def plan(request: ExpectationsRequest, source: Source, seed: int) -> Task[Expect
     data, stored = request.data, ["value", *DESIGN]
     for forms in _DENSITIES:
         stored += first_stored(source, data, forms)
+    choose_draws(source)
     return plan_expectation(make_draws(**source.fields(data, stored)), settings_of(request), seed)
 
 

@@ -49,17 +49,23 @@ def _function(analysis: Analysis[Any]) -> Callable[..., None]:
         file: Annotated[
             Path,
             typer.Argument(
-                metavar="FILE", help="CSV, JSON Lines, JSON, Parquet, Arrow or .npz, by its suffix."
+                metavar="FILE",
+                help="A file, whose suffix names its format; a folder; or a quoted glob.",
             ),
         ],
-        encoding: Annotated[str, typer.Option(help="Of a text file.")] = "utf-8",
+        encoding: Annotated[
+            str | None, typer.Option(help="Of a text file that is not UTF-8 or UTF-16.")
+        ] = None,
         decimal: Annotated[Decimal, typer.Option(help="A CSV file's decimal mark.")] = "point",
         skip_rows: Annotated[int, typer.Option(min=0, help="Lines above a CSV header.")] = 0,
         quotes: Annotated[
             Quotes, typer.Option(help="How a CSV file writes a quote inside a cell.")
         ] = "doubled",
+        sheet: Annotated[
+            str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook.")
+        ] = None,
         as_is: Annotated[
-            bool, typer.Option("--as-is", help="Look for no row of totals, or slips in labels.")
+            bool, typer.Option("--as-is", help="Look for no totals, repeats or slips in labels.")
         ] = False,
         request: Annotated[
             Path | None,
@@ -78,7 +84,7 @@ def _function(analysis: Analysis[Any]) -> Callable[..., None]:
         **typed: Any,
     ) -> None:
         layout = {"decimal": decimal, "skip_rows": skip_rows, "quotes": quotes, "as_is": as_is}
-        files = Files(file, {"encoding": encoding, **layout}, request, html)
+        files = Files(file, {"encoding": encoding, "sheet": sheet, **layout}, request, html)
         run(
             analysis, files, [(flag, typed[flag.key]) for flag in flags], View(json, details, truth)
         )

@@ -16,6 +16,7 @@ from app.errors import ServiceError
 from app.refusals import model_in
 
 TARGET = "evaluation_policy_"
+WHERE = ("where",)
 NULLS = ("none", "null")
 IsColumn = Callable[[str], bool]
 
@@ -72,6 +73,8 @@ class Flag:
     def metavar(self) -> str:
         if self._is_column:
             return "[NAME=]" * self.per_policy + ("COLUMN,..." if self._is_list else "COLUMN")
+        if self.path == WHERE:
+            return "COLUMN=A,B|FROM..TO"
         if self._is_mapping:
             return "NAME=VALUE"
         if model_in(self.field.annotation):
@@ -97,6 +100,9 @@ class Flag:
         elif self.per_policy:
             for name, texts in _by_name(given, is_column).items():
                 _set(request, (self.path[0], name, self.path[1]), self._value(texts, is_column))
+        elif self.path == WHERE:
+            for name, condition in _conditions(given).items():
+                _set(request, (*WHERE, name), condition)
         elif self._is_mapping:
             for name, sign, text in (pair.rpartition("=") for pair in given):
                 if not sign:
@@ -172,7 +178,7 @@ class Flag:
 def flags_of(request: type[BaseModel]) -> Iterator[Flag]:
     """A part whose fields are all optional gets a flag for each; any other part is a JSON file."""
     for name, field in request.model_fields.items():
-        part = model_in(field.annotation)
+        part = None if (name,) == WHERE else model_in(field.annotation)
         if part and not any(inner.is_required() for inner in part.model_fields.values()):
             per_policy = get_origin(field.annotation) is dict
             for inner_name, inner in part.model_fields.items():
@@ -198,6 +204,20 @@ def _by_name(texts: list[str], is_column: IsColumn) -> dict[str, list[str]]:
             name = columns = text
         named.setdefault(name, []).append(columns)
     return named
+
+
+def _conditions(texts: list[str]) -> dict[str, Any]:
+    """Values stay text: the column's type says how they are compared."""
+    conditions: dict[str, Any] = {}
+    for text in texts:
+        name, sign, values = text.partition("=")
+        if not sign or name in conditions:
+            raise usage_error(
+                f"--where takes COLUMN=A,B or COLUMN=FROM..TO, once for a column, not {text!r}."
+            )
+        low, dots, high = values.partition("..")
+        conditions[name] = {"from": low or None, "to": high or None} if dots else values.split(",")
+    return conditions
 
 
 def _number(text: str) -> int | float | str:

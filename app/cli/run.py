@@ -27,6 +27,7 @@ from estimators.runner import Runner
 Typed = Sequence[tuple[Flag, bool | list[str] | None]]
 UPLOAD_WORDS = {
     "--skip_rows": "--skip-rows",
+    "dataset_id: ": "",
     "as_is=true": "--as-is",
     "its charset": "its --encoding",
     "name its Content-Encoding": "end its name with .gz, .bz2 or .zst",
@@ -116,10 +117,15 @@ def _clean_exit(flags: list[Flag]) -> Iterator[None]:
 
 def _in_flags(message: str) -> str:
     """Advice on reading a file is worded for an upload."""
-    message = re.sub(r"\b(decimal|quotes|skip_rows)=", r"--\1 ", message)
+    message = re.sub(r"\b(decimal|quotes|skip_rows|sheet)=", r"--\1 ", message)
+    message = re.sub(r"\bset (\w+) to null", _as_none, message)
     for words, flag in UPLOAD_WORDS.items():
         message = message.replace(words, flag)
     return message
+
+
+def _as_none(advice: re.Match[str]) -> str:
+    return f"give --{advice[1].replace('_', '-')} none"
 
 
 def _flag_hint(field: str | None, flags: list[Flag]) -> str:

@@ -1,22 +1,21 @@
 """From `data` to a checked log."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from app.data.limits import MAX_STEPS
-from app.data.markers import check_markers, stored_count, stored_endings, stored_grouping
+from app.data.markers import MARKING, read_markers, stored_endings
+from app.data.rows import choose_rows, without_final_states
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source, array_fields
-from app.data.stored_fields import Wanted, choose_fields
+from app.data.stored_fields import Wanted, choose_fields, with_action_type
 from app.data.suspects import suspected_clusters
+from app.data.witnesses import names_cut
 from app.errors import ServiceError
-from estimators import DataError, Grouping, Log, make_log
-from estimators.fields import CHOICE, DIST, Q_MATRIX, STATES
-
-_CUT = re.compile("trunc|censor|timed?.?out|time.?limit", re.IGNORECASE)
+from estimators import DataError, Log, make_log
+from estimators.fields import CHOICE, DIST, LOGGER_DIST, Q_MATRIX, STATES
 
 
 def load_log(source: Source, data: LoggedFields, wanted: Wanted) -> Log:
@@ -25,9 +24,11 @@ def load_log(source: Source, data: LoggedFields, wanted: Wanted) -> Log:
     A column of states or actions that nothing needs and that is unfit is left out with a note,
     since the request never asked for it.
     """
+    data = with_action_type(source, data)
     named = choose_fields(
         source, data, wanted, lambda: is_bandit(load_log(source, data.logged(), Wanted()))
     )
+    named = choose_rows(source, data, named)
     spare = _spare(named, wanted) - data.model_fields_set
     while True:
         try:
@@ -44,7 +45,7 @@ def is_bandit(log: Log) -> bool:
 
 
 def indexes_actions(fields: Collection[str]) -> bool:
-    return any(name in fields for name in (DIST, CHOICE, Q_MATRIX))
+    return any(name in fields for name in (DIST, CHOICE, Q_MATRIX, LOGGER_DIST))
 
 
 def _spare(named: Collection[str], wanted: Wanted) -> set[str]:
@@ -57,28 +58,23 @@ def read_fields(source: Source, named: dict[str, Any], continuous: bool) -> dict
     """The fields, with the columns that they name read."""
     kinds, fields = array_fields(Data), dict(named)
     for name, value in named.items():
-        if name in kinds and not isinstance(value, Grouping):
+        if name in kinds:
             vectors = continuous and name in ("action", CHOICE)
             fields[name] = source.read(name, value, "numbers" if vectors else kinds[name].reader)
     return fields
 
 
 def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
-    fields = dict(named)
-    if isinstance(fields.get("trajectory_id"), str) and isinstance(fields.get("step", ""), str):
-        step = fields.pop("step", None)
-        fields["trajectory_id"] = stored_grouping(source, fields["trajectory_id"], step)
-    if isinstance(fields.get("step_per_trajectory"), str):
-        fields["step_per_trajectory"] = stored_count(source)
-    fields = read_fields(source, fields, data.action_type == "continuous")
+    others = {name: value for name, value in named.items() if name not in MARKING}
+    fields = read_markers(source, named)
+    fields |= read_fields(source, others, data.action_type == "continuous")
     if np.size(fields.get("reward", ())) > MAX_STEPS:
         raise ServiceError(413, "too_large", f"A log may have {MAX_STEPS:,} steps.")
     _order_done(source, fields)
-    log, ids, more = make_log(**fields), fields.get("trajectory_id"), dict[str, Any]()
+    fields |= without_final_states(fields)
+    log = make_log(**fields)
     assert log.given is not None
-    if ids is None or isinstance(ids, Grouping):
-        check_markers(source, data, named, log.given.rows)
-        more |= stored_endings(source, data, named, log.given.rows)
+    more: dict[str, Any] = {**stored_endings(source, data, named, log.given.rows)}
     if "cluster_id" not in {*fields, *data.model_fields_set}:
         more["suspected_cluster_id"] = suspected_clusters(source, log)
     if any(column is not None for column in more.values()):
@@ -93,7 +89,7 @@ def _order_done(source: Source, fields: dict[str, Any]) -> None:
     """
     names = source.columns.get("done", []) if "done" in fields else []
     if len(names) > 1 and fields["done"].shape[1] == len(names):
-        cuts = np.array([bool(_CUT.search(name)) for name in names])
+        cuts = np.array([names_cut(name) for name in names])
         flags = fields["done"]
         fields["done"] = np.column_stack([flags[:, ~cuts].any(axis=1), flags[:, cuts].any(axis=1)])
 

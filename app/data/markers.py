@@ -1,18 +1,47 @@
-"""How a stored dataset's rows form episodes, and whether its other columns agree."""
+"""How a stored dataset's rows form episodes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from app.data.limits import MAX_STEPS
-from app.data.schemas import LoggedFields
-from app.data.source import Source
+from app.data.schemas import Data, LoggedFields
+from app.data.source import Source, array_fields
 from app.datasets.errors import EMPTY
 from estimators import Grouping, by_id
-from estimators.arrays import Array, Bools, Coded
+from estimators.arrays import Bools
 from estimators.errors import DataError
 from estimators.fields import ENDINGS, MARKERS
+
+MARKING = (*MARKERS, "terminated", "truncated", "step")
+
+
+def read_markers(source: Source, named: dict[str, Any]) -> dict[str, Any]:
+    """The fields that form episodes, with the columns that they name read."""
+    kinds, fields = array_fields(Data), {name: named[name] for name in MARKING if name in named}
+    if isinstance(fields.get("trajectory_id"), str) and isinstance(fields.get("step", ""), str):
+        step = fields.pop("step", None)
+        fields["trajectory_id"] = stored_grouping(source, fields["trajectory_id"], step)
+    if isinstance(fields.get("step_per_trajectory"), str):
+        fields["step_per_trajectory"] = stored_count(source)
+    for name, value in fields.items():
+        if name in kinds and not isinstance(value, Grouping):
+            fields[name] = source.read(name, value, kinds[name].reader)
+    return fields
+
+
+def group_rows(source: Source, named: dict[str, Any]) -> Grouping:
+    """The episodes that `make_log` will form, unless it refuses the flags."""
+    assert source.dataset is not None
+    fields, n_rows = read_markers(source, named), source.dataset.n_rows
+    ends = np.zeros(n_rows, bool)
+    ends[-1] = True
+    for name in filter(fields.__contains__, ENDINGS):
+        if np.shape(fields[name])[:1] != (n_rows,):
+            raise DataError(name, f"must have a value for each of the {n_rows} rows")
+        ends |= fields[name].reshape(n_rows, -1).any(axis=1)
+    return Grouping.of(fields, n_rows, {"done": ends})
 
 
 def stored_count(source: Source) -> int:
@@ -29,50 +58,14 @@ def stored_grouping(source: Source, ids: str, step: str | None) -> Grouping:
     assert source.dataset is not None
 
     def build() -> dict[str, Any]:
-        steps = source.read("step", step, "positions") if step else None
-        rows = by_id(source.read("trajectory_id", ids, "labels"), steps)
+        readings = source.read("step", step, "readings") if step else [None]
+        labels = source.read("trajectory_id", ids, "labels")
+        rows, *others = (by_id(labels, steps) for steps in readings)
+        if others and not np.array_equal(np.asarray(rows.order), np.asarray(others[0].order)):
+            source.read("step", step, "positions")  # Which refuses a date with two readings.
         return {name: array for name, array in vars(rows).items() if array is not None}
 
     return Grouping(**source.dataset.derived(("grouping", *key), build))
-
-
-# For each column that tells of episodes: its reader, and where it shows that one ends.
-_ENDS = ("flags", lambda values: values[:-1], "is true")
-_WITNESSES: dict[str, tuple[str, Callable[[Array], Bools], str]] = {
-    "trajectory_id": ("labels", lambda ids: ids[1:] != ids[:-1], "changes"),
-    "step": ("positions", lambda steps: steps[1:] <= steps[:-1], "stops rising"),
-    "done": _ENDS,
-    "terminated": _ENDS,
-    "truncated": _ENDS,
-}
-
-
-def check_markers(
-    source: Source,
-    data: LoggedFields,
-    used: Collection[str],
-    rows: Grouping,
-) -> None:
-    """Hold the episodes against the stored columns that were not used to form them.
-
-    A contradiction is an error if the marker was merely stored, and a note if the request named it.
-    """
-    if source.dataset is None or rows.lengths.max() == 1:
-        return
-    marker = next(name for name in (*MARKERS, *ENDINGS) if name in used)
-    for name in _WITNESSES:
-        if name in used or name in data.model_fields_set:
-            continue
-        if (row := _contradiction(source, name, rows)) is None:
-            continue
-        problem = (
-            f"{_WITNESSES[name][2]} inside an episode, as {marker} marks them. Map trajectory_id"
-            " and step, or list every column that ends an episode in done"
-        )
-        error = DataError(name, problem, row)
-        if marker not in data.model_fields_set:
-            raise DataError(name, f"{problem}. If {marker} is right, name it in the request", row)
-        source.notes.append(source.explain(error).problem.detail)
 
 
 def stored_endings(
@@ -89,11 +82,7 @@ def stored_endings(
         if name in used or name in data.model_fields_set or not source.has(name):
             continue
         column = _stored_flags(source, name)
-        if (
-            column is not None
-            and column.shape == (n_rows,)
-            and _contradiction(source, name, rows) is None
-        ):
+        if column is not None and column.shape == (n_rows,) and _only_at_ends(column, rows):
             flags[name] = column
     cut = any((column[ends] == (name == "truncated")).any() for name, column in flags.items())
     return flags if cut or not {*used}.isdisjoint(ENDINGS) else {}
@@ -110,19 +99,5 @@ def _stored_flags(source: Source, name: str) -> Bools | None:
         return None
 
 
-def _contradiction(source: Source, name: str, rows: Grouping) -> int | None:
-    """The file's row at which a column first disagrees. One that is unfit says nothing."""
-    reader, disagrees, _ = _WITNESSES[name]
-    try:
-        column = source.read(name, name, reader) if source.has(name) else None
-    except DataError:
-        return None
-    ends, order = np.cumsum(rows.lengths) - 1, rows.order
-    values = column.codes if isinstance(column, Coded) else column
-    if values is None or values.shape != (ends[-1] + 1,):
-        return None
-    bad = np.append(disagrees(values if order is None else values[order]), False)
-    bad[ends] = False
-    if not bad.any():
-        return None
-    return int(bad.argmax() if order is None else order[bad.argmax()])
+def _only_at_ends(flags: Bools, rows: Grouping) -> bool:
+    return bool(np.count_nonzero(flags) == np.count_nonzero(flags[rows.last_rows()]))

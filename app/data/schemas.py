@@ -96,6 +96,11 @@ class LoggedFields(DesignFields):
     pscore: VectorOrMatrix | None = about(
         "The logging policy's chance, or density, of the logged action, (N)."
     )
+    log_pscore: VectorOrMatrix | None = about("In place of `pscore`: its natural logarithm, (N).")
+    behavior_policy_action_dist: Matrix | None = about(
+        "In place of `pscore`: the logging policy's chance of every action, (N, A). The check of"
+        " support is then exact."
+    )
     action: Actions | None = about(
         "Indices from 0, or labels listed in `action_labels`, (N); if continuous, (N, d)."
     )

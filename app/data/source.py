@@ -1,17 +1,19 @@
 """Where a request's arrays come from: the body itself, or the columns of a stored dataset."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
-from app.analysis import Schema
+from app.analysis import Schema, Where
 from app.data.arrays import Column, column_of
 from app.data.schemas import PolicyFields
 from app.datasets.dataset import Dataset
+from app.datasets.errors import UNDECODED
 from app.errors import ServiceError
-from estimators.arrays import Array, Coded, encode
+from estimators.arrays import Array, Bools, Coded, encode
 from estimators.errors import DataError, suggest
 
 # A longer list of text is a label for each row, even if all are names of columns.
@@ -41,11 +43,18 @@ def _joined(field: str, first: Array | Coded, second: Array | Coded) -> Coded:
     return Coded(labels.codes[pairs.codes], labels.labels)
 
 
+def _is_by_step(field: str) -> bool:
+    return not field.startswith("return_model.")
+
+
 class Source:
     """Reads fields, and remembers their columns so that an error can name the user's own."""
 
-    def __init__(self, dataset: Dataset | None) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: Dataset | None, where: Where | None = None) -> None:
+        # `dataset` is the rows of `whole` that the analysis reads.
+        self.whole, self.dataset, self.where = dataset, dataset, where or {}
+        # Columns of flags that stand in for the stored ones, with a value for every stored row.
+        self.moved_flags: dict[str, Bools] = {}
         self.columns: dict[str, list[str]] = {}
         # What a user should know of how the columns were chosen. It goes into the result.
         self.notes: list[str] = []
@@ -62,6 +71,14 @@ class Source:
     def has(self, name: str) -> bool:
         return self.dataset is not None and self.dataset.find(name) is not None
 
+    def found(self, names: Iterable[str]) -> set[str]:
+        """The dataset's own names for those of these columns that it has."""
+        found = set()
+        for name in names:
+            with suppress(DataError):  # Two columns have that name, so neither is read.
+                found.add(self.dataset.find(name) if self.dataset else None)
+        return {name for name in found if name is not None}
+
     def fields(self, data: Schema, stored: Iterable[str] = ()) -> dict[str, Any]:
         """As `named`, with the columns read."""
         kinds = array_fields(type(data))
@@ -74,17 +91,17 @@ class Source:
         """The array itself, the column that it names, or a matrix of the columns that it lists."""
         self.columns.pop(field, None)
         if isinstance(value, np.ndarray):
-            return value
+            return self._chosen(field, value)
         if isinstance(value, list) and reader == "labels":
             if len(value) > _MOST_JOINED or not all(map(self.has, value)):
-                return value
+                return self._chosen(field, value)
             if field not in ("state", "cluster_id"):
                 raise DataError(field, "takes one column, named without brackets")
         names = self.resolve(field, [value] if isinstance(value, str) else value)
         parts = []
         for place, name in enumerate(names):
             try:
-                parts.append(getattr(self.dataset, reader)(name))
+                parts.append(self._column(field, name, reader))
             except DataError as error:
                 raise DataError(field, error.message, error.row, place) from None
         if isinstance(value, str):
@@ -94,6 +111,25 @@ class Source:
         if len({part.shape[:1] for part in parts}) > 1 or max(part.ndim for part in parts) > 2:
             raise DataError(field, "lists columns of unlike shapes")
         return np.column_stack(parts)
+
+    def _column(self, field: str, name: str, reader: str) -> Any:
+        if reader == "flags" and name in self.moved_flags:
+            return self._chosen(field, self.moved_flags[name])
+        return getattr(self.dataset if _is_by_step(field) else self.whole, reader)(name)
+
+    def _chosen(self, field: str, values: Any) -> Any:
+        """An inline array has the file's rows, so it loses those that the dataset has lost."""
+        if not (
+            self.dataset and self.whole and self.dataset.rows is not None and _is_by_step(field)
+        ):
+            return values
+        if np.ndim(values) and len(values) == self.whole.n_rows:
+            rows = self.dataset.rows
+            return [values[row] for row in rows] if isinstance(values, list) else values[rows]
+        if self.where:
+            problem = f"must have a value for each of the dataset's {self.whole.n_rows:,} rows"
+            raise DataError(field, f"{problem}, so that where can choose among them")
+        return values
 
     def resolve(self, field: str, names: list[str]) -> list[str]:
         """The dataset's own names for these columns."""
@@ -108,6 +144,8 @@ class Source:
         for name in names:
             if (column := self.dataset.find(name)) is None:
                 hint = suggest(name, self.dataset.names) or f". It has {self.listing()}"
+                if "\ufffd" in "".join(self.dataset.names) and not name.isascii():
+                    hint = f". The header {UNDECODED}"
                 raise DataError(field, f"the data has no column {name[:80]!r}{hint}")
             if column in found:
                 raise DataError(field, f"lists column {column!r} twice")
@@ -130,9 +168,10 @@ class Source:
             where.append(f"column {', '.join(map(repr, columns[:5]))}")
         elif error.column is not None:
             where.append(f"column {error.column}")
-        if error.row is not None:
-            file = self.dataset if field in self.columns else None
-            where.insert(0, file.place(error.row) if file else f"row {error.row}")
+        if (row := error.row) is not None:
+            file = self.dataset if _is_by_step(field) else self.whole
+            row = file.stored_row(row) if file else row
+            where.insert(0, self.whole.place(row) if self.whole and columns else f"row {row}")
         if self.dataset is not None and error.kind == "missing":
             message += self._how_to_map(field)
         place = f" ({', '.join(where)})" if where else ""
@@ -143,7 +182,7 @@ class Source:
         elif error.policy is not None:
             detail = f"With the policy {error.policy!r}, {detail}"
         status, code = (413, "too_large") if error.kind == "too_large" else (422, "invalid_data")
-        return ServiceError(status, code, detail, field=field, row=error.row)
+        return ServiceError(status, code, detail, field=field, row=row)
 
     def _how_to_map(self, field: str) -> str:
         assert self.dataset is not None

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from app.analysis import Schema
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source
+from app.datasets.dataset import fold
 from estimators import Estimator, fields_read
 from estimators.fields import (
     DESIGN,
     ENDINGS,
     INITIAL,
+    LOGGERS,
     MARGINALS,
     MODELS,
     Q_MATRIX,
@@ -59,13 +61,30 @@ def _with_values(fields: Collection[str]) -> set[str]:
     return present & {*MODELS, INITIAL}
 
 
+def with_action_type(source: Source, data: LoggedFields) -> LoggedFields:
+    """Another tool's `actions` are continuous if they are rows of fractions."""
+    dataset = source.whole
+    if dataset is None or data.model_fields_set & {"action", "action_type"}:
+        return data
+    if fold(dataset.find("action") or "") != "actions":
+        return data
+    column = dataset.describe("action")
+    if column.type != "float" or column.width is None or column.fault:
+        return data
+    if column.width == 1 and not (dataset.numbers("action")[:1000] % 1).any():
+        return data
+    return data.model_copy(update={"action_type": "continuous"})
+
+
 def choose_fields(
     source: Source, data: LoggedFields, wanted: Wanted, is_bandit: Callable[[], bool]
 ) -> dict[str, object]:
     """The fields that the request gives, and the stored columns to read beside them."""
     if source.dataset is None:
         return source.named(data)
-    stored = ["reward", "pscore", "action", *DESIGN, *first_stored(source, data, _MARKERS)]
+    stored = ["reward", "action", *DESIGN, *first_stored(source, data, _MARKERS)]
+    if "pscore" not in data.model_fields_set:  # Null asks for none, so that it can be fitted.
+        stored += first_stored(source, data, LOGGERS)
     # One stored flag alone may miss half of the endings, or mean something else.
     pair = ENDINGS[1:]
     if source.named(data, stored).keys().isdisjoint(_MARKERS) and source.named(
@@ -85,10 +104,13 @@ def choose_fields(
 
 
 def first_stored(source: Source, data: Schema, names: Collection[str]) -> list[str]:
-    """Among alternatives, what the request names wins; else the first that is stored, if any."""
+    """Among alternatives, what the request names wins; else the first that is stored, if any. One
+    under its own name goes before one under another tool's.
+    """
     if any(getattr(data, name) is not None for name in names):
         return []
-    return [name for name in names if name not in data.model_fields_set and source.has(name)][:1]
+    stored = [name for name in names if name not in data.model_fields_set and source.has(name)]
+    return sorted(stored, key=lambda name: name not in map(fold, source.found([name])))[:1]
 
 
 def _models(source: Source, data: Data, wanted: Wanted, compact: bool) -> list[str]:

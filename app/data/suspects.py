@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from app.data.schemas import Data
 from app.data.source import Source
+from app.datasets.aliases import snake_case
 from estimators import DataError, Log, seem_clustered
 from estimators.arrays import Array, Coded
 
@@ -12,10 +13,14 @@ from estimators.arrays import Array, Coded
 _MOST_CELLS, _MOST_COLUMNS = 20_000_000, 30
 # Alike returns cannot tell users from countries or items. Only the name can.
 _UNIT = re.compile(
-    "user|patient|subject|customer|client|account|session|site|cluster|visitor|member|person|player"
-    "|student|participant|household|device|hospital|clinic|ward|school|store|^[a-z]?_?id$",
-    re.IGNORECASE,
+    "(^|_)(user|patient|subject|customer|client|account|session|site|cluster|visitor|member|person"
+    "|player|student|participant|household|device|hospital|clinic|ward|school|store)"
+    "(s|id|name|no)?(_|$)|^[a-z]?_?id$"
 )
+
+
+def _names_unit(name: str) -> bool:
+    return bool(_UNIT.search(snake_case(name)))
 
 
 def suspected_clusters(source: Source, log: Log) -> Array | Coded | None:
@@ -32,7 +37,7 @@ def suspected_clusters(source: Source, log: Log) -> Array | Coded | None:
             " a user or a site, give that column as cluster_id; if not, set cluster_id to null."
         )
         source.notes.append(note)
-        return column if _UNIT.search(name) else None
+        return column if _names_unit(name) else None
     return None
 
 
@@ -40,11 +45,11 @@ def _candidates(source: Source) -> Iterator[str]:
     if source.dataset is None:
         return
     used = {name for names in source.columns.values() for name in names}
-    used |= set(filter(None, map(source.dataset.find, Data.model_fields)))
+    used |= source.found(Data.model_fields)
     names = [
         column.name
         for column in source.dataset.manifest.columns
         if column.name not in used and column.width is None and column.type in ("integer", "text")
     ]
-    names.sort(key=lambda name: not _UNIT.search(name))
+    names.sort(key=lambda name: not _names_unit(name))
     yield from names[: min(max(_MOST_CELLS // source.dataset.n_rows, 1), _MOST_COLUMNS)]

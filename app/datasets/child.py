@@ -32,6 +32,7 @@ ENVIRONMENT = {
     "PYTHONSAFEPATH": "1",  # The working directory may hold a user's own package named `app`.
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # Other pools reserve memory that the cap would count.
     "JE_ARROW_MALLOC_CONF": "background_thread:false",  # A process that forks must have one thread.
+    "HDF5_PLUGIN_PRELOAD": "::",  # A file may name a filter, but no library is loaded for it.
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
 }
@@ -40,6 +41,7 @@ READERS = (
     "app.datasets.tables",
     "app.datasets.delimited",
     "app.datasets.records",
+    "app.datasets.hdf5",
     "pyarrow.parquet",
 )
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
@@ -26,7 +27,7 @@ class TypedWriter:
     def append(self, cells: pa.Array) -> None:
         column = self.column
         start, column.n_rows = column.n_rows, column.n_rows + len(cells)
-        if column.fault:
+        if not column.has_values:
             return
         is_list = isinstance(cells.type, LISTS)
         target = _stored_type(cells.type.value_type if is_list else cells.type)
@@ -36,13 +37,34 @@ class TypedWriter:
         column.type = COLUMN_TYPES[pa.array([], target).to_numpy(zero_copy_only=False).dtype.kind]
         parse: text.Parser = lambda run: text.as_numpy(run.cast(target))  # noqa: E731
         if is_list:
-            column.width = column.width or pc.list_value_length(cells[:1])[0].as_py() or 1
+            column.width = column.width or _first_length(cells)
             parse = partial(text.as_matrix, width=column.width, parse=parse)
-        try:
-            self.file.append(parse(cells))
-        except ValueError:
-            row = text.first_unfit(parse, cells)
-            column.fault = Fault(row=start + row, message=self._complaint(cells[row]))
+        if column.fault is None:
+            try:
+                self.file.append(parse(cells))
+                return
+            except ValueError:
+                row = text.first_unfit(parse, cells)
+                column.fault = Fault(row=start + row, message=self._complaint(cells[row]))
+        self._append_with_gaps(cells, target)
+
+    def _append_with_gaps(self, cells: pa.Array, target: pa.DataType) -> None:
+        """A null becomes NaN. A list of another length is no gap, and spoils the whole column."""
+        self.column.by_row, width = False, self.column.width
+        if not (types.is_floating(target) or types.is_temporal(target)):
+            target = pa.float64()
+        with suppress(ValueError, pa.ArrowNotImplementedError):
+            parse: text.Parser = lambda run: run.cast(target, safe=False).to_numpy(False)  # noqa: E731
+            if width is None:
+                values = parse(cells)
+            else:
+                lists = text.as_matrix(cells.drop_null(), width, parse)
+                values = np.full((len(cells), width), np.nan, lists.dtype)
+                values[text.as_numpy(cells.is_valid())] = lists
+            if self.file.shape[0] and self.file.dtype.kind in "iub":
+                self.file.widen()
+            self.file.append(values)
+            self.column.by_row = True
 
     def _complaint(self, cell: pa.Scalar) -> str:
         if not cell.is_valid:
@@ -54,10 +76,10 @@ class TypedWriter:
         return f"{quote(shown)} is not a list of {self.column.width} numbers"
 
     def finish(self) -> StoredColumn:
-        if self.column.fault:
-            self.file.discard()
-        else:
+        if self.column.has_values:
             self.file.finish()
+        else:
+            self.file.discard()
         return self.column
 
 
@@ -82,8 +104,8 @@ class TextWriter:
             return self.column.model_copy(update={"type": "other", "has_text": False})
         self.file.finish()
         column, stops = self.column, []
-        width = self._width()
-        for parse in self._parsers(width):
+        column.constant, width = self.file.constant, self._width()
+        for parse in text.parsers(width, self.decimal):
             values = ArrayFile(self.files.values, self.budget)
             stop = text.parse_text(self.files, column.n_rows, parse, values.append)
             if stop is None:
@@ -95,24 +117,18 @@ class TextWriter:
                 return column
             values.discard()
             stops.append(stop)
-        column.fault = text.not_a_number(*max(stops), self.decimal, width)
+        column.fault, column.by_row = text.not_a_number(*max(stops), self.decimal, width), True
         return column
 
     def _width(self) -> int | None:
-        """How many numbers the first cell lists, if it is such a list."""
         for _, first in text.read_text(self.files, 0, min(1, self.column.n_rows)):
-            with suppress(ValueError):
-                return len(text.parse_floats(text.split_lists(first).flatten()))
+            return text.list_width(first)
         return None
 
-    def _parsers(self, width: int | None) -> list[text.Parser]:
-        if width is not None:
-            return [partial(text.parse_lists, width=width)]
-        return [
-            text.parse_integers,
-            partial(text.parse_floats, decimal=self.decimal),
-            partial(text.parse_flags, true=["true", "1"], false=["false", "0"]),
-        ]
+
+def _first_length(lists: pa.Array) -> int:
+    lengths = pc.list_value_length(lists).drop_null()
+    return (lengths[0].as_py() if len(lengths) else 0) or 1
 
 
 def is_text(type: pa.DataType) -> bool:

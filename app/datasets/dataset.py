@@ -2,203 +2,261 @@
 
 import shutil
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from app.datasets.aliases import ALIASES, stands_for
 from app.datasets.derived import Derived
 from app.datasets.disk import link, reporting_full_disk
 from app.datasets.errors import MAX_FRACTIONAL_LABELS, MEASUREMENT, no_dataset, quote
-from app.datasets.manifest import FORMAT_VERSION, MANIFEST, ColumnFiles, Manifest, StoredColumn
-from app.errors import ServiceError
-from app.npy import mapped
-from estimators.arrays import Array, Bools, Coded, encode
+from app.datasets.manifest import (
+    MANIFEST,
+    ColumnFiles,
+    Manifest,
+    PartEntry,
+    StoredColumn,
+    part_prefix,
+    read_manifest,
+)
+from app.datasets.pieces import Piece, Pieces
+from estimators.arrays import Array, Bools, Coded, Ints, encode
 from estimators.errors import DataError, suggest
+
+Key = tuple[str, ...]
 
 
 class Dataset:
-    """An immutable directory of columns. Opening it reads the manifest and nothing else.
+    """An immutable directory of columns, or some of its rows. Opening it reads only the manifest.
 
     The readers of columns raise `DataError` for the first unfit cell, and a 404 `ServiceError` if
     the dataset has been deleted since it was opened. Arrays already read stay valid.
     """
 
-    def __init__(self, path: Path, min_free_bytes: int = 0) -> None:
-        self.path = Path(path)
-        self.manifest = _read_manifest(self.path)
+    def __init__(self, path: Path, min_free_bytes: int = 0, id: str | None = None) -> None:
+        self.path, self.id = Path(path), id
+        self.manifest = read_manifest(self.path / MANIFEST)
         self.n_rows = self.manifest.n_rows
         self.names = [column.name for column in self.manifest.columns]
+        self.parts = self.manifest.parts or [PartEntry(n_rows=self.n_rows)]
+        self.part_starts = np.cumsum([0, *(part.n_rows for part in self.parts)])
+        # The stored rows that this one shows, in rising order; None for all.
+        self.rows: Ints | None = None
+        self._key: Key | None = ()
         self._derived = Derived(self.path, min_free_bytes)
+        self._manifests = {} if self.manifest.parts else {0: self.manifest}
+
+    def select(self, rows: Ints, key: Key | None = None) -> "Dataset":
+        """These of its rows, which rise. What is derived from them is kept only under a `key`."""
+        view = copy(self)
+        view.rows, view.n_rows = rows if self.rows is None else self.rows[rows], len(rows)
+        view._key = None if key is None or self._key is None else (*self._key, *key, "")
+        return view
 
     def find(self, name: str) -> str | None:
-        """The file's own name for a column, ignoring case and outer spaces."""
+        """The file's own name for a column, ignoring case and outer spaces. Where none has a
+        field's name, it may have the name that another tool gives that field.
+        """
         index = self._index(name)
         return None if index is None else self.names[index]
 
+    def describe(self, column: str) -> StoredColumn:
+        return self.manifest.columns[self._existing(column)]
+
     def numbers(self, column: str) -> Array:
         """Floats or integers in their stored width, with two axes for a matrix. Never NaN."""
-        stored, files = self._column(column)
-        if stored.type == "timestamp":
-            raise DataError(stored.name, "holds timestamps, where numbers are needed")
-        values = _values(stored, files)
-        return values.view(np.int8) if stored.type == "boolean" else values
+        return _numbers(cells := self.cells(column), cells.array())
 
     def labels(self, column: str) -> Array | Coded:
         """Ids, states or actions: integers where every cell is one, else coded text."""
-        stored, files = self._single(column)
-        as_is = self.manifest.as_is
-        if stored.has_text and stored.type != "boolean":
+        cells, as_is = self.cells(column), self.manifest.as_is
+        stored = [piece.stored for piece in cells.pieces]
+        if any(each.has_text and each.type != "boolean" and each.width != 1 for each in stored):
             from app.datasets.labels import text_labels
 
-            found = self._from_text("labels", stored, files, partial(text_labels, as_is=as_is))
-        elif stored.type == "float":
-            key = ("labels", files.values.name)
-            found = self.derived(key, lambda: _float_labels(stored, self.numbers(column), as_is))
-        elif stored.type == "timestamp":
-            return _values(stored, files).view(np.int64)
+            found = self._kept(
+                "labels", cells, lambda: text_labels(cells.name, cells.text(), as_is)
+            )
+        elif (values := _single(cells)).dtype.kind == "f":
+            found = self._kept("labels", cells, partial(_float_labels, cells.name, values, as_is))
         else:
-            return self.numbers(column)
+            return values.view(np.int64) if values.dtype.kind == "M" else _numbers(cells, values)
         return Coded(**found) if "codes" in found else found["values"]
 
     def features(self, column: str) -> Array:
-        """As `numbers`, but a cell of text may be empty, which is NaN, or name a category."""
-        stored, files = self._column(column)
-        if not (stored.has_text and stored.fault and stored.width is None):
+        """As `numbers`, but a gap is NaN, and a cell of text may name a category."""
+        cells = self.cells(column)
+        if not cells.has_words:
+            return _numbers(cells, cells.array(Piece.with_gaps))
+        try:
             return self.numbers(column)
-        from app.datasets.labels import text_features
+        except DataError as error:
+            from app.datasets.labels import text_features
 
-        return self._from_text("features", stored, files, text_features)["values"]
+            return self._kept("features", cells, partial(text_features, cells, error))["values"]
 
     def flags(self, column: str) -> Bools:
         """A column of true and false, or of 1 and 0, with two axes for a matrix."""
-        stored, files = self._column(column)
-        if stored.type == "boolean":
-            return _values(stored, files)
-        if stored.has_text and stored.fault:
+        if (cells := self.cells(column)).has_words:
             from app.datasets.text import text_flags
 
-            return self._from_text("flags", stored, files, text_flags)["values"]
-        values = self.numbers(column)
-        flags: Bools = values == 1
-        _require(stored.name, values, flags | (values == 0), "is not true, false, 1 or 0")
+            read = lambda: {"values": text_flags(cells.name, cells.text())}  # noqa: E731
+            return self._kept("flags", cells, read)["values"]
+        if (values := cells.array()).dtype == bool:
+            return values
+        flags: Bools = _numbers(cells, values) == 1
+        _require(cells.name, values, flags | (values == 0), "is not true, false, 1 or 0")
         return flags
 
     def positions(self, column: str) -> Array:
         """What orders the steps of an episode: numbers, or timestamps as datetime64."""
-        stored, files = self._single(column)
-        if stored.has_text and stored.fault and stored.fault.row == 0:
-            from app.datasets.text import text_timestamps
+        first, *others = self.readings(column)
+        if others:
+            raise self.ambiguous(column, first != others[0])
+        return first
 
-            return self._from_text("timestamps", stored, files, text_timestamps)["values"]
-        return _values(stored, files) if stored.type == "timestamp" else self.numbers(column)
+    def readings(self, column: str) -> list[Array]:
+        """As `positions`, but two arrays where a date's day and month could be swapped."""
+        cells = self.cells(column)
+        try:
+            return [_single(cells)]
+        except DataError as error:
+            if not cells.has_words or error.row != 0:
+                raise
+        from app.datasets.times import text_times
+
+        def read() -> dict[str, Array]:
+            return {str(at): each for at, each in enumerate(text_times(cells.name, cells.text()))}
+
+        return list(self._kept("times", cells, read).values())
+
+    def ambiguous(self, column: str, differs: Bools) -> DataError:
+        cells, row = self.cells(column), int(differs.argmax())
+        why = "could have the day or the month first. Write the year first, as in 2024-01-31"
+        return DataError(cells.name, f"{quote(cells.text()[row].as_py())} {why}", row)
+
+    def gaps(self, column: str) -> Bools:
+        """Which rows have no value."""
+        return self.cells(column).array(Piece.gaps)
+
+    def cells(self, column: str) -> Pieces:
+        index = self._existing(column)
+        if totals := self.manifest.totals:
+            raise DataError(self.names[index], totals.message, totals.row)
+        return Pieces(self.names[index], list(self._pieces(index)))
+
+    def stored_row(self, row: int) -> int:
+        return row if self.rows is None or row >= len(self.rows) else int(self.rows[row])
 
     def place(self, row: int) -> str:
-        """How a person finds a row, given from 0, in the file that was uploaded."""
-        match self.manifest.source_format:
-            case "npz":
-                return f"index {row}"
+        """How a person finds one of these rows, given from 0, in the file that was uploaded."""
+        row = self.stored_row(row)
+        part = int(self.part_starts[:-1].searchsorted(row, "right")) - 1
+        row -= int(self.part_starts[part])
+        match self._manifest_of(part).source_format:
+            case "npz" | "hdf5":
+                place = f"index {row}"
             case "json" | "jsonl":
-                return f"record {row + 1}"
+                place = f"record {row + 1}"
             case _:
-                return f"row {row + 1} of the data"
+                place = f"row {row + 1} of the data"
+        if file := self.parts[part].file:
+            return f"{place} in {quote(file, 200)}"
+        return f"{place} in part {part + 1}" if self.manifest.parts else place
 
-    def derived(
-        self, key: tuple[str, ...], build: Callable[[], dict[str, Array]]
-    ) -> dict[str, Array]:
+    def derived(self, key: Key, build: Callable[[], dict[str, Array]]) -> dict[str, Array]:
         """What `build` returns, kept on disk under `key` for later requests. Treat as read-only."""
-        return self._derived.get(key, build)
+        return build() if self._key is None else self._derived.get((*self._key, *key), build)
+
+    def files(self) -> list[str]:
+        """The names of all that is stored, but for what is derived."""
+        names = [path.name for path in self.path.iterdir() if path.suffix in (".npy", ".json")]
+        if not (self.path / MANIFEST).exists():  # A deletion may have cut the list short.
+            raise FileNotFoundError(self.path)
+        return names
 
     def link_to(self, path: Path) -> "Dataset":
         """The same dataset in a new directory, which outlives the deletion of this one."""
-        files = [
-            file
-            for index, column in enumerate(self.manifest.columns)
-            for file in ColumnFiles(self.path, index).of(column)
-        ]
         with reporting_full_disk():
             path.mkdir(parents=True, exist_ok=True)
             try:
-                for file in [*files, self.path / MANIFEST]:
-                    link(file, path / file.name)
+                for name in self.files():
+                    link(self.path / name, path / name)
             except FileNotFoundError:
                 shutil.rmtree(path, ignore_errors=True)
                 raise no_dataset() from None
         self._derived.link_to(path)
-        return Dataset(path, self._derived.min_free_bytes)
+        return Dataset(path, self._derived.min_free_bytes, self.id)
+
+    def _manifest_of(self, part: int) -> Manifest:
+        if part not in self._manifests:
+            self._manifests[part] = read_manifest(self.path / (part_prefix(part) + MANIFEST))
+        return self._manifests[part]
+
+    def _pieces(self, index: int) -> Iterator[Piece]:
+        bounds = self.part_starts if self.rows is None else self.rows.searchsorted(self.part_starts)
+        for at in np.flatnonzero(np.diff(bounds)).tolist():
+            part, manifest = self.parts[at], self._manifest_of(at)
+            place = part.places[index] if part.places else index
+            stored, rows = manifest.columns[place], None
+            if self.rows is not None and stored.n_rows == part.n_rows:
+                if bounds[at + 1] - bounds[at] < part.n_rows:
+                    rows = self.rows[bounds[at] : bounds[at + 1]] - self.part_starts[at]
+            elif self.rows is not None and stored.n_rows > 1:
+                problem = "does not have one value a row, so rows cannot be chosen from it"
+                raise DataError(stored.name, problem)
+            files = ColumnFiles(self.path, place, part_prefix(at) if self.manifest.parts else "")
+            yield Piece(stored, files, manifest.decimal, rows)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[int]]:
         indices: dict[str, list[int]] = {}
         for index, name in enumerate(self.names):
-            indices.setdefault(_fold(name), []).append(index)
+            indices.setdefault(fold(name), []).append(index)
         return indices
 
     def _index(self, name: str) -> int | None:
-        alike = self._by_folded_name.get(_fold(name), [])
+        alike = self._by_folded_name.get(fold(name), []) or self._other_named(name)
         found = [index for index in alike if self.names[index] == name] or alike
         if len(found) > 1:
             both = " and ".join(quote(self.names[index]) for index in found[:2])
             raise DataError(name, f"matches more than one column: {both}. Rename one of them")
         return found[0] if found else None
 
-    def _column(self, name: str) -> tuple[StoredColumn, ColumnFiles]:
-        index = self._index(name)
-        if index is None:
+    def _other_named(self, field: str) -> list[int]:
+        named, columns = self._by_folded_name, self.manifest.columns
+        found = (index for alias in ALIASES.get(field, ()) for index in named.get(alias, ()))
+        return [index for index in found if stands_for(field, columns[index], "eps_id" in named)][
+            :1
+        ]
+
+    def _existing(self, name: str) -> int:
+        if (index := self._index(name)) is None:
             raise DataError(name, f"the dataset has no such column{suggest(name, self.names)}")
-        if totals := self.manifest.totals:
-            raise DataError(self.names[index], totals.message, totals.row)
-        return self.manifest.columns[index], ColumnFiles(self.path, index)
+        return index
 
-    def _single(self, name: str) -> tuple[StoredColumn, ColumnFiles]:
-        stored, files = self._column(name)
-        if stored.width is not None and not stored.has_text:
-            raise DataError(stored.name, "holds a list in each row, where one value is needed")
-        return stored, files
-
-    def _from_text(
-        self,
-        what: str,
-        stored: StoredColumn,
-        files: ColumnFiles,
-        read: Callable[[StoredColumn, ColumnFiles], dict[str, Array]],
-    ) -> dict[str, Array]:
-        try:
-            return self.derived((what, files.text.name), lambda: read(stored, files))
-        except FileNotFoundError:
-            raise no_dataset() from None
+    def _kept(self, what: str, cells: Pieces, read: Callable[[], Any]) -> dict[str, Array]:
+        return self.derived((what, cells.name), read)
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
-def _read_manifest(path: Path) -> Manifest:
-    try:
-        manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
-    except FileNotFoundError:
-        raise no_dataset() from None
-    except ValueError:
-        manifest = None
-    if manifest is None or manifest.format_version != FORMAT_VERSION:
-        raise ServiceError(
-            409,
-            "dataset_unreadable",
-            f"The dataset is damaged, or is not in version {FORMAT_VERSION} of the stored format. "
-            "Upload the file again.",
-            field="dataset_id",
-        )
-    return manifest
+def _numbers(cells: Pieces, values: Array) -> Array:
+    if values.dtype.kind == "M":
+        raise DataError(cells.name, "holds timestamps, where numbers are needed")
+    return values.view(np.int8) if values.dtype == bool else values
 
 
-def _values(stored: StoredColumn, files: ColumnFiles) -> Array:
-    if stored.fault:
-        raise DataError(stored.name, stored.fault.message, stored.fault.row)
-    try:
-        return mapped(files.values)
-    except FileNotFoundError:
-        raise no_dataset() from None
+def _single(cells: Pieces) -> Array:
+    if (values := cells.array()).shape[1:] not in ((), (1,)):
+        raise DataError(cells.name, "holds a list in each row, where one value is needed")
+    return values.reshape(-1)
 
 
 def _require(name: str, values: Array, fit: Bools, complaint: str) -> None:
@@ -207,16 +265,16 @@ def _require(name: str, values: Array, fit: Bools, complaint: str) -> None:
         raise DataError(name, f"{values[cell]} {complaint}", int(cell[0]))
 
 
-def _float_labels(stored: StoredColumn, values: Array, as_is: bool) -> dict[str, Array]:
+def _float_labels(name: str, values: Array, as_is: bool) -> dict[str, Array]:
     """Ids, as pandas stores a column that once had a gap; or doses, spelled as in a CSV file."""
     exact = np.abs(values) < 2.0 ** (np.finfo(values.dtype).nmant + 1)
     lost = "is too long for a float, and may have lost digits. Save the ids as integers or text"
-    _require(stored.name, values, exact, lost)
+    _require(name, values, exact, lost)
     whole = values == np.floor(values)
     if whole.all():
         return {"values": values.astype(np.int64)}
     numbers = encode(values + 0)  # Which makes -0.0 plain.
     if len(numbers.labels) > MAX_FRACTIONAL_LABELS and not as_is:
-        _require(stored.name, values, whole, MEASUREMENT)
+        _require(name, values, whole, MEASUREMENT)
     spelled = encode(numbers.labels.astype(str))
     return {"codes": spelled.codes[numbers.codes], "labels": spelled.labels}

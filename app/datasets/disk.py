@@ -2,6 +2,7 @@
 
 import errno
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -78,6 +79,16 @@ class ArrayFile:
         with self.path.open("r+b") as file:
             npy.write_array_header_1_0(file, header)
 
+    def widen(self) -> None:
+        """Turn the integers or flags so far into floats, so that NaN can follow."""
+        self.finish()
+        narrow = mapped(self.path)
+        self.discard()
+        self.path.write_bytes(bytes(HEADER_BYTES))
+        self.shape, step = (0,), CHUNK_BYTES // narrow[0].nbytes + 1
+        for start in range(0, len(narrow), step):
+            self.append(narrow[start : start + step].astype(np.float64))
+
     def discard(self) -> None:
         self.budget.spent -= self.path.stat().st_size - HEADER_BYTES
         self.path.unlink()
@@ -99,10 +110,24 @@ def sync(path: Path) -> None:
 
 def publish(directory: Path, target: Path) -> None:
     """Move a finished directory into place, so that readers see all of it or none."""
-    for path in [*directory.iterdir(), directory]:
-        sync(path)
+    for path in directory.iterdir():
+        if path.stat().st_nlink == 1:  # A file that is shared has been stored before.
+            sync(path)
+    sync(directory)
     directory.rename(target)
     sync(target.parent)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write durably, and so that readers see all or nothing."""
+    draft = path.with_name(f".{secrets.token_hex(8)}")
+    try:
+        draft.write_bytes(content)
+        sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync(path.parent)
 
 
 def link(source: Path, target: Path) -> None:

@@ -10,6 +10,8 @@ MEASUREMENT = (
     "is one of many distinct fractions, so the column holds measurements, not labels. Give it as "
     f"state_features, or set action_type to continuous. {AS_IS}"
 )
+NAME_THE_CHARSET = "Name its charset: a spreadsheet saves cp1252, and latin-1 takes any byte"
+UNDECODED = f"has a byte that did not decode as the file was read. {NAME_THE_CHARSET}"
 MAX_FRACTIONAL_LABELS = 50
 MAX_COLUMNS = 10_000
 
@@ -24,7 +26,7 @@ def no_dataset() -> ServiceError:
     return ServiceError(
         404,
         "dataset_not_found",
-        "There is no dataset with this id. It may have been deleted; upload the file again.",
+        "There is no dataset with this id or name. If it was deleted, upload the file again.",
         field="dataset_id",
     )
 

@@ -7,89 +7,91 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.datasets.errors import AS_IS, EMPTY, MAX_FRACTIONAL_LABELS, MEASUREMENT, quote
-from app.datasets.manifest import ColumnFiles, StoredColumn
-from app.datasets.text import as_numpy, parse_integers
-from app.npy import mapped
+from app.datasets.errors import (
+    AS_IS,
+    EMPTY,
+    MAX_FRACTIONAL_LABELS,
+    MEASUREMENT,
+    UNDECODED,
+    quote,
+)
+from app.datasets.pieces import Pieces
+from app.datasets.text import as_numpy, list_width, matches, parse_floats, parse_integers
 from estimators import indicators
 from estimators.arrays import Array, Bools, Coded
 from estimators.errors import DataError
+from estimators.spelling import GAP, GAP_AMONG_NUMBERS, NUMBER
 
 # Labels are held at one width, so a single long one would multiply the size of them all.
 MAX_LABEL_LENGTH = 1000
 MAX_LABEL_BYTES = 1 << 31
 # A column with more labels than this was not typed by hand.
 MAX_TYPED_LABELS = 100_000
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-MISSING = r"^(NULL|null|\\N|NA|N/A|n/a|NaN|nan|NaT|<NA>|#N/A|#REF!|#VALUE!|#DIV/0!|#NAME\?)$"
-# These can be real labels ("None" for no treatment), but not in a column of numbers.
-MISSING_AMONG_NUMBERS = r"(?i)^(na|n/a|n\.a\.|none|null|nil|missing|[-–—.?]+)$"
 # How a spreadsheet saves a number of twelve digits or more.
 ROUNDED = r"^\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)$"
 
 
-def text_labels(column: StoredColumn, files: ColumnFiles, as_is: bool) -> dict[str, Array]:
+def text_labels(name: str, cells: pa.Array, as_is: bool) -> dict[str, Array]:
     """`values` if the labels are integers, else `codes` and sorted `labels`."""
-    coded = _cells(column, files).dictionary_encode()
+    coded = cells.dictionary_encode()
     # An accent may be saved as a character of its own, and NumPy drops a NUL that ends a label.
     merged = pc.utf8_rtrim(_composed(coded.dictionary), "\0").dictionary_encode()
     codes, labels = as_numpy(merged.indices)[as_numpy(coded.indices)], merged.dictionary
-    _check_lengths(column.name, codes, labels)
-    numbers = _matches(labels, NUMBER)
+    _check_lengths(name, codes, labels)
+    numbers = matches(labels, NUMBER)
     if not as_is:
-        _check_slips(column.name, codes, labels, numbers)
+        _check_decoded(name, codes, labels)
+        _check_slips(name, codes, labels, numbers)
     if numbers.all() and (integers := _integers(labels)) is not None:
         return {"values": integers[codes]}
     if not as_is:
         if numbers.all() and len(labels) > MAX_FRACTIONAL_LABELS:
-            _refuse(column.name, codes, labels, _matches(labels, r"\.\d*[1-9]"), MEASUREMENT)
-        _check_twins(column.name, codes, labels, _plain(labels, bool(numbers.all())))
+            _refuse(name, codes, labels, matches(labels, r"\.\d*[1-9]"), MEASUREMENT)
+        _check_twins(name, codes, labels, _plain(labels, bool(numbers.all())))
     order = as_numpy(pc.sort_indices(labels))
     rank = np.empty(len(order), np.int64)
     rank[order] = np.arange(len(order))
     return {"codes": rank[codes], "labels": as_numpy(labels.take(order)).astype(str)}
 
 
-def text_features(column: StoredColumn, files: ColumnFiles) -> dict[str, Array]:
-    """`values`: numbers with NaN for each gap or, for words, a column for each category."""
-    coded = pc.utf8_trim_whitespace(_cells(column, files)).dictionary_encode()
+def text_features(column: Pieces, fault: DataError) -> dict[str, Array]:
+    """`values`: numbers with NaN for each gap or, for words, a column for each category.
+
+    `fault` is why the column is not plain numbers.
+    """
+    name, coded = column.name, column.text().dictionary_encode()
     codes, labels = as_numpy(coded.indices), _composed(coded.dictionary)
-    gaps, numbers = _matches(labels, f"^$|{MISSING}"), _matches(labels, NUMBER)
-    if numbers.all() and column.fault:  # Its points may be thousands separators.
-        raise DataError(column.name, column.fault.message, column.fault.row)
-    if (numbers | gaps | _matches(labels, MISSING_AMONG_NUMBERS)).all():
-        grouped, pointed = _matches(labels, r"^-?[1-9]\d{0,2}\.\d{3}$"), _matches(labels, r"\d\.")
-        if (grouped == pointed).all() and _matches(labels, r"^-?\d{3}$").any():
+    if all(piece.decimal == "comma" for piece in column.pieces):
+        why = "has a point, but the decimal mark was given as a comma. Remove thousands separators"
+        _refuse(name, codes, labels, matches(labels, r"^[-+]?\d+\.\d+$"), why)
+        labels = pc.replace_substring_regex(labels, r"^([-+]?\d*),(\d+)$", r"\1.\2")
+    gaps, numbers = matches(labels, GAP), matches(labels, NUMBER)
+    # Points that may mark thousands, or lists that are uneven or hold no numbers.
+    if numbers.all() or (matches(labels, r"^\[[^,]*\]$") | gaps).all() or list_width(labels):
+        raise fault
+    _check_decoded(name, codes, labels)
+    if (numbers | gaps | matches(labels, GAP_AMONG_NUMBERS)).all():
+        grouped, pointed = matches(labels, r"^-?[1-9]\d{0,2}\.\d{3}$"), matches(labels, r"\d\.")
+        if (grouped == pointed).all() and matches(labels, r"^-?\d{3}$").any():
             why = "may have a thousands separator, as other cells have no point. Remove it"
-            _refuse(column.name, codes, labels, grouped, why)
+            _refuse(name, codes, labels, grouped, why)
         values = np.full(len(labels), np.nan)
-        values[numbers] = as_numpy(labels.filter(numbers).cast(pa.float64()))
+        values[numbers] = parse_floats(labels.filter(numbers))
         return {"values": values[codes]}
     # A slip among numbers, or a list in each cell, must not turn a measurement into categories.
-    measured = numbers if len(labels) <= 50 else _matches(labels, r"^[^\pL]*\d[^\pL]*$")
+    measured = numbers if len(labels) <= 50 else matches(labels, r"^[^\pL]*\d[^\pL]*$")
     if 2 * measured[codes].sum() > (~gaps[codes]).sum():
         unfit = ~(numbers | gaps)
-        _refuse(
-            column.name, codes, labels, unfit, "is not a plain number, as a measurement must be"
-        )
+        _refuse(name, codes, labels, unfit, "is not a plain number, as a measurement must be")
     merged = pc.if_else(gaps, "", _plain(labels, False)).dictionary_encode()
     categories = Coded(as_numpy(merged.indices)[codes], np.arange(len(merged.dictionary)))
-    return {"values": indicators(column.name, categories)}
-
-
-def _cells(column: StoredColumn, files: ColumnFiles) -> pa.Array:
-    buffers = pa.py_buffer(mapped(files.offsets)), pa.py_buffer(mapped(files.text))
-    return pa.LargeStringArray.from_buffers(column.n_rows, *buffers)
+    return {"values": indicators(name, categories)}
 
 
 def _composed(labels: pa.Array) -> pa.Array:
     if as_numpy(pc.string_is_ascii(labels)).all():
         return labels
     return pa.array([normalize("NFC", label) for label in labels.to_pylist()], labels.type)
-
-
-def _matches(labels: pa.Array, pattern: str) -> Bools:
-    return as_numpy(pc.match_substring_regex(labels, pattern))
 
 
 def _refuse(name: str, codes: Array, labels: pa.Array, bad: Bools, why: str) -> None:
@@ -106,13 +108,18 @@ def _check_lengths(name: str, codes: Array, labels: pa.Array) -> None:
     _refuse(name, codes, labels, (lengths == 0) | (lengths > longest), why)
 
 
+def _check_decoded(name: str, codes: Array, labels: pa.Array) -> None:
+    """Two labels that differ only in such bytes would be taken for one."""
+    _refuse(name, codes, labels, as_numpy(pc.match_substring(labels, "\ufffd")), UNDECODED)
+
+
 def _check_slips(name: str, codes: Array, labels: pa.Array, numbers: Bools) -> None:
-    missing, doubtful = _matches(labels, MISSING), _matches(labels, MISSING_AMONG_NUMBERS)
+    missing, doubtful = matches(labels, GAP), matches(labels, GAP_AMONG_NUMBERS)
     if numbers.any() and (numbers | doubtful | missing).all():
         missing |= doubtful
     for bad, why in [
         (missing, "stands for a missing value. Fill it in, or remove its whole episode"),
-        (_matches(labels, ROUNDED), "has lost digits, as long ids do in a spreadsheet"),
+        (matches(labels, ROUNDED), "has lost digits, as long ids do in a spreadsheet"),
         (_strays(codes, numbers), "is not a number, as the column's other cells are"),
     ]:
         _refuse(name, codes, labels, bad, f"{why}. {AS_IS}")
@@ -128,7 +135,7 @@ def _strays(codes: Array, numbers: Bools) -> Bools:
 
 def _integers(labels: pa.Array) -> Array | None:
     """Labels such as 7, +7, 7.0 and 1e+05 as integers. 007 is a name, and stays one."""
-    if _matches(labels, r"^[-+]?0\d").any():
+    if matches(labels, r"^[-+]?0\d").any():
         return None
     try:
         return parse_integers(pc.replace_substring_regex(labels, r"^\+|\.0*$", ""))

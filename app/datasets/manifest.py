@@ -1,10 +1,16 @@
 """The stored format: a directory with a manifest and a `.npy` file or three for each column.
 
 manifest.json     a `Manifest`
-3.npy             the values of column 3, unless it has a fault
+3.npy             the values of column 3, unless they are unfit
 3.text.npy        its cells as UTF-8, end to end, where the spelling may matter
 3.offsets.npy     where each of those cells starts, and where the last one ends
 derived/          arrays worked out from the columns, which may be deleted at any time
+
+That is one file's part. A dataset of several has no columns of its own: its manifest lists the
+parts, and holds hard links to their files as `part-7.manifest.json`, `part-7.3.npy` and so on. So
+the file system counts the users of each part, and a deletion needs to know of no other dataset.
+
+Version 2 added the fields that say so. With their defaults, they describe a dataset of version 1.
 """
 
 from datetime import datetime
@@ -13,7 +19,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 1
+from app.datasets.errors import no_dataset
+from app.datasets.formats import Decimal
+from app.errors import ServiceError
+
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 # Longer names are cut, since every request reads the whole manifest.
 MAX_NAME_LENGTH = 500
@@ -47,6 +57,22 @@ class Column(BaseModel):
 
 class StoredColumn(Column):
     has_text: bool = False
+    # Version 2. The fault is in single cells: the others are read from the text, or else from
+    # values that have NaN for each gap.
+    by_row: bool = False
+    # Version 2. Every cell has the same text.
+    constant: bool = False
+
+    @property
+    def has_values(self) -> bool:
+        return self.fault is None or (self.by_row and not self.has_text)
+
+
+class PartEntry(BaseModel):
+    n_rows: int
+    file: str | None = Field(None, description="Its path in the folder that was uploaded.")
+    # For each of the dataset's columns, its place in the part, unless that is the same.
+    places: list[int] | None = None
 
 
 class Manifest(BaseModel):
@@ -57,17 +83,35 @@ class Manifest(BaseModel):
     columns: list[StoredColumn]
     totals: Fault | None = None
     as_is: bool = False
+    # Version 2.
+    decimal: Decimal = "point"
+    parts: list[PartEntry] = []
+
+    def save(self, directory: Path) -> None:
+        (directory / MANIFEST).write_text(self.model_dump_json(), encoding="utf-8")
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        manifest = Manifest.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        raise no_dataset() from None
+    except ValueError:
+        manifest = None
+    if manifest is None or not 1 <= manifest.format_version <= FORMAT_VERSION:
+        detail = "The dataset is damaged, or a newer release stored it. Upload the file again."
+        raise ServiceError(409, "dataset_unreadable", detail, field="dataset_id")
+    return manifest
+
+
+def part_prefix(index: int) -> str:
+    return f"part-{index}."
 
 
 class ColumnFiles:
     """Where one column is kept. Files go by position, so that no user's text enters a path."""
 
-    def __init__(self, directory: Path, index: int) -> None:
-        self.values = directory / f"{index}.npy"
-        self.text = directory / f"{index}.text.npy"
-        self.offsets = directory / f"{index}.offsets.npy"
-
-    def of(self, column: StoredColumn) -> list[Path]:
-        """The files that this column has."""
-        values = [] if column.fault else [self.values]
-        return values + ([self.text, self.offsets] if column.has_text else [])
+    def __init__(self, directory: Path, index: int, prefix: str = "") -> None:
+        self.values = directory / f"{prefix}{index}.npy"
+        self.text = directory / f"{prefix}{index}.text.npy"
+        self.offsets = directory / f"{prefix}{index}.offsets.npy"

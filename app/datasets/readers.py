@@ -1,44 +1,58 @@
 """Unpack a file, hand it to its format's reader, and turn that reader's errors into refusals."""
 
 import io
+import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 from app.datasets.disk import CHUNK_BYTES, Budget, is_disk_full
-from app.datasets.errors import unreadable
-from app.datasets.formats import FORMAT_NAMES, TEXT_FORMATS, FileKind
+from app.datasets.errors import NAME_THE_CHARSET, unreadable
+from app.datasets.formats import FORMATS, TEXT_FORMATS, FileKind
 from app.datasets.manifest import StoredColumn
 from app.errors import ServiceError
 
 
 def read_columns(file: Path, kind: FileKind, scratch: Path, budget: Budget) -> list[StoredColumn]:
     """Write a file's columns into `budget.directory`."""
-    try:
-        if kind.compression or kind.format in TEXT_FORMATS:
-            file = _unpack(file, kind, scratch / "plain", replace(budget))
+    with unpacked(file, kind, scratch, budget) as plain:
         if kind.format == "npz":
             from app.datasets.npz import read_npz
 
-            return read_npz(file, budget)
+            return read_npz(plain, budget)
+        if kind.format == "hdf5":
+            from app.datasets.hdf5 import read_hdf5
+
+            return read_hdf5(plain, budget)
         from app.datasets.tables import read_table
 
-        return read_table(file, kind, scratch, budget)
+        return read_table(plain, kind, scratch, budget)
+
+
+@contextmanager
+def unpacked(file: Path, kind: FileKind, scratch: Path, budget: Budget) -> Iterator[Path]:
+    """The file, not compressed and, if it is text, as UTF-8 with plain line ends. Whatever fails
+    in reading it is a refusal.
+    """
+    try:
+        if kind.compression or kind.format in TEXT_FORMATS:
+            file = _unpack(file, kind, scratch / "plain", replace(budget))
+        yield file
     except UnicodeError as error:
         if kind.format not in TEXT_FORMATS:
             raise unreadable("The file has a name or a text that is not valid Unicode.") from error
         raise unreadable(
-            f"The file is not {kind.encoding} text ({str(error).rpartition(': ')[2]}). Name its "
-            "charset: a spreadsheet saves cp1252 or utf-16, and latin-1 takes any byte. If it is "
-            "compressed, name its Content-Encoding. Save a workbook as CSV."
+            f"The file is not {kind.encoding or 'UTF-8'} text ({str(error).rpartition(': ')[2]}). "
+            f"{NAME_THE_CHARSET}. If the file is compressed, name its Content-Encoding."
         ) from error
     except (ServiceError, MemoryError, ImportError, AttributeError):
         raise
     except Exception as error:  # Between them, the readers raise a dozen types for a damaged file.
         if is_disk_full(error):
             raise
-        name = FORMAT_NAMES[kind.format] + (f" in {kind.compression}" if kind.compression else "")
+        name = FORMATS[kind.format][0] + (f" in {kind.compression}" if kind.compression else "")
         raise unreadable(f"The file cannot be read as {name}: {_cause(error, file)}") from error
 
 
@@ -54,23 +68,32 @@ def _cause(error: Exception, file: Path) -> str:
     return " ".join(text.removeprefix("Invalid Input Error:").split())[:400]
 
 
-def _open(file: Path, compression: str | None) -> IO[bytes]:
+def _open(file: Path, compression: str | None) -> io.BufferedReader:
     if compression is None:
         return file.open("rb")
     import pyarrow as pa
 
-    stream: IO[bytes] = pa.input_stream(file, compression)
-    return stream
+    return io.BufferedReader(pa.input_stream(file, compression))
 
 
 def _unpack(file: Path, kind: FileKind, target: Path, budget: Budget) -> Path:
-    """A copy that is not compressed and, if it is text, is UTF-8 with plain line ends."""
     with _open(file, kind.compression) as source, target.open("wb") as plain:
         chunks = iter(lambda: source.read(CHUNK_BYTES), b"")
         if kind.format in TEXT_FORMATS:
-            text = io.TextIOWrapper(source, kind.encoding)
+            text = _decoded(source, kind)
             chunks = iter(lambda: text.read(CHUNK_BYTES).replace("\ufeff", "").encode(), b"")
         for chunk in chunks:
             budget.spend(len(chunk))
             plain.write(chunk)
     return target
+
+
+def _decoded(source: io.BufferedReader, kind: FileKind) -> io.TextIOWrapper:
+    """A byte that does not decode becomes U+FFFD, which spoils only its own cell. `as_is` would
+    take that for a label, so it allows none.
+    """
+    head = source.peek(16)[:16]
+    encoding = kind.encoding or json.detect_encoding(head)
+    if encoding == "utf-8" and re.search(rb"[\x01-\x08\x1f]", head):
+        raise UnicodeError("it begins with control characters")
+    return io.TextIOWrapper(source, encoding, "strict" if kind.as_is else "replace")

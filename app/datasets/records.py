@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.errors import check_width, quote, too_large, unreadable
+from app.datasets.lines import BATCH_ROWS, as_text
 
-BATCH_ROWS = 1 << 14
 BATCH_CELLS = 1 << 20
 # Keys inside objects are taken from this many records, and dropped if they are too many to be
 # anything but data.
@@ -133,10 +133,7 @@ def _columns_of_object(path: Path) -> Iterator[pa.RecordBatch]:
         )
     for name, cells in columns.items():
         for start in range(0, len(cells) or 1, BATCH_ROWS):
-            run = [
-                None if cell is None else str(cell) for cell in cells[start : start + BATCH_ROWS]
-            ]
-            yield pa.RecordBatch.from_arrays([pa.array(run, pa.large_string())], [name])
+            yield pa.record_batch([as_text(cells[start : start + BATCH_ROWS])], [name])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The `/v1/datasets` routes."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -10,15 +11,18 @@ from pydantic import BaseModel, Field
 
 from app.datasets.formats import MEDIA_TYPES, Decimal, Quotes, kind_of_upload
 from app.datasets.manifest import Column, Fault
-from app.datasets.store import DatasetStore
+from app.datasets.names import NAME_PATTERN
+from app.datasets.store import ID_PATTERN, DatasetStore
 from app.datasets.upload import Uploads
 from app.errors import ServiceError
 
 
 class DatasetDescription(BaseModel):
     id: str = Field(description="What an analysis takes as `dataset_id`.")
+    names: list[str] = Field(description="The names that now lead to it, which serve as its id.")
     created_at: datetime
     n_rows: int
+    n_parts: int = Field(description="The files that it was made of.")
     columns: list[Column]
     totals: Fault | None = Field(description="A row of totals, which bars the dataset from use.")
 
@@ -44,12 +48,24 @@ def make_router(store: DatasetStore) -> APIRouter:
     uploads = Uploads(store)
 
     def describe(id: str) -> DatasetDescription:
-        return DatasetDescription(id=id, **store.open(id).manifest.model_dump())
+        dataset = store.open(id)
+        return DatasetDescription(
+            id=dataset.path.name,
+            names=[name for name, named in store.names.read().items() if named == dataset.id],
+            n_parts=len(dataset.parts),
+            **dataset.manifest.model_dump(exclude={"parts"}),
+        )
 
     @router.post("", status_code=201, openapi_extra=FILE_BODY)
     async def upload_dataset(
         request: Request,
         response: Response,
+        append_to: Annotated[
+            str | None, Query(description="An id or a name: the new dataset is that one and this.")
+        ] = None,
+        name: Annotated[
+            str | None, Query(pattern=NAME_PATTERN, description="A name to point at the new one.")
+        ] = None,
         decimal: Annotated[Decimal, Query(description="The decimal mark of a CSV file.")] = "point",
         skip_rows: Annotated[
             int, Query(ge=0, le=1000, description="Lines above the header of a CSV file.")
@@ -57,8 +73,11 @@ def make_router(store: DatasetStore) -> APIRouter:
         quotes: Annotated[
             Quotes, Query(description="How a CSV file writes a quote inside a cell.")
         ] = "doubled",
+        sheet: Annotated[
+            str | None, Query(description="Which sheet of a workbook, if several hold tables.")
+        ] = None,
         as_is: Annotated[
-            bool, Query(description="Do not look for a row of totals, or for slips in labels.")
+            bool, Query(description="Do not look for totals, repeated rows or slips in labels.")
         ] = False,
         content_encoding: Annotated[
             str, Header(description="`gzip`, `bzip2` or `zstd`, for a compressed file.")
@@ -69,8 +88,12 @@ def make_router(store: DatasetStore) -> APIRouter:
         A bad cell does not refuse the upload: it is reported when its column is used.
         """
         kind = kind_of_upload(request.headers.get("Content-Type", ""), content_encoding)
-        kind = replace(kind, decimal=decimal, skip_rows=skip_rows, quotes=quotes, as_is=as_is)
-        id = await uploads.receive(request, kind)
+        kind = replace(kind, decimal=decimal, skip_rows=skip_rows, quotes=quotes)
+        if name is not None and re.fullmatch(ID_PATTERN, name):
+            raise ServiceError(422, "invalid_request", "name: must not be an id.", field="name")
+        id = await uploads.receive(
+            request, replace(kind, sheet=sheet, as_is=as_is), append_to, name
+        )
         response.headers["Location"] = f"{router.prefix}/{id}"
         return describe(id)
 
@@ -92,7 +115,7 @@ def make_router(store: DatasetStore) -> APIRouter:
 
     @router.delete("/{id}", status_code=204)
     def delete_dataset(id: str) -> None:
-        """Delete a dataset. Jobs that have accepted it still finish."""
+        """Delete a dataset. Those that share its parts stay whole, and its jobs still finish."""
         store.delete(id)
 
     return router

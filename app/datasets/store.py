@@ -1,5 +1,6 @@
 """The directory of all datasets, which several processes may share."""
 
+import os
 import re
 import secrets
 import shutil
@@ -13,6 +14,8 @@ from filelock import FileLock, Timeout
 from app.datasets.dataset import Dataset
 from app.datasets.disk import publish, reporting_full_disk
 from app.datasets.errors import no_dataset
+from app.datasets.names import Names
+from app.datasets.parts import join
 from app.errors import ServiceError
 
 # The time of storing, so that ids sort by age, and then 96 random bits.
@@ -33,10 +36,19 @@ class DatasetStore:
         self._staging = self.root / "staging"
         self._staging.mkdir(parents=True, exist_ok=True)
         self._staging.chmod(0o700)
+        self.names = Names(self.root)
         self.sweep()
 
-    def open(self, id: str) -> Dataset:
-        return Dataset(self._path(id), self.min_free_bytes)
+    def open(self, id_or_name: str) -> Dataset:
+        path = self._path(id_or_name)
+        return Dataset(path, self.min_free_bytes, path.name)
+
+    def use(self, id_or_name: str) -> Dataset:
+        """Open it for an analysis. Its directory's time, which retention goes by, is then now."""
+        dataset = self.open(id_or_name)
+        with suppress(OSError):  # It was deleted just now, or the disk is read-only.
+            os.utime(dataset.path)
+        return dataset
 
     def ids(self) -> list[str]:
         """Newest first."""
@@ -51,8 +63,24 @@ class DatasetStore:
             path.mkdir(mode=0o700)
             yield path
 
-    def add(self, directory: Path) -> str:
-        """Take in a finished dataset from a workspace, and return its id."""
+    def add(self, directory: Path, append_to: str | None = None, name: str | None = None) -> str:
+        """Take in a finished dataset from a workspace, and return its id.
+
+        A name moves last, so that whatever stops this midway, it leads to a whole dataset.
+        """
+        if append_to is None and name is None:
+            return self._publish(directory)
+        with self.names.changing() as ids:
+            moved = [] if name is None else [name]
+            if append_to is not None:
+                parent = self.open(append_to)
+                moved += [each for each, id in ids.items() if id == parent.id]
+                directory = _appended(parent, directory)
+            id = self._publish(directory)
+            ids.update(dict.fromkeys(moved, id))
+        return id
+
+    def _publish(self, directory: Path) -> str:
         id = f"{time.time_ns():0{TIME_DIGITS}x}{secrets.token_hex(12)}"
         directory.chmod(0o700)
         publish(directory, self.root / id)
@@ -67,14 +95,14 @@ class DatasetStore:
             raise no_dataset() from None
         shutil.rmtree(trash, ignore_errors=True)
 
-    def delete_older_than(self, seconds: float) -> int:
-        """Delete the datasets stored more than `seconds` ago, and return how many they were."""
-        cutoff, deleted = time.time_ns() - seconds * 1e9, 0
+    def delete_unused(self, seconds: float) -> list[str]:
+        """Delete the datasets that were last used more than `seconds` ago, and return their ids."""
+        cutoff, deleted = time.time() - seconds, []
         for id in self.ids():
-            if int(id[:TIME_DIGITS], 16) < cutoff:
-                with suppress(ServiceError):  # Another process was first.
+            with suppress(ServiceError, FileNotFoundError):  # Another process was first.
+                if (self.root / id).stat().st_mtime < cutoff:
                     self.delete(id)
-                    deleted += 1
+                    deleted.append(id)
         return deleted
 
     def sweep(self) -> None:
@@ -94,7 +122,16 @@ class DatasetStore:
                 shutil.rmtree(path, ignore_errors=True)
                 lock.unlink(missing_ok=True)
 
-    def _path(self, id: str) -> Path:
+    def _path(self, id_or_name: str) -> Path:
+        id = id_or_name if re.fullmatch(ID_PATTERN, id_or_name) else self.names.resolve(id_or_name)
         if not re.fullmatch(ID_PATTERN, id):
             raise no_dataset()
         return self.root / id
+
+
+def _appended(parent: Dataset, directory: Path) -> Path:
+    joined = directory.with_name("joined")
+    joined.mkdir()
+    join([parent, Dataset(directory)], [None, None], joined)
+    shutil.rmtree(directory)  # The new files then have one link, so `publish` flushes them.
+    return joined

@@ -11,9 +11,12 @@ import pyarrow as pa
 from app.datasets.columns import TextWriter, TypedWriter, is_text
 from app.datasets.disk import Budget
 from app.datasets.errors import check_width
-from app.datasets.formats import FileKind
+from app.datasets.formats import SHEETS, FileKind
 from app.datasets.manifest import MAX_NAME_LENGTH, ColumnFiles, StoredColumn
+from app.datasets.rllib import holds_batches, read_batches
 from app.datasets.thousands import flag_thousands
+from app.datasets.vowpal import read_vowpal
+from app.datasets.workbook import read_workbook
 
 BATCH_ROWS = 1 << 16
 BATCH_CELLS = 1 << 21
@@ -27,7 +30,7 @@ DUCKDB_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> list[StoredColumn]:
     writers: dict[tuple[str, int], TextWriter | TypedWriter] = {}
     work = replace(budget)
-    for batch in _batches(path, kind, scratch):
+    for batch in _batches(path, kind, scratch, budget):
         seen: Counter[str] = Counter()
         for name, cells in _flatten(batch.schema.names, batch.columns):
             seen[name] += 1
@@ -39,7 +42,7 @@ def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> lis
             work.spend(len(cells))
             writers[key].append(cells)
     columns = [writer.finish() for writer in writers.values()]
-    if kind.format == "csv" and not kind.as_is:
+    if kind.format in SHEETS and not kind.as_is:
         flag_thousands(budget.directory, columns)
     return columns
 
@@ -49,7 +52,7 @@ def _writer(
 ) -> TextWriter | TypedWriter:
     files = ColumnFiles(budget.directory, index)
     if is_text(type):
-        return TextWriter(name, files, budget, kind.decimal if kind.format == "csv" else "point")
+        return TextWriter(name, files, budget, kind.decimal if kind.format in SHEETS else "point")
     return TypedWriter(name, files, budget)
 
 
@@ -74,11 +77,17 @@ def _decoded(cells: pa.DictionaryArray) -> pa.Array:
     return labels.cast(plain.get(labels.type, labels.type)).take(cells.indices)
 
 
-def _batches(path: Path, kind: FileKind, scratch: Path) -> Iterator[pa.RecordBatch]:
+def _batches(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> Iterator[pa.RecordBatch]:
     if kind.format == "parquet":
         return _read_parquet(path)
     if kind.format in ("arrow", "feather"):
         return _read_arrow(path, stream=kind.format == "arrow")
+    if kind.format == "xlsx":
+        return read_workbook(path, kind, budget)
+    if kind.format in ("vw", "dsjson"):
+        return read_vowpal(path, dsjson=kind.format == "dsjson")
+    if kind.format in ("json", "jsonl") and holds_batches(path):
+        return read_batches(path)
     return _read_text(path, kind, scratch)
 
 
@@ -127,7 +136,7 @@ def _read_text(path: Path, kind: FileKind, scratch: Path) -> Iterator[pa.RecordB
     with duckdb.connect(config=DUCKDB_SETTINGS | {"temp_directory": str(scratch / "spill")}) as db:
         db.execute("SET enable_progress_bar = false")
         try:
-            if kind.format == "csv":
+            if kind.format in SHEETS:
                 yield from read_csv(db, path, kind)
             else:
                 yield from read_json(db, path, lines=kind.format == "jsonl")

@@ -1,7 +1,8 @@
-"""Cells of text: how they are kept, and how they are read as numbers, flags or timestamps."""
+"""Cells of text: how they are kept, and how they are read as numbers or flags."""
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -11,8 +12,9 @@ import pyarrow.compute as pc
 from app.datasets.disk import CHUNK_BYTES, ArrayFile, Budget, read_rows
 from app.datasets.errors import EMPTY, quote
 from app.datasets.formats import Decimal
-from app.datasets.manifest import ColumnFiles, Fault, StoredColumn
-from estimators.arrays import Array
+from app.datasets.manifest import ColumnFiles, Fault
+from app.npy import mapped
+from estimators.arrays import Array, Bools
 from estimators.errors import DataError
 
 CHUNK_ROWS = 1 << 16
@@ -29,9 +31,14 @@ class TextFile:
     def __init__(self, files: ColumnFiles, budget: Budget) -> None:
         self.text, self.offsets = ArrayFile(files.text, budget), ArrayFile(files.offsets, budget)
         self.offsets.append(np.zeros(1, np.int64))
+        self.first: pa.Scalar | None = None
+        self.constant = True
 
     def append(self, cells: pa.LargeStringArray) -> None:
         cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+        if self.constant and len(cells):
+            self.first = cells[0] if self.first is None else self.first
+            self.constant = pc.all(pc.equal(cells, self.first)).as_py()
         _, offset_buffer, data = cells.buffers()
         offsets = np.frombuffer(offset_buffer, np.int64, len(cells) + 1, 8 * cells.offset)
         self.offsets.append(offsets[1:] + (self.text.shape[0] - offsets[0]))
@@ -55,6 +62,13 @@ def read_text(files: ColumnFiles, start: int, stop: int) -> Iterator[tuple[int, 
         n = len(offsets) - 1
         yield start, pa.LargeStringArray.from_buffers(n, pa.py_buffer(offsets - offsets[0]), data)
         start += n
+
+
+def stored_text(files: ColumnFiles) -> pa.Array:
+    """All the cells, mapped and not copied."""
+    offsets = mapped(files.offsets)
+    buffers = pa.py_buffer(offsets), pa.py_buffer(mapped(files.text))
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
 
 
 def first_unfit(parse: Parser, cells: pa.Array) -> int:
@@ -96,6 +110,10 @@ def as_numpy(cells: pa.Array) -> Array:
     return values
 
 
+def matches(cells: pa.Array, pattern: str) -> Bools:
+    return as_numpy(pc.match_substring_regex(cells, pattern))
+
+
 def as_matrix(lists: pa.Array, width: int, parse: Parser) -> Array:
     if (as_numpy(pc.list_value_length(lists)) != width).any():
         raise ValueError("ragged")
@@ -116,6 +134,13 @@ def parse_floats(cells: pa.Array, decimal: Decimal = "point") -> Array:
     return as_numpy(pc.replace_substring(cells, "−", "-").cast(pa.float64()))
 
 
+def parse_grouped(cells: pa.Array, decimal: Decimal) -> Array:
+    """With both marks in one number, as in 1,234.5, there is no doubt which is which."""
+    group, point = (".", ",") if decimal == "comma" else (",", ".")
+    both = pc.match_substring_regex(cells, rf"^-?[1-9]\d{{0,2}}([{group}]\d{{3}})+[{point}]\d+$")
+    return parse_floats(pc.if_else(both, pc.replace_substring(cells, group, ""), cells), decimal)
+
+
 def parse_flags(cells: pa.Array, true: list[str] = TRUE, false: list[str] = FALSE) -> Array:
     words = pa.array(true + false, cells.type)
     return as_numpy(pc.index_in(pc.ascii_lower(cells), words)) < len(true)
@@ -125,7 +150,7 @@ def split_lists(cells: pa.Array) -> pa.Array:
     """The items of lists as JSON, Python and NumPy print them: `[0.2, 0.8]` or `[0.2 0.8]`."""
     # A list parts its items by commas or by spaces, never both: [0,2 0,8] is not four numbers.
     shape = r"^\[\s*[^\s,]+((\s*,\s*[^\s,]+)*|(\s+[^\s,]+)*)\s*\]$"
-    if not as_numpy(pc.match_substring_regex(cells, shape)).all():
+    if not matches(cells, shape).all():
         raise ValueError("not a list")
     items = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), ",", " ")
     return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(pc.replace_substring(items, '"', "")))
@@ -135,11 +160,23 @@ def parse_lists(cells: pa.Array, width: int) -> Array:
     return as_matrix(split_lists(cells), width, parse_floats)
 
 
-def parse_timestamps(cells: pa.Array, unit: str, zone: str | None) -> Array:
-    cells = pc.replace_substring(cells, "/", "-")  # Year first is unambiguous with either mark.
-    if zone:
-        cells = pc.replace_substring_regex(cells, " ?UTC$", "Z")
-    return as_numpy(cells.cast(pa.timestamp(unit, zone)))
+def list_width(cells: pa.Array) -> int | None:
+    """How many numbers the first cell lists, if it is such a list."""
+    with suppress(ValueError):
+        return len(parse_floats(split_lists(cells[:1]).flatten()))
+    return None
+
+
+def parsers(width: int | None, decimal: Decimal) -> list[Parser]:
+    """The ways to read a column as numbers, of which the first that fits is taken."""
+    if width is not None:
+        return [partial(parse_lists, width=width)]
+    return [
+        parse_integers,
+        partial(parse_floats, decimal=decimal),
+        partial(parse_grouped, decimal=decimal),
+        partial(parse_flags, true=["true", "1"], false=["false", "0"]),
+    ]
 
 
 def not_a_number(row: int, cell: str, decimal: Decimal, width: int | None) -> Fault:
@@ -162,33 +199,33 @@ def not_a_number(row: int, cell: str, decimal: Decimal, width: int | None) -> Fa
     return Fault(row=row, message=f"{quote(cell)} {why}" if cell else EMPTY)
 
 
-def text_flags(column: StoredColumn, files: ColumnFiles) -> dict[str, Array]:
-    return _read_as(column, files, [parse_flags], "is not true, false, 1 or 0")
+class Unfit(Exception):
+    """The row and the cell at which the best of several parsers stopped."""
 
 
-def text_timestamps(column: StoredColumn, files: ColumnFiles) -> dict[str, Array]:
-    parsers: list[Parser] = [
-        partial(parse_timestamps, unit=unit, zone=zone)
-        for unit in ("us", "ns")
-        for zone in (None, "UTC")
-    ]
-    complaint = (
-        "is neither a number nor an ISO 8601 time such as 2024-01-31 09:30:00. Write the year "
-        "first, and give a time zone in every row or in none"
-    )
-    return _read_as(column, files, parsers, complaint)
+def parse_whole(cells: pa.Array, tried: list[Parser]) -> Array:
+    """The cells by the first parser that reads them all."""
+    for parse in tried:
+        with suppress(ValueError):
+            parse(cells[:16])
+            return parse(cells)
+    row = max(first_unfit(parse, cells) for parse in tried)
+    raise Unfit(row, cells[row].as_py())
 
 
-def _read_as(
-    column: StoredColumn, files: ColumnFiles, parsers: list[Parser], complaint: str
-) -> dict[str, Array]:
-    """The column by the first parser that reads it all. Else blame where the best one stopped."""
-    stops = []
-    for parse in parsers:
-        parts: list[Array] = []
-        stop = parse_text(files, column.n_rows, parse, parts.append)
-        if stop is None:
-            return {"values": np.concatenate(parts)}
-        stops.append(stop)
-    row, cell = max(stops)
-    raise DataError(column.name, f"{quote(cell)} {complaint}" if cell else EMPTY, row)
+def text_numbers(name: str, cells: pa.Array, decimal: Decimal) -> Array:
+    width = list_width(cells)
+    try:
+        return parse_whole(cells, parsers(width, decimal))
+    except Unfit as stop:
+        fault = not_a_number(stop.args[0], stop.args[1], decimal, width)
+        raise DataError(name, fault.message, fault.row) from None
+
+
+def text_flags(name: str, cells: pa.Array) -> Bools:
+    try:
+        return parse_whole(cells, [parse_flags])
+    except Unfit as stop:
+        row, cell = stop.args
+        message = f"{quote(cell)} is not true, false, 1 or 0" if cell else EMPTY
+        raise DataError(name, message, row) from None

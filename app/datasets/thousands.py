@@ -11,7 +11,7 @@ from app.datasets.text import read_text
 SAMPLE_ROWS = 1000
 # A comma that cannot mark thousands, and a number whose point can.
 DECIMAL_COMMA = r"^-?(0,\d+|\d+,(\d{1,2}|\d{4,}))$"
-GROUPED = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$"
+GROUPED = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)?$"
 
 
 def flag_thousands(directory: Path, columns: list[StoredColumn]) -> None:
@@ -22,14 +22,15 @@ def flag_thousands(directory: Path, columns: list[StoredColumn]) -> None:
     if witness is None:
         return
     for column, files in texts:
-        if column.type == "float" and (point := _first_doubtful(column, files)):
+        if (column.type == "float" or column.by_row) and (point := _first_doubtful(column, files)):
             row, cell = point
             message = (
                 f"{quote(cell)} may have a thousands separator, as {quote(witness.name)} has "
                 f"decimal commas. Use one decimal mark in the file, and no separators. {AS_IS}"
             )
             column.type, column.fault = "text", Fault(row=row, message=message)
-            files.values.unlink()
+            column.by_row = False
+            files.values.unlink(missing_ok=True)
 
 
 def _has_decimal_commas(column: StoredColumn, files: ColumnFiles) -> bool:

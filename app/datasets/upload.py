@@ -23,15 +23,20 @@ class Uploads:
         self.store = store
         self._conversions = anyio.CapacityLimiter(CONVERSIONS_AT_ONCE)
 
-    async def receive(self, request: Request, kind: FileKind) -> str:
+    async def receive(
+        self, request: Request, kind: FileKind, append_to: str | None, name: str | None
+    ) -> str:
         """Store the body and return its id. Whatever goes wrong, nothing is left behind."""
         store, stack = self.store, ExitStack()
         self._check_size(int(request.headers.get("Content-Length", 0)))
+        if append_to is not None:
+            await run_sync(store.use, append_to)  # So that a wrong id costs no upload.
         try:
             with reporting_full_disk():
                 workspace = stack.enter_context(store.workspace())
                 await self._save_body(request, workspace / "body")
-                return await run_sync(self._convert, workspace, kind, limiter=self._conversions)
+                await run_sync(self._convert, workspace, kind, limiter=self._conversions)
+                return await run_sync(store.add, workspace / "dataset", append_to, name)
         finally:
             with anyio.CancelScope(shield=True):
                 await run_sync(stack.close)  # Deleting gigabytes takes a while.
@@ -56,7 +61,7 @@ class Uploads:
                     pending.clear()
             await file.write(pending)
 
-    def _convert(self, workspace: Path, kind: FileKind) -> str:
+    def _convert(self, workspace: Path, kind: FileKind) -> None:
         store, directory = self.store, workspace / "dataset"
         task = Conversion(
             file=workspace / "body",
@@ -70,4 +75,3 @@ class Uploads:
             convert(**dict(task))
         else:
             convert_in_child(task)
-        return store.add(directory)

@@ -54,7 +54,7 @@ class DirectRoutes:
         async def answer(request: Request) -> Response:
             media_type = media_type_of(request)
             async with self._admission.body(request) as body:
-                load = partial(prepare, analysis, body, media_type, self._datasets.open)
+                load = partial(prepare, analysis, body, media_type, self._datasets.use)
                 result = await self._admission.short.run(partial(self._start, analysis, load))
                 if not isinstance(result, str):
                     result = await self._run_long(analysis, result, request)

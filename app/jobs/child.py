@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from app.datasets.disk import is_disk_full
+from app.datasets.disk import is_disk_full, write_whole
 from app.datasets.errors import disk_full
 from app.errors import Problem, ServiceError
 from app.http.logs import configure_logs, describe
-from app.jobs.folder import Folder, write_whole
+from app.jobs.folder import Folder
 from app.jobs.parts import Part, PartDone, SplitRunner
 from app.memory import cap_memory, is_out_of_memory
 

@@ -6,7 +6,6 @@ inputs/       body, dataset/ (hard links) and parts/; removed when the job ends
 """
 
 import json
-import secrets
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from pydantic import BaseModel
 
 from app.analyses import ANALYSES
 from app.datasets.dataset import Dataset
-from app.datasets.disk import sync
+from app.datasets.disk import sync, write_whole
 from app.errors import ServiceError
 from app.execution import Prepared, prepare
 
@@ -81,7 +80,7 @@ class Folder:
             analysis,
             (self.inputs / "body").read_bytes(),
             manifest.media_type,
-            lambda dataset_id: Dataset(self.inputs / "dataset"),
+            lambda _: Dataset(self.inputs / "dataset", id=manifest.settings.get("dataset_id")),
             manifest.seed,
         )
 
@@ -90,15 +89,3 @@ class Folder:
 
     def delete(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write durably, and so that readers see all or nothing."""
-    draft = path.with_name(f".{secrets.token_hex(8)}")
-    try:
-        draft.write_bytes(content)
-        sync(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    sync(path.parent)

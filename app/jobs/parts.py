@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from app.jobs.folder import write_whole
+from app.datasets.disk import write_whole
 from estimators.arrays import Floats
 from estimators.runner import Runner, one_blas_thread
 

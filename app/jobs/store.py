@@ -13,11 +13,12 @@ from typing import Any
 from filelock import FileLock
 
 from app.analysis import Analysis
+from app.datasets.disk import write_whole
 from app.datasets.errors import disk_full
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError, try_later
 from app.execution import prepare
-from app.jobs.folder import Folder, Manifest, write_whole
+from app.jobs.folder import Folder, Manifest
 from app.jobs.queue import Queue, Record
 from app.jobs.schemas import JobPage
 from app.settings import Settings
@@ -72,7 +73,7 @@ class JobStore:
     def stage(self, submission: Submission) -> dict[str, Any]:
         """Check the request and store its files. Returns the notes for `enqueue`."""
         analysis, body, media_type = submission.analysis, submission.body, submission.media_type
-        prepared = prepare(analysis, body, media_type, self._datasets.open)
+        prepared = prepare(analysis, body, media_type, self._datasets.use)
         if prepared.seconds > self._settings.max_job_seconds:
             detail = (
                 f"This job would take about {prepared.seconds:,.0f} s, and the limit is "

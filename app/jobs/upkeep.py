@@ -90,7 +90,8 @@ class Upkeep:
             folder.delete()
 
     def _expire(self, age: timedelta) -> None:
-        self._datasets.delete_older_than(age.total_seconds())
+        for id in self._datasets.delete_unused(age.total_seconds()):
+            log("dataset_expired", dataset_id=id)
         cutoff = (datetime.now(UTC) - age).isoformat()
         while expired := self._jobs.queue.find(name="job", completed_before=cutoff, limit=200):
             for record in expired:

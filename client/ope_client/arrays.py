@@ -5,6 +5,7 @@ stays one: NaN among numbers, NaT among times, and "" among text.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Real
@@ -39,6 +40,30 @@ def field_array(field: str, values: Any) -> Array:
             message = "is missing, or not as long as row 0" if array.ndim > 1 else "is missing"
             raise bad_data(field, f"{message}. Fill it in, or drop its whole episode", row)
     return array
+
+
+def feature_table(values: Any) -> Array | list[Any]:
+    """`state_features`, which may have gaps. With text among them, they go as JSON's rows."""
+    with suppress(InputError):
+        if (array := _convert("state_features", values)).dtype.kind in "fiub":
+            return array
+    table = np.asarray(_cells(values) or values, dtype=object)
+    if table.ndim == 0:
+        raise bad_data("state_features", f"must be an array, not a {type(values).__name__}")
+    if table.ndim == 1 and (isinstance(values, list | tuple) or hasattr(values, "get_loc")):
+        return list(table)  # The names of columns.
+    rows = table.reshape(len(table), -1).tolist()
+    return [[None if _is_missing(cell) else cell for cell in row] for row in rows]
+
+
+def time_order(values: Any) -> Array:
+    """Times as their ranks, which show rows out of order but no real date. Else nothing."""
+    type_ = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+    is_times = type_.startswith(("date", "timestamp"))
+    if not is_times or (times := column_array("", values)).dtype.kind != "M":
+        return np.empty(0)
+    ranks = np.unique(times, return_inverse=True)[1].astype("datetime64[s]")
+    return np.where(np.isnat(times), np.datetime64("NaT", "s"), ranks)
 
 
 def column_array(name: str, values: Any) -> Array:

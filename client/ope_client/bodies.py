@@ -1,36 +1,54 @@
 """What is sent: a request as JSON or as an archive of arrays, and a log to store."""
 
+import glob
 import io
 import json
 import os
+import re
+import tarfile
 import tempfile
 import unicodedata
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from ope_client.arrays import Array, column_array, field_array
+from ope_client.arrays import Array, column_array, feature_table, field_array, time_order
 from ope_client.errors import InputError, bad_data
 from ope_client.records import Record
 
 NPZ = "application/x-npz"
 MEDIA_TYPES = {
-    **dict.fromkeys((".csv", ".tsv", ".txt"), "text/csv"),
+    **dict.fromkeys((".csv", ".txt"), "text/csv"),
+    **dict.fromkeys((".h5", ".hdf5"), "application/x-hdf5"),
     **dict.fromkeys((".jsonl", ".ndjson"), "application/x-ndjson"),
     **dict.fromkeys((".arrow", ".feather"), "application/vnd.apache.arrow.file"),
     ".json": "application/json",
     ".parquet": "application/vnd.apache.parquet",
     ".arrows": "application/vnd.apache.arrow.stream",
     ".npz": NPZ,
+    ".tsv": "text/tab-separated-values",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".vw": "text/x-vowpal-wabbit",
+    ".dsjson": "application/x-dsjson",
+    ".tar": "application/x-tar",
 }
 CONTENT_ENCODINGS = {".gz": "gzip", ".bz2": "bzip2", ".zst": "zstd"}
 # A list of text may name columns, which the service looks for only in JSON.
 MAX_NAMES = 10_000
+# Other tools' names for our fields, and names of what the service holds the episodes against.
+_TELLING = re.compile(
+    r"rewards|actions|obs(ervations?)?|(infos\.)?(pscore|action_(probs?|logp|log_probs))"
+    r"|(is_?)?(dones?|termina(ls?|teds?|tions)|first|last)|.*(trunc|censor|timed?.?out|time.?limit).*"
+    r"|(episode|ep|eps|trajectory|traj|rollout|mdp|env)([ _]?(id|no|num|number|index|idx))?"
+    r"|episode_(terminals|ends?|starts?)|t|ts|(event_?)?(time|timestamp|date|datetime)"
+    r"|(time_?)?step(_?(id|no|num|number|index|idx))?|sequence_number"
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,9 @@ def encode_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in fields.items():
         if value is None or isinstance(value, str | int | float):
             encoded[name] = value
+            continue
+        if name == "state_features":
+            encoded[name] = feature_table(value)
             continue
         array = field_array(name, value)
         # Times in text are parsed only in JSON, too.
@@ -77,8 +98,12 @@ def request_body(request: Mapping[str, Any]) -> Body:
 def _as_json(value: Any) -> Any:
     if isinstance(value, Record):
         return value.raw
+    if isinstance(value, np.datetime64):
+        return str(value)
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
     raise InputError(f"A setting cannot be a {type(value).__name__}.", "invalid_request")
@@ -94,36 +119,70 @@ def _write_archive(file: IO[bytes], arrays: Any) -> None:
 @contextmanager
 def file_body(file: str | os.PathLike[str], encoding: str | None) -> Iterator[Body]:
     path = Path(file).expanduser()
-    compression = CONTENT_ENCODINGS.get(path.suffix.lower())
-    suffix = (path.with_suffix("") if compression else path).suffix.lower()
+    charset = f'; charset="{encoding}"' if encoding else ""
+    if path.is_dir() or (not path.exists() and glob.has_magic(str(path))):
+        with tempfile.TemporaryFile() as archive:
+            _write_folder(archive, path)
+            yield Body(archive, {"Content-Type": MEDIA_TYPES[".tar"] + charset})
+        return
+    suffix, compression = _suffixes(path)
     if suffix not in MEDIA_TYPES:
         detail = f"The suffix {suffix!r} names no format. Use one of: {', '.join(MEDIA_TYPES)}."
         raise InputError(detail, "unsupported_media_type")
-    charset = f'; charset="{encoding}"' if encoding else ""
     headers = {"Content-Type": MEDIA_TYPES[suffix] + charset}
     with path.open("rb") as opened:
         yield Body(opened, headers | ({"Content-Encoding": compression} if compression else {}))
 
 
+def _suffixes(path: Path) -> tuple[str, str | None]:
+    compression = CONTENT_ENCODINGS.get(path.suffix.lower())
+    return (path.with_suffix("") if compression else path).suffix.lower(), compression
+
+
+def _under(path: Path) -> list[Path]:
+    return [file for each in path.iterdir() for file in _under(each)] if path.is_dir() else [path]
+
+
+def _write_folder(archive: IO[bytes], path: Path) -> None:
+    """The service chooses among the files. Of one that it will not read, only the name is sent."""
+    root = next(x for x in (path, *path.parents) if x.is_dir() or not glob.has_magic(str(x)))
+    found = [path] if root == path else root.glob(str(path.relative_to(root)))
+    files = {file for each in found for file in _under(each)}
+    if not files:
+        raise InputError(f"There is no file in {path}.", "unreadable_file")
+    partitions = [part for part in root.parts if re.match(r"[^.=][^=]*=", part)]
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for file in sorted(files):
+            parts = file.relative_to(root).parts
+            member = tarfile.TarInfo("/".join([*partitions, *parts]))
+            hidden = any(re.match(r"\.|_[^=]*$", part) for part in parts)
+            if not hidden and _suffixes(file)[0] in MEDIA_TYPES:
+                member.size = file.stat().st_size
+            with file.open("rb") if member.size else io.BytesIO() as content:
+                tar.addfile(member, content)
+
+
 @contextmanager
 def table_body(table: Any, wanted: Collection[str] | None = None) -> Iterator[Body]:
-    """A frame, or a mapping of columns. Of a column that is not `wanted`, only the name is sent,
-    so that the service can still suggest it.
+    """A frame, or a mapping of columns. Of a column that is not `wanted` and tells nothing of the
+    episodes, only the name is sent, so that the service can still suggest it.
     """
     names = _column_names(table)
     folded = {_fold(name) for name in (names if wanted is None else wanted)}
+    folded |= set(filter(_TELLING.fullmatch, map(_fold, names)))
     if not any(_fold(name) in folded for name in names):
         raise InputError(
             f"No column is named as a field is, among {str(names)[:300]}. Map the fields to"
             ' columns, as in reward="outcome".',
             "invalid_data",
         )
-    columns = (
-        (name, column_array(str(name), table[name]) if _fold(name) in folded else np.empty(0))
-        for name in names
-    )
+
+    def sent(name: Any) -> Array:
+        cells = table[name]
+        return column_array(str(name), cells) if _fold(name) in folded else time_order(cells)
+
     with tempfile.TemporaryFile() as file:
-        _write_archive(file, columns)
+        _write_archive(file, ((name, sent(name)) for name in names))
         yield Body(file, {"Content-Type": NPZ})
 
 

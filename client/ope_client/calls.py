@@ -24,6 +24,12 @@ class Caller:
         self.progress = progress
 
     def answer(self, kind: type[Answer], log: Log | None, options: Mapping[str, Any]) -> Answer:
+        result = self._answer(kind, log, options)
+        if _needs_upload(log):
+            result.raw["dataset_id"] = None  # That dataset is gone.
+        return result
+
+    def _answer(self, kind: type[Answer], log: Log | None, options: Mapping[str, Any]) -> Answer:
         """The result, by way of a job if the service finds the request too heavy to answer."""
         if "idempotency_key" in options:
             raise InputError("idempotency_key is for `submit`.", "invalid_request")
@@ -85,7 +91,9 @@ class Caller:
         if not _needs_upload(log):
             yield request_body(request)
             return
-        dataset = self.upload(log, wanted={*FIELDS, *_texts_in(request)})
+        dataset = self.upload(
+            log, wanted={*FIELDS, *_texts_in(request), *(request.get("where") or ())}
+        )
         try:
             yield request_body(request | {"dataset_id": dataset.id})
         finally:

@@ -36,7 +36,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 class Client:
     """A connection to the service. Threads may share one.
 
-    An analysis takes a log (a file's path, a data frame, a `Dataset`, or a dict of fields), and
+    An analysis takes a log (a path or glob, a data frame, a `Dataset`, or a dict of fields), and
     keywords: fields, as arrays or names of the log's columns, and settings.
 
     `url` and `api_key` default to OPE_URL and OPE_API_KEY. `timeout` bounds each silence of the
@@ -93,22 +93,31 @@ class Client:
         self,
         table: Table,
         *,
+        append_to: Dataset | str | None = None,
+        name: str | None = None,
         encoding: str | None = None,
         decimal: Literal["point", "comma"] = "point",
         skip_rows: int = 0,
         quotes: Literal["doubled", "backslash", "none"] = "doubled",
+        sheet: str | None = None,
         as_is: bool = False,
     ) -> Dataset:
-        """Store a file, a frame or a dict of columns, to ask about it many times.
+        """Store a file, folder, glob, frame or dict of columns, to ask about it many times.
 
-        A file's suffix names its format. The keywords say how a text file was saved: its encoding
-        (UTF-8 by default), its decimal mark, the number of lines above its header, and how it
-        writes a quote inside a cell. `as_is` stops the search for totals and for slips in labels.
+        With `append_to`, the new dataset is that one and then this. `name` serves as its id.
+
+        A file's suffix names its format. The other keywords say how it was saved: its encoding, its
+        decimal mark, the number of lines above its header, how it writes a quote inside a cell, and
+        its sheet. `as_is` stops the search for totals, repeated rows and slips in labels.
         """
         params = {"decimal": decimal, "skip_rows": skip_rows, "quotes": quotes, "as_is": as_is}
-        return self._caller.upload(table, encoding, params)
+        parent = append_to.id if isinstance(append_to, Dataset) else append_to
+        optional = {"append_to": parent, "name": name, "sheet": sheet}
+        given = {key: value for key, value in optional.items() if value is not None}
+        return self._caller.upload(table, encoding, {**params, **given})
 
     def dataset(self, id: str) -> Dataset:
+        """By its id, or by a name as that stands now."""
         return Dataset(self._transport.json("GET", path_of("datasets", id)), self._transport)
 
     def datasets(self) -> list[Dataset]:

@@ -29,8 +29,10 @@ class Dataset(Record):
     """It stays until it is deleted, which the end of a `with` block does."""
 
     id: str
+    names: list[str]
     created_at: datetime
     n_rows: int
+    n_parts: int
     columns: Rows[Column]
     totals: Fault | None
 

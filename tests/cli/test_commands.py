@@ -12,7 +12,7 @@ from tests.support.server import ROOT
 
 CLINIC = ROOT / "examples/clinic.csv"
 POINT = ("--estimators", "snpdis", "--ci", "none")
-ADVICE = ("--encoding cp1252", "--skip-rows 1", "--quotes none", "--as-is", "--decimal comma")
+ADVICE = ("--skip-rows 1", "--quotes none", "--as-is", "--encoding cp1252", "--decimal comma")
 # For each command: flags, and the request that they stand for.
 REQUESTS = {
     "estimate": ("--gamma 0.9 --fit-folds 2", {"gamma": 0.9, "fit": {"folds": 2}}),
@@ -51,10 +51,8 @@ def stored(http):
 def test_a_command_answers_as_its_route_does(ope, http, stored, analysis):
     flags, request = REQUESTS.get(analysis.command, ("", {}))
     command = [analysis.command, CLINIC, *flags.split(), "--random-state", 1]
-    assert (
-        ope(*command, "--json").json
-        == http.post(f"/v1/{analysis.name}", json=request | stored).json()
-    )
+    answer = http.post(f"/v1/{analysis.name}", json=request | stored).json()
+    assert ope(*command, "--json").json == answer | {"dataset_id": None}
     shown = ope(*command, "--details", "--html", "report.html")
     assert (shown.status, shown.err) == (0, "")
     assert "Reliability: " in shown.out
@@ -87,7 +85,7 @@ def test_a_spreadsheet_export_with_other_names_gives_the_same_answer(ope):
 
 
 def test_advice_on_reading_a_file_names_flags_that_work(ope):
-    rows = 'Log\nid;note;reward;pscore\n1;"a" b;1;0,5\n2;c;2;0,5\nall;é;6;0,5\n'
+    rows = '"Log"\nid;note;reward;pscore\n1;"a" b;1;0,5\n2;c;2;0,5\nall;é;6;0,5\n'
     Path("log.csv").write_text(rows, encoding="cp1252")
     command = ["estimate", "log.csv", "--step-per-trajectory", 1, "--policy-pscore", "pscore"]
     for flag, *value in map(str.split, ADVICE):
@@ -134,7 +132,7 @@ def test_a_narrow_terminal_cuts_no_number(ope, monkeypatch):
     ("arguments", "message"),
     [
         ("estimate absent.csv", "There is no file absent.csv"),
-        ("estimate .", "There is no file"),
+        ("estimate *.npz", "There is no file"),
         ("estimate empty.csv", "no rows"),
         ("estimate bad.csv", "row 2 of the data, column 'pscore'"),
         ("estimate bad.csv --trajectory-id none", "--step-per-trajectory"),

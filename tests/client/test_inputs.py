@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 from app.datasets import formats
+from app.datasets.aliases import ALIASES
 from ope_client import Client, InputError, bodies
 from tests.support.worlds import as_json
 
@@ -120,6 +121,10 @@ def test_the_client_knows_every_suffix_that_the_service_reads():
     assert {s: formats.MEDIA_TYPES[t] for s, t in bodies.MEDIA_TYPES.items()} == formats.SUFFIXES
     codecs = {s: formats.CONTENT_ENCODINGS[e] for s, e in bodies.CONTENT_ENCODINGS.items()}
     assert codecs == formats.COMPRESSED_SUFFIXES
+
+
+def test_the_client_sends_every_column_that_another_tools_name_makes_a_field():
+    assert all(bodies._TELLING.fullmatch(name) for names in ALIASES.values() for name in names)
 
 
 def test_arrays_go_in_binary_and_unused_columns_stay_at_home(server, arrays, frame):
@@ -239,7 +244,7 @@ def test_a_series_in_another_order_than_the_frame_is_refused(ope, frame):
     ("log", "options", "message"),
     [
         (np.ones((4, 2)), {}, "A log is a path"),
-        ("log.xlsx", {}, "'.xlsx' names no format"),
+        ("log.xls", {}, "'.xls' names no format"),
         (pd.DataFrame({"r": [1]}), {}, "Map the fields"),
         (pd.DataFrame([[1, 2]], columns=["reward", "reward"]), {}, "more than one column"),
         (BANDIT | CHOICES, {"gama": 0.9}, "Did you mean 'gamma'"),

@@ -96,6 +96,12 @@ def test_the_decimal_mark_is_stated_and_never_guessed(load):
     assert "'1.234' has a point" in fault(load(text, decimal="comma").numbers, "y")[1]
 
 
+def test_a_number_with_both_marks_has_one_reading(load):
+    assert load(column(["950", "-1,234.5"])).numbers("x").tolist() == [950, -1234.5]
+    assert load(column(["0,5", "1.234,5"]), decimal="comma").numbers("x").tolist() == [0.5, 1234.5]
+    assert fault(load(column(["1,234.5", "1.234,5"])).numbers)[0] == 1
+
+
 def test_points_may_mark_thousands_in_a_file_with_decimal_commas(load):
     dataset = load("x;pscore;sure\n950;0,5;0.125\n1.234;0,25;1.5\n")
     row, message = fault(dataset.numbers)

@@ -29,9 +29,10 @@ def read_every_way(dataset):
                 assert 0 < len(read(name)) <= dataset.n_rows
 
 
-@pytest.mark.parametrize("suffix", CONTENT_TYPES)
+@pytest.mark.parametrize("suffix", [*CONTENT_TYPES, ".xlsx"])
 def test_damaged_bytes(load, suffix):
-    rng, clean = np.random.default_rng(0), np.frombuffer(file_bytes(TABLE, suffix), np.uint8)
+    table = TABLE | {"dist": list(map(str, TABLE["dist"]))} if suffix == ".xlsx" else TABLE
+    rng, clean = np.random.default_rng(0), np.frombuffer(file_bytes(table, suffix), np.uint8)
     for _ in range(TRIALS):
         content = clean.copy()
         content[rng.integers(len(content), size=2)] = rng.choice(clean), rng.integers(256)

@@ -48,6 +48,9 @@ def assert_clean(dataset):
         CLEAN.replace(",b", ',5" nail'),
         CLEAN.replace(",b", ",\0"),
         CLEAN.replace(",", "\t").replace("\ta", "\t1,2,3,4").replace("\tb", "\t1,2,3,4"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "\ufeffsep=^\r\n" + CLEAN.replace(",", "^"),
+        "My log\nExported: today\n\n" + CLEAN,
         "My log,,\n,,\n" + CLEAN,
         "note,id,reward\n#a,1,0.5\nb,2,1.5\nc,3,-2",
     ],
@@ -60,15 +63,33 @@ def test_what_the_sender_states_is_used(load):
     assert_clean(load(CLEAN.encode("utf-16"), encoding="utf-16"))
     assert_clean(load("Title\n\n" + CLEAN, skip_rows=2))
     assert "charset" in refusal(load, CLEAN, encoding="zip")
-    assert ".parquet" in refusal(load, CLEAN, ".xlsx")
+    assert ".parquet" in refusal(load, CLEAN, ".xls")
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".json"])
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_text_in_another_charset_is_refused_until_it_is_named(load, suffix, encoding):
-    text = file_bytes({"a": ["cafe", "X"], "b": [1, 2]}, suffix).decode().replace("X", "é")
-    assert encoding in refusal(load, text.encode(encoding), suffix)
-    assert load(text.encode(encoding), suffix, encoding=encoding).labels("a").label(1) == "é"
+def test_a_byte_of_another_charset_spoils_only_its_own_column(load, suffix):
+    text = file_bytes({"a": ["cafe", "X", "Y"]} | TABLE, suffix).decode()
+    content = text.replace("X", "é").replace("Y", "è").encode("cp1252")
+    assert_clean(dataset := load(content, suffix))
+    for read in (dataset.labels, dataset.features):
+        with pytest.raises(DataError, match=r"a\[1\].*cp1252"):
+            read("a")
+    assert "cp1252" in refusal(load, content, suffix, as_is=True)
+    assert load(content, suffix, encoding="cp1252").labels("a").label(1) == "é"
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".json"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_is_known_by_its_mark(load, suffix, encoding):
+    text = "\ufeff" + file_bytes(TABLE | {"a": ["X"] * 3}, suffix).decode().replace("X", "é")
+    assert_clean(dataset := load(text.encode(encoding), suffix))
+    assert dataset.labels("a").label(1) == "é"
+
+
+def test_a_tsv_file_is_cut_at_tabs_alone(load):
+    dataset = load("id\treward\ta,b,c,d\n1\t0.5\t1,2,3,4\n2\t1.5\t5,6,7,8\n3\t-2\t,,,x\n", ".tsv")
+    assert_clean(dataset)
+    assert "tabs alone" in refusal(load, CLEAN, ".tsv")
 
 
 @pytest.mark.parametrize(
@@ -96,12 +117,17 @@ def test_a_cell_may_hold_what_looks_like_a_row(load):
     [
         ("", "no rows"),
         ("id,reward\n", "no rows"),
-        ("Title\n\n" + CLEAN, "skip_rows=2"),
-        (CLEAN + "4,1\n", "Line 5"),
-        (CLEAN + "4,1,5,d\n", "Line 5"),
-        (CLEAN + "id,reward,note,more\n" + "4,1,d,e\n" * 20, "Line 5"),
+        ("Title, by me\n\n" + CLEAN, "skip_rows=N"),
+        (CLEAN + "4,1\n", "Row 4 of the data"),
+        (CLEAN + "4,1,250,\n", "Row 4 of the data"),
+        (CLEAN + "4,1,250,,\n", "Line 5"),
+        (CLEAN + '4,1,250,""\n', "Row 4 of the data"),
+        (LONG + "4,1,250,\n1,1,a\n", "Row 50001 of the data"),
+        ("id,reward,note\n1,1,250,\n2,3,500,\n", "Row 1 of the data"),
+        (CLEAN + "4,1,5,d\n", "Row 4 of the data"),
+        (CLEAN + "id,reward,note,more\n" + "4,1,d,e\n" * 20, "Row 4 of the data"),
         (CLEAN.replace(",b", ',"b'), "quote"),
-        (LONG + "4,1\n", "50002"),
+        (LONG + "4,1\n", "Row 50001 of the data"),
         (LONG + '4,1,"d\n5,1,e\n', "quote"),
         ('"id"\t"reward"\n"1"\t1\t2\n"2"\t3\t4\n', "row.names"),
         (gzip.compress(CLEAN.encode()), "Content-Encoding"),

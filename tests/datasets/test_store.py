@@ -2,7 +2,7 @@
 
 import errno
 import json
-import shutil
+import os
 import time
 from pathlib import Path
 
@@ -102,17 +102,19 @@ def test_a_sweep_spares_live_uploads(store, id):
     assert store.ids() == [id]
 
 
-def test_old_datasets_expire(store, id):
-    old = f"{time.time_ns() - 3600 * 10**9:016x}{id[16:]}"
-    shutil.copytree(store.root / id, store.root / old)
-    assert store.ids() == [id, old]
-    assert store.delete_older_than(60) == 1
-    assert store.ids() == [id]
+def test_datasets_expire_from_their_last_use(store, id, load):
+    used = store.add(load(TABLE).path)
+    for each in (id, used):
+        os.utime(store.root / each, (0, time.time() - 3600))
+    store.open(id)
+    store.use(used)
+    assert store.delete_unused(60) == [id]
+    assert store.ids() == [used]
 
 
 def test_another_version_of_the_format_is_not_misread(store, id):
     path = store.root / id / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
     assert status(store.open, id) == 409
     store.delete(id)
 

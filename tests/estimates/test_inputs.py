@@ -156,7 +156,7 @@ def test_a_density_may_exceed_one(http):
         ({"step_per_trajectory": None}, ["step_per_trajectory: 1"]),
         ({"step_per_trajectory": 3}, ["4 rows", "3 steps"]),
         ({"step_per_trajectory": None, "trajectory_length": [1, 2]}, ["sums to 3"]),
-        ({"step_per_trajectory": None, "done": [0, 1, 0, 0]}, ["done (row 3)", "no end"]),
+        ({"step_per_trajectory": None, "done": [1, 0, 0, 0]}, ["done (row 3)", "no end"]),
         ({"done": [0, 1, 0, 1]}, ["done", "keep one"]),
         ({"state_marginal_importance_weight": [1, -1, 1, 1]}, ["(row 1)", "negative"]),
         ({"state_action_value_prediction": [[1, 2, 3]] * 4}, ["3 columns", "has 2"]),

@@ -20,7 +20,9 @@ def ask(http, columns, data=None, estimators=("snpdis",)):
     headers = {"Content-Type": "application/x-npz"}
     stored = http.post("/v1/datasets", content=file.getvalue(), headers=headers).json()["id"]
     body = {"dataset_id": stored, "data": as_json(data or {}), "random_state": 0}
-    return http.post("/v1/estimates", json=body | {"estimators": list(estimators)}).json()
+    reply = http.post("/v1/estimates", json=body | {"estimators": list(estimators)}).json()
+    assert reply.pop("dataset_id", stored) == stored
+    return reply
 
 
 def test_markers_that_agree_pass_in_silence(http):
@@ -37,10 +39,7 @@ BY_TIME = np.argsort(STEP, kind="stable")
     ("markers", "field"),
     [
         ({"done": (STEP == 4)[BY_TIME], "step": STEP[BY_TIME]}, "step"),
-        (
-            {"done": (STEP == 4) & (IDS % 2 == 1), "truncated": (STEP == 4) & (IDS % 2 == 0)},
-            "truncated",
-        ),
+        ({"done": (STEP == 4) & (IDS % 2 == 1), "truncated": STEP == IDS % 5}, "truncated"),
         ({"trajectory_id": IDS, "done": STEP == 2}, "done"),
     ],
 )
@@ -50,10 +49,10 @@ def test_a_stored_marker_that_another_column_contradicts_is_refused(http, marker
     assert "inside an episode" in problem["detail"]
 
 
-def test_a_named_marker_wins_with_a_note(http):
-    result = ask(http, FULL | {"trajectory_id": IDS}, {"step_per_trajectory": 10})
-    assert result["n_trajectories"] == 20
-    assert "trajectory_id (index 4" in result["notes"][0]
+def test_a_named_marker_wins_only_if_the_other_is_set_to_null(http):
+    columns, data = FULL | {"trajectory_id": IDS}, {"step_per_trajectory": 10}
+    assert "trajectory_id (index 4" in ask(http, columns, data)["detail"]
+    assert ask(http, columns, data | {"trajectory_id": None})["n_trajectories"] == 20
 
 
 def test_a_new_model_does_not_borrow_the_stored_initial_values(http):

@@ -44,7 +44,8 @@ def test_a_target_given_or_stored_plays_no_part(http):
     text = "\n".join([",".join(columns), *lines])
     stored = http.post("/v1/datasets", content=text, headers={"content-type": "text/csv"}).json()
     expected = post(http, DATA).json()
-    assert post(http, {"step_per_trajectory": 1}, dataset_id=stored["id"]).json() == expected
+    result = post(http, {"step_per_trajectory": 1}, dataset_id=stored["id"]).json()
+    assert result == expected | {"dataset_id": stored["id"]}
     assert post(http, DATA | columns).json() == expected
 
 

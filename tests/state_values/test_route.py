@@ -59,7 +59,23 @@ def test_a_stored_shuffled_file_gives_the_same_table(http):
     lines = [",".join(map(str, row)) for row in zip(*columns.values(), strict=True)]
     text = "\n".join([",".join(columns), *lines[::-1]])
     stored = http.post("/v1/datasets", content=text, headers={"content-type": "text/csv"}).json()
-    assert post(http, {}, dataset_id=stored["id"], random_state=0) == post(http, random_state=0)
+    expected = post(http, random_state=0) | {"dataset_id": stored["id"]}
+    assert post(http, {}, dataset_id=stored["id"], random_state=0) == expected
+
+
+def test_a_batch_is_not_counted_twice(http):
+    other = DATA | {"reward": DATA["reward"][::-1]}
+    both = post(http, other, previous=post(http))
+    for again in (DATA, other):
+        reply = http.post("/v1/state-values", json={"data": again, "previous": both})
+        assert (reply.status_code, reply.json()["field"]) == (422, "previous")
+    renamed = DATA | {"trajectory_length": None, "trajectory_id": [7, 7, 8, 9, 9, 10, 10]}
+    assert post(http, renamed, previous=both)["n_trajectories"] == 12
+
+
+def test_single_episodes_may_go_the_same_way(http):
+    one = {name: values[:2] for name, values in DATA.items()} | {"trajectory_length": [2]}
+    assert post(http, one, previous=post(http, one))["n_trajectories"] == 2
 
 
 def test_actions_merge_by_name_whatever_their_order(http):
@@ -162,7 +178,7 @@ def test_too_long_a_table_is_refused(http):
 
 
 def test_a_job_takes_previous_and_gives_the_same_numbers(http):
-    body = {"data": DATA, "previous": post(http), "random_state": 0}
+    body = {"data": DATA | {"reward": [1] * 7}, "previous": post(http), "random_state": 0}
     address = http.post("/v1/state-values/jobs", json=body).headers["location"]
     job = http.get(address, headers={"prefer": "wait=60"}).json()
     assert job["result"] == post(http, **body)

@@ -4,7 +4,9 @@ import csv
 import io
 import json
 
+import h5py
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -18,12 +20,25 @@ CONTENT_TYPES = {
     ".feather": "application/vnd.apache.arrow.file",
     ".npz": "application/x-npz",
 }
+OTHER_TYPES = {
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".h5": "application/x-hdf5",
+    ".vw": "text/x-vowpal-wabbit",
+    ".dsjson": "application/x-dsjson",
+    ".tar": "application/x-tar",
+}
 
 
 def file_bytes(columns, suffix):
     if suffix in (".csv", ".tsv", ".jsonl", ".json"):
         return _text(columns, suffix).encode()
     file = io.BytesIO()
+    if suffix == ".xlsx":
+        return workbook(log=[list(columns), *zip(*map(_cells, columns.values()), strict=True)])
+    if suffix == ".h5":
+        with h5py.File(file, "w") as arrays:
+            arrays.update(columns)
+        return file.getvalue()
     if suffix == ".npz":
         np.savez(file, **columns)
         return file.getvalue()
@@ -37,15 +52,25 @@ def file_bytes(columns, suffix):
     return file.getvalue()
 
 
-def upload(http, columns, suffix=".npz"):
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def upload(http, columns, suffix=".npz", **params):
     """Store a table through the service, and return its id."""
-    reply = send(http, file_bytes(columns, suffix), suffix)
+    reply = send(http, file_bytes(columns, suffix), suffix, **params)
     assert reply.status_code == 201, reply.text
     return reply.json()["id"]
 
 
 def send(http, content, suffix, headers=None, **params):
-    headers = {"Content-Type": CONTENT_TYPES[suffix]} | (headers or {})
+    headers = {"Content-Type": (CONTENT_TYPES | OTHER_TYPES)[suffix]} | (headers or {})
     return http.post("/v1/datasets", content=content, headers=headers, params=params)
 
 

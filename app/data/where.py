@@ -1,0 +1,98 @@
+"""`where`: the episodes of a dataset whose first row matches."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from app.analysis import Between
+from app.data.markers import MARKING, group_rows
+from app.data.schemas import LoggedFields
+from app.data.source import Source
+from app.data.witnesses import settle_episodes
+from estimators import DataError
+from estimators.arrays import Array, Bools, Coded, Ints
+
+
+def keep_rows(source: Source) -> None:
+    """For a log in which every row stands alone."""
+    assert source.dataset is not None
+    source.dataset = source.dataset.select(_some(_matching(source)), _key(source, {}))
+
+
+def keep_episodes(source: Source, data: LoggedFields, named: dict[str, Any]) -> dict[str, Any]:
+    """Narrow `source.dataset` to them. The choice is kept, so that asking again costs no search."""
+    dataset = source.dataset
+    assert dataset is not None
+    if named.get("step_per_trajectory") == 1:
+        keep_rows(source)
+        return named
+    key = _key(source, {name: named.get(name, name in data.model_fields_set) for name in MARKING})
+    chosen = _choose(source, data, named) if key is None else None
+    chosen = chosen or dataset.derived(key or (), lambda: _choose(source, data, named))
+    source.dataset = dataset.select(chosen["rows"], key)
+    if "trajectory_length" not in named:
+        return named
+    assert source.whole is not None
+    by_row = np.zeros(source.whole.n_rows, np.int64)
+    by_row[source.dataset.rows] = np.repeat(chosen["lengths"], chosen["lengths"])
+    return named | {"trajectory_length": by_row}
+
+
+def _key(source: Source, markers: dict[str, Any]) -> tuple[str, ...] | None:
+    """None if an inline array has a part in the choice."""
+    if any(isinstance(value, np.ndarray) for value in markers.values()):
+        return None
+    return "where", json.dumps([source.where, markers], default=repr)
+
+
+def _choose(source: Source, data: LoggedFields, named: dict[str, Any]) -> dict[str, Array]:
+    """Only the episodes that have a matching row are put in order, if ids tell which those are."""
+    dataset, matches = source.dataset, _matching(source)
+    assert dataset is not None
+    near = np.arange(dataset.n_rows)
+    if isinstance(column := named.get("trajectory_id"), str):
+        near = _sharing_an_id(source.read("trajectory_id", column, "labels"), _some(matches))
+        source.dataset = dataset.select(near)
+    rows = group_rows(source, settle_episodes(source, data, named))
+    kept = matches[near[rows.first_rows()]]
+    ordered = near if rows.order is None else near[rows.order]
+    chosen = ordered[np.repeat(kept, rows.lengths)]
+    _some(kept)
+    return {"rows": np.sort(chosen), "lengths": rows.lengths[kept]}
+
+
+def _sharing_an_id(labels: Array | Coded, rows: Ints) -> Ints:
+    ids = labels.codes if isinstance(labels, Coded) else labels
+    wanted = ids[rows]
+    within = np.flatnonzero((ids >= wanted.min()) & (ids <= wanted.max()))
+    return within[np.isin(ids[within], wanted)]
+
+
+def _matching(source: Source) -> Bools:
+    from app.datasets.matching import Condition, matching
+
+    assert source.dataset is not None
+    found = np.ones(source.dataset.n_rows, bool)
+    for name, given in source.where.items():
+        column = source.dataset.cells(source.resolve("where", [name])[0])
+        if isinstance(given, Between):
+            condition = Condition(low=given.low, high=given.high)
+        else:
+            condition = Condition(tuple(given) if isinstance(given, list) else (given,))
+        if not condition.given:
+            raise DataError("where", "needs from, to or both in a range")
+        if sum(map(len, column.pieces)) != len(found):
+            raise DataError("where", "needs a column with one value a row")
+        try:
+            found &= matching(column, condition)
+        except DataError as error:
+            raise DataError("where", error.message) from None
+    del source.columns["where"]
+    return found
+
+
+def _some(matches: Bools) -> Ints:
+    if not matches.any():
+        raise DataError("where", "keeps no episode. Values must be spelled as in the data")
+    return np.flatnonzero(matches)
