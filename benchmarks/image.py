@@ -55,8 +55,8 @@ def main(rootfs: Path):
         stack.callback(server.process.wait)
         stack.callback(service.terminate)
         http = stack.enter_context(server.client(headers={"X-API-Key": "key"}))
-        done = ended(http, submit(http, upload(http, bandit())))
-        assert done["result"] == answer(http, bandit())
+        done = ended(http, submit(http, stored := upload(http, bandit())))
+        assert done["result"] == answer(http, stored)
         print(f"The job {done['status']} in the image, as user {service.uids().real}.")
 
 

@@ -1,5 +1,6 @@
 """Rows that hold only the state after an episode's last step: no action, chance or reward."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from estimators import DataError, Grouping
 from estimators.arrays import Bools, Ints, encode
 from estimators.fields import ENDINGS, LOGGERS
 
-_OF_A_STEP = ("action", *LOGGERS)
+_OF_A_STEP = ("reward", "action", *LOGGERS)
 
 
 def drop_final_rows(source: Source, named: dict[str, Any]) -> dict[str, Any]:
@@ -24,7 +25,9 @@ def drop_final_rows(source: Source, named: dict[str, Any]) -> dict[str, Any]:
     try:
         if (final := _bare_rows(whole, named)) is None:
             return named
-        source.dataset = whole.select(np.flatnonzero(~final), ("steps", *_columns(named, "reward")))
+        source.dataset = whole.select(
+            np.flatnonzero(~final), ("steps", *_columns(named, _OF_A_STEP))
+        )
         if (mended := _mend(source, named, np.flatnonzero(final))) is not None:
             return mended
     except DataError:
@@ -33,8 +36,9 @@ def drop_final_rows(source: Source, named: dict[str, Any]) -> dict[str, Any]:
     return named
 
 
-def _columns(named: dict[str, Any], *fields: str) -> list[str]:
-    values = [named.get(field) for field in (*fields, *_OF_A_STEP * ("reward" in fields))]
+def _columns(named: dict[str, Any], fields: Iterable[str]) -> list[str]:
+    """The columns that these fields name. A stored flag counts though the request omits it."""
+    values = [named.get(field, field if field in ENDINGS else None) for field in fields]
     listed = (value if isinstance(value, list) else [value] for value in values)
     return [name for names in listed for name in names[:1000] if isinstance(name, str)]
 
@@ -43,8 +47,10 @@ def _bare_rows(dataset: Dataset, named: dict[str, Any]) -> Bools | None:
     reward = named["reward"]
     if not isinstance(reward, str) or dataset.describe(reward).fault is None:
         return None
-    columns = [name for name in _columns(named, "reward") if dataset.find(name)]
-    if len(columns) < 2 or {dataset.describe(name).n_rows for name in columns} != {dataset.n_rows}:
+    columns = [name for name in _columns(named, _OF_A_STEP) if dataset.find(name)]
+    markers = _columns(named, ("trajectory_id", "step", *ENDINGS))
+    lengths = {dataset.describe(name).n_rows for name in [*columns, *markers] if dataset.find(name)}
+    if len(columns) < 2 or lengths != {dataset.n_rows}:
         return None
     bare: Bools = np.logical_and.reduce([dataset.gaps(name) for name in columns])
     return bare if bare.any() and not bare.all() else None
@@ -64,7 +70,7 @@ def _mend(source: Source, named: dict[str, Any], final: Ints) -> dict[str, Any] 
         before = _last_steps(source, named, final)
     if before.min() < 0 or np.isin(before, final).any():
         return None
-    for name in _columns({field: field for field in ENDINGS} | named, *ENDINGS):
+    for name in _columns(named, ENDINGS):
         if (column := whole.find(name)) is not None:
             source.moved_flags[column] = _moved_up(whole, column, final, before)
     rows = group_rows(source, named)

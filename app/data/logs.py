@@ -71,7 +71,9 @@ def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
     if np.size(fields.get("reward", ())) > MAX_STEPS:
         raise ServiceError(413, "too_large", f"A log may have {MAX_STEPS:,} steps.")
     _order_done(source, fields)
-    fields |= without_final_states(fields)
+    if trimmed := without_final_states(fields):
+        fields |= trimmed
+        source.notes.append("The states have extra rows, which were left out as final states.")
     log = make_log(**fields)
     assert log.given is not None
     more: dict[str, Any] = {**stored_endings(source, data, named, log.given.rows)}

@@ -53,7 +53,7 @@ def without_final_states(fields: dict[str, Any]) -> dict[str, Any]:
     """States with one more row than the log, or one more for each episode, without those rows."""
     name = next(filter(fields.__contains__, STATES), None)
     reward = np.shape(fields.get("reward", ()))
-    if name is None or not reward or not fields.keys() & {*MARKING} - {"step"}:
+    if name is None or not reward or 0 in reward or not fields.keys() & {*MARKING} - {"step"}:
         return {}
     states, n_rows = fields[name], reward[0]
     if getattr(states, "ndim", 1) == 0 or (extra := len(states) - n_rows) <= 0:

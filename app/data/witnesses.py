@@ -106,7 +106,7 @@ class _Hearing:
                 self._check_ties(clock)
             return {}
         clock = max(against, key=lambda clock: clock.weight)
-        if self.by_id and clock.orders and bar < Clock.NAMED:
+        if self.by_id and clock.orders and not bar:
             return {"step": clock.name}
         mend = "give it as step" if self.by_id else "map trajectory_id and step"
         raise self._refusal(
@@ -115,7 +115,8 @@ class _Hearing:
 
     def ends(self) -> dict[str, str]:
         for name, field, row, is_limit in self._each(self._ending):
-            if self.by_flags and is_limit and names_cut(name) and "truncated" not in self.named:
+            open_ = "truncated" not in self.named and not self._overruled("truncated")
+            if self.by_flags and is_limit and names_cut(name) and open_:
                 return {"truncated": name}
             free = next((each for each in (field, *ENDINGS) if each not in self.named), None)
             if free and not self._overruled(free):

@@ -54,6 +54,8 @@ def test_a_time_limit_beside_the_named_ending_is_used_or_named(run, name, cells)
     else:
         assert earned(outcome) == LENGTHS.mean()
         assert name in outcome.json["notes"][0]
+    merged = run(LIMITED.assign(**{name: cells}), "--done", "terminals", "--truncated", "none")
+    assert merged.json["n_trajectories"] == TERMINAL.sum()
 
 
 @pytest.mark.parametrize(
@@ -159,6 +161,10 @@ def test_a_column_that_always_runs_backwards_is_named(run, name, cells):
     frame = VISITS.assign(**{name: cells})
     assert earned(run(frame, "--gamma", 0.5)) == WORTH
     assert f"'{name}'" in refusal(run(frame[::-1]))
+
+
+def test_a_time_column_does_not_overrule_a_count_that_agrees_with_the_rows(run):
+    assert "'timestamp'" in refusal(run(VISITS.assign(t=VISIT, timestamp=DAYS[::-1])))
 
 
 def test_a_time_column_contradicts_a_count_of_steps(run):

@@ -43,7 +43,8 @@ def test_kill_9_loses_neither_running_nor_queued_jobs_nor_saved_parts(tmp_path, 
         wait_until(lambda: server.job_processes())
         assert saved.stat().st_mtime_ns == written
         for job_id, body in zip(ids, bodies, strict=True):
-            assert ended(client, job_id)["result"] == answer(http, body)
+            read = {"dataset_id": stored["dataset_id"] if body is bodies[2] else None}
+            assert ended(client, job_id)["result"] == answer(http, body) | read
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])

@@ -82,4 +82,5 @@ def test_the_stack_runs_a_job(tmp_path, postgres):
         http = running.enter_context(process.client())
         assert http.get("/v1/jobs").status_code == 401
         http.headers["X-API-Key"] = key
-        assert ended(http, submit(http, upload(http, bandit())))["result"] == answer(http, bandit())
+        result = ended(http, submit(http, stored := upload(http, bandit())))["result"]
+        assert result == answer(http, bandit()) | {"dataset_id": stored["dataset_id"]}

@@ -36,7 +36,7 @@ def test_it_serves_from_a_project_that_has_its_own_app(tmp_path, monkeypatch, so
     monkeypatch.setenv("PYTHONPATH", str(site))
     installed = Server("data", program=[sys.executable, site / "bin" / "ope"], cwd=project)
     with installed, installed.client() as http:
-        done = ended(http, submit(http, upload(http, bandit())))
-        assert done["result"] == answer(http, bandit())
+        done = ended(http, submit(http, stored := upload(http, bandit())))
+        assert done["result"] == answer(http, bandit()) | {"dataset_id": stored["dataset_id"]}
         assert http.get(f"/v1/jobs/{done['id']}/report").status_code == 200
     assert (project / "data" / "jobs.sqlite").exists()
