@@ -90,7 +90,9 @@ def main():
     print("| Problem | Logs | Error | Covers | Width | `ok` |\n" + "|---" * 6 + "|")
     for name in arguments.problems:
         logs = arguments.logs // (10 if name in ON_FEATURES else 1)
-        runs = [one_log((PROBLEMS | HIDDEN | ON_FEATURES)[name], FIRST_SEED + i) for i in range(logs)]
+        runs = [
+            one_log((PROBLEMS | HIDDEN | ON_FEATURES)[name], FIRST_SEED + i) for i in range(logs)
+        ]
         errors, covered, widths, ok = np.transpose(runs)
         error = np.sqrt(np.mean(errors**2))
         print(

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from estimators.analyses.reach import check_reach, reads_process
+from estimators.analyses.reach import check_reach, reads_process, takes_process
 from estimators.analyses.settings import Settings
 from estimators.arrays import Floats
 from estimators.core import tuning
 from estimators.core.catalogue import CATALOGUE, Estimator, look_up
 from estimators.core.formula import Evaluator, PolicyValue
-from estimators.core.rivals import contradiction
+from estimators.core.rivals import yields_to_ratios
 from estimators.core.selection import Candidate
 from estimators.cost import Cost, cost
 from estimators.data import checks
@@ -20,7 +20,7 @@ from estimators.data.kernels import Kernel
 from estimators.data.log import Log
 from estimators.data.policy import Policy, Smoothed
 from estimators.diagnostics.evidence import Evidence
-from estimators.diagnostics.rules import CONTRADICTED, GRAVE_SHARE
+from estimators.diagnostics.rules import GRAVE_SHARE
 from estimators.errors import DataError, missing
 from estimators.fields import INITIAL, MARGINALS, MODELS, PAIR_WEIGHT, Q_MATRIX, VALUES
 from estimators.nuisance.checks import (
@@ -35,7 +35,6 @@ from estimators.nuisance.checks import (
 from estimators.nuisance.folds import Folds
 from estimators.nuisance.learners import is_tabular
 from estimators.nuisance.pipeline import fit_nuisances, fit_process, fit_pscore
-from estimators.nuisance.process.suiting import may_suit
 from estimators.runner import Runner
 
 
@@ -174,12 +173,8 @@ def _lacking(rows: Sequence[Estimator], policy: Policy) -> set[str]:
 
 
 def _may_model_process(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> bool:
-    models, log = policy.nuisances, policy.log
-    if log.outlook:
-        return True
     wanted = _lacking(list(filter(reads_process, rows)), policy)
-    own = models.has(VALUES) or models.has_marginals or settings.n_step_pdis != 0
-    return bool(wanted) and not own and may_suit(log, settings.fit)
+    return bool(policy.log.outlook or (wanted and takes_process(policy, policy.log, settings)))
 
 
 def _others(rows: Sequence[Estimator]) -> list[Estimator]:
@@ -260,8 +255,12 @@ def _with_process(
     assert value.process is not None
     # A sparse table does better with shrinkage, and with true ratios for what it lacks.
     sparse = is_tabular(policy.log, options.value_method) and value.process.unseen > GRAVE_SHARE
-    drifts = value.process.drifts and not options.pool_steps
-    return None if sparse or drifts or contradiction(value) > CONTRADICTED else policy
+    # A state that hides something seems to drift too, and models of each step do it no better.
+    hides = value.process.remembers and policy.log.state is not None
+    drifts = value.process.drifts and not (options.pool_steps or hides)
+    return (
+        None if sparse or drifts or value.process.unchecked or yields_to_ratios(value) else policy
+    )
 
 
 def _with_kernel(policy: Policy, settings: Settings) -> tuple[Policy, list[Candidate]]:

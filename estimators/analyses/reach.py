@@ -13,11 +13,12 @@ from estimators.data.nuisances import Nuisances
 from estimators.data.policy import ByLoggedAction, Policy, logging_policy
 from estimators.errors import DataError, require
 from estimators.fields import VALUES
+from estimators.inference.methods import METHODS
 from estimators.nuisance.checks import process_cost
 from estimators.nuisance.folds import Folds
 from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pipeline import fit_process
-from estimators.nuisance.process.suiting import may_suit
+from estimators.nuisance.process.suiting import has_alike_steps, may_suit
 from estimators.runner import Runner
 
 
@@ -31,27 +32,36 @@ def reaching(
     """The log and its policies at the horizon that was asked for. Only a mean can be had `beyond`
     the logged steps.
     """
-    has_states = log.state is not None or log.state_features is not None
-    plain = settings.n_step_pdis == 0 and settings.confounding == 1
-    modelled = (
-        log.uncut is not None
-        and beyond
-        and has_states
-        and plain
-        and may_suit(log.uncut, settings.fit)
-        and all(map(reads_process, named or ()))
-        and not any(x.nuisances.has_marginals or x.nuisances.has(VALUES) for x in policies)
+
+    def suits(whole: Log) -> bool:
+        plain = settings.confounding == 1 and all(map(reads_process, named or ()))
+        asked = beyond and plain and all(takes_process(x, whole, settings) for x in policies)
+        return asked and not _weighs_returns(settings) and has_alike_steps(whole, settings.fit)
+
+    require(
+        gamma=(settings.horizon != "infinite" or settings.gamma < 1, 'be below 1 for "infinite"')
     )
-    log, policies = at_horizon(log, policies, settings.horizon, modelled)
+    log, policies = at_horizon(log, policies, settings.horizon, suits)
     if log.outlook:
         past = "where the horizon lies past the logged steps"
         require(
             horizon=(beyond, "lie within the logged steps for a distribution or a risk"),
-            gamma=(log.outlook != "infinite" or settings.gamma < 1, 'be below 1 for "infinite"'),
+            ci=(not _weighs_returns(settings), f"not weigh whole returns {past}"),
             n_step_pdis=(settings.n_step_pdis == 0, f"be 0 {past}"),
             confounding=(settings.confounding == 1, f"be left out {past}"),
         )
     return log, policies
+
+
+def _weighs_returns(settings: Settings) -> bool:
+    return settings.ci in METHODS and METHODS[settings.ci].weighs_returns
+
+
+def takes_process(policy: Policy, log: Log, settings: Settings) -> bool:
+    """Whether the request leaves it to a model of the process, where the log's steps would do."""
+    models = policy.nuisances
+    own = models.has(VALUES) or models.has_marginals or settings.n_step_pdis != 0
+    return not own and may_suit(log, settings.fit)
 
 
 def reads_process(row: Estimator) -> bool:

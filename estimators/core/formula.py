@@ -256,7 +256,7 @@ class Evaluator:
         process = self.policy.nuisances.process
         assert process is not None
         if k not in self._corrected:
-            self._corrected[k] = corrected(self.policy, process, self.gamma, k)
+            self._corrected[k] = corrected(self.policy, process, k)
         term, value = self._corrected[k], self._corrected[k].value
         if estimator.weight is None:
             value = self.design.mean(process.initial)

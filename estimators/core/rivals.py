@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from dataclasses import replace
-from itertools import takewhile
 from math import hypot
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from estimators.fields import VALUES
 # The effective sample size that a reference needs, or else a quarter of the units.
 _LEAST_SIZE = 50
 # A gap in standard errors; and a rival's standard error over the value's own.
-_BEYOND_CHANCE, _CHEAP = 2.5, 1.25
+_BEYOND_CHANCE, _CHEAP = 2.5, 1.5
 
 
 def debiased(statistic: Statistic) -> Statistic:
@@ -54,7 +53,7 @@ def reference_estimate(value: PolicyValue) -> PolicyValue:
     if not row.may_be_biased:
         return value
     if value.process:
-        return _of_process(value)
+        return _telling_check(value)
     modelled = row.model and evaluator.policy.nuisances.has(VALUES)
     estimator, scheme = CATALOGUE["sndr" if modelled else "snpdis"], _marginal_scheme(value)
     least, horizon = value.n_step_pdis or 0, evaluator.log.episodes.horizon
@@ -85,13 +84,13 @@ class Check(NamedTuple):
 
 
 def checks_of_process(value: PolicyValue) -> list[Check]:
-    """With 1, 2, 4, … true ratios after each weight, and with ratios alone, unless thin."""
+    """With the last 1, 2, 4, … true ratios and, unless they are thin, with ratios alone."""
     evaluator, log, row = value.evaluator, value.evaluator.log, CATALOGUE["sm_sndr"]
     if evaluator.policy.smoothed or value.design.n < 2:
         return []
-    ks = (1 << bit for bit in range((log.episodes.horizon - 1).bit_length()))
-    rivals = (evaluator.value(row, k) for k in ks)
-    sound = list(takewhile(lambda x: not _is_thin(x.effective_sample_size, value), rivals))
+    sound = [
+        evaluator.value(row, 1 << bit) for bit in range((log.episodes.horizon - 1).bit_length())
+    ]
     if log.outlook is None:
         plain = evaluator.named(CATALOGUE["snpdis"])
         sound += [plain] * (not _is_thin(plain.effective_sample_size, value))
@@ -103,16 +102,25 @@ def checks_of_process(value: PolicyValue) -> list[Check]:
     ]
 
 
+def yields_to_ratios(value: PolicyValue) -> bool:
+    """Whether the state is in doubt, and per-decision weights are even enough to do without it."""
+    doubted = (value.process and value.process.remembers) or contradiction(value) > _BEYOND_CHANCE
+    size = value.evaluator.weights("per_decision").by_unit.least_size
+    return bool(doubted) and not _is_thin(size, value)
+
+
 def contradiction(value: PolicyValue) -> float:
     """The largest gap to a check that is both certain and large, in standard errors."""
     return max((min(x.z, x.in_own_errors) for x in checks_of_process(value)), default=0.0)
 
 
-def _of_process(value: PolicyValue) -> PolicyValue:
-    """The check that lies furthest off, if any does beyond chance; else the most searching of those
-    that cost little precision.
+def _telling_check(value: PolicyValue) -> PolicyValue:
+    """The most searching check, if the state is seen to hide something. Else the one that lies
+    furthest off, if any does beyond chance; or the most searching that costs little precision.
     """
     checks = [] if value.n_step_pdis else checks_of_process(value)
+    if checks and value.process and value.process.remembers:
+        return checks[-1].rival
     if failed := [check for check in checks if check.z > _BEYOND_CHANCE]:
         return max(failed, key=lambda check: check.in_own_errors).rival
     most = _CHEAP * value.std_error

@@ -35,7 +35,7 @@ def make_weights(policy: Policy, scheme: Scheme, k: int = 0) -> EpisodeWeights:
             return _accumulate(ratios)
         # ρ(s, a) already holds its own step's ratio; ρ(s) does not.
         window = k + 1 if scheme == "state" else k
-        logs = window_sums(ratios, window)
+        logs = _window_sums(ratios, window)
         logs[k:] += safe_log(panel.take(marginal)[: panel.width - k])
         return panel.hold(logs)
 
@@ -51,7 +51,7 @@ def _accumulate(block: Array) -> Array:
     return block
 
 
-def window_sums(ratios: Floats, window: int) -> Floats:
+def _window_sums(ratios: Floats, window: int) -> Floats:
     """The sum of the last `window` log ratios at each step. It overwrites the ratios."""
     if window == 1:
         return ratios
@@ -59,9 +59,9 @@ def window_sums(ratios: Floats, window: int) -> Floats:
     sums, covered = np.zeros_like(ratios), 0
     for bit in range(window.bit_length()):
         size = 1 << bit
-        if bit and size // 2 < len(ratios):
+        if bit:
             ratios[size // 2 :] += ratios[: -(size // 2)].copy()
-        if window & size and covered < len(ratios):
+        if window & size:
             sums[covered:] += ratios[: len(ratios) - covered]
             covered += size
     return sums

@@ -8,34 +8,38 @@ Each episode has one sum of weights and one of weighted residuals, so this is a 
 
 import numpy as np
 
-from estimators.arrays import LARGEST_LOG, Floats, safe_log
+from estimators.arrays import Floats, safe_log
 from estimators.core.pooling import EpisodeWeights
-from estimators.core.schemes import window_sums
 from estimators.core.terms import Mean
 from estimators.data.nuisances import Process
 from estimators.data.policy import Policy
 
+# A few huge ratios would drown what the others show.
+_MOST_RATIO = 5.0
 
-def corrected(policy: Policy, process: Process, gamma: float, k: int = 0) -> Mean:
-    """With k true ratios after each weight, which undo what the state hides for that many steps."""
+
+def corrected(policy: Policy, process: Process, k: int = 0) -> Mean:
+    """With k above 0, each weight also follows its last k true ratios, to first order: by the
+    factor 1 + Σ (c − 1), whose noise grows only in proportion to k. Under the Markov property the
+    past says nothing of a residual, and so this changes nothing but by chance.
+    """
     design, episodes = policy.log.design, policy.log.episodes
-    weight = _with_ratios(policy, process.weight, gamma, k) if k else process.weight
-    totals = EpisodeWeights.of_whole_episodes(design, safe_log(episodes.sum(np.abs(weight))))
     terms = process.weight * process.residual
     if k:
         probe = process.residual if process.probe is None else process.probe
-        terms += (weight - process.weight) * probe
-    return Mean(design, process.initial + episodes.sum(terms), totals.by_unit)
+        terms += process.weight * probe * _recent_favour(policy, k)
+    totals = safe_log(episodes.sum(np.abs(process.weight)))
+    weights = EpisodeWeights.of_whole_episodes(design, totals).by_unit
+    return Mean(design, process.initial + episodes.sum(terms), weights)
 
 
-def _with_ratios(policy: Policy, stationary: Floats, gamma: float, k: int) -> Floats:
-    log, weight = policy.log, np.empty(len(stationary))
-    for panel in log.episodes.panels:
-        block = np.exp(np.minimum(window_sums(panel.take(policy.log_ratio), k), LARGEST_LOG))
-        # Only a whole episode has a start, and the long-run reward owes nothing to it.
-        opens = log.opening is None and log.outlook != "average"
-        block[:k] *= opens * gamma ** np.arange(min(k, panel.width))[:, None]
-        block[k:] *= gamma**k * panel.take(stationary)[:-k]
-        panel.put(weight, block)
-    due, found = (log.design.mean(log.episodes.sum(np.abs(x))) for x in (stationary, weight))
-    return weight * (due / (found or 1))
+def _recent_favour(policy: Policy, k: int) -> Floats:
+    episodes, favour = (
+        policy.log.episodes,
+        np.exp(np.minimum(policy.log_ratio, np.log(_MOST_RATIO))),
+    )
+    totals = np.append(0, np.cumsum(favour - favour.mean()))
+    rows = np.arange(episodes.n_steps)
+    # On features, a row's own ratio shows whether the logger acted on more than they hold.
+    stops = rows + (policy.log.state is None)
+    return np.asarray(totals[stops] - totals[rows - np.minimum(episodes.step, k)])

@@ -1,12 +1,12 @@
 """A log and its policies, made ready for the horizon that a question asks about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from estimators.arrays import Bools, Coded, Ints
-from estimators.data.endings import censoring_weights
+from estimators.data.endings import at_time_limit, censoring_weights
 from estimators.data.episodes import Episodes
 from estimators.data.log import Horizon, Log
 from estimators.data.policy import Policy
@@ -35,27 +35,31 @@ def without_censored(log: Log, policies: Sequence[Policy] = ()) -> Ready:
 
 
 def at_horizon(
-    log: Log, policies: Sequence[Policy], horizon: Horizon | None, modelled: bool
+    log: Log, policies: Sequence[Policy], horizon: Horizon | None, suits: Callable[[Log], bool]
 ) -> Ready:
     """Where the episodes do not reach the horizon, the log that comes back has an `outlook`.
 
-    That is so too if most were cut short of it and the process can be `modelled`, since a model
-    learns from every row.
+    If a model of the process `suits` it, it also has one where most episodes were cut, since a
+    model learns from every row; and past episodes that all ended, which the target's may outlast.
     """
     ready = log, list(policies)
     whole = log.uncut or log, [each.uncut or each for each in policies]
     longest = whole[0].episodes.horizon
+    if horizon == "average":
+        return _with_outlook(*_unending(*whole), horizon)
     if isinstance(horizon, int) and horizon < longest:
         whole = _shortened(*whole, horizon)
         ready = without_censored(*whole)
-    elif horizon == "average":
-        return _with_outlook(*_unending(*whole), horizon)
-    elif horizon not in (None, longest) and whole[0].unfinished.any():
-        assert horizon is not None
+    elif horizon and horizon != longest and _may_go_on(whole[0], suits):
         return _with_outlook(*whole, horizon)
-    if modelled and ready[0].design.effective_n < whole[0].design.effective_n / 2:
+    if ready[0].design.effective_n < whole[0].design.effective_n / 2 and suits(whole[0]):
         return _with_outlook(*whole, whole[0].episodes.horizon)
     return ready
+
+
+def _may_go_on(log: Log, suits: Callable[[Log], bool]) -> bool:
+    ended_by_state = not at_time_limit(log.episodes.lengths).any()
+    return bool(log.unfinished.any() or (ended_by_state and suits(log)))
 
 
 def _shortened(log: Log, policies: list[Policy], horizon: int) -> Ready:

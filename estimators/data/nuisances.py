@@ -43,8 +43,10 @@ class Process:
     doubt: float = 0.0
     unseen: float = 0.0
     drifts: bool = False
-    # Whether one learner on features made it, with no other to show its bias.
-    lone: bool = False
+    # Whether it rests on a guess that nothing checks, as one learner on features does.
+    unchecked: bool = False
+    # Whether its errors last within an episode, so that the state hides something.
+    remembers: bool = False
     # Residuals that are free of the error in V̂, where `residual` is not. Checks read these.
     probe: Floats | None = None
 

@@ -49,7 +49,7 @@ class Evidence:
         if np.isnan(value.value):
             return self._of_log
         if value.process:
-            return [*self._of_log, self._range(value), *self._of_process(value)]
+            return [*self._of_log, self._range(value), *self._process_findings(value)]
         own = [self._range(value), *self._sampling(value), self._inconsistency(value)]
         smoothed = {"smoothed": self.evaluator.policy.smoothed}
         return [*self._of_log, *own, self._bias(value), smoothed]
@@ -196,17 +196,18 @@ class Evidence:
         )
         return shift if gap is None else max(shift, gap.least)
 
-    def _of_process(self, value: PolicyValue) -> list[Findings]:
+    def _process_findings(self, value: PolicyValue) -> list[Findings]:
         assert value.process is not None
         assert value.weights is not None
         yardstick = value.std_error + _SLIGHT * self.spread * (self.log.outlook is None)
         found = {
             "drifts": value.process.drifts,
+            "remembers": value.process.remembers,
             "unseen_share": value.process.unseen,
             "contradiction_z": contradiction(value),
             "doubt_in_errors": np.hypot(value.doubt, value.offset / 2)
             / (yardstick + self.rounding + 1e-300),
-            "lone_learner": value.process.lone,
+            "unchecked_fit": value.process.unchecked,
         }
         return [self.overlap(value.weights).size_findings, found]
 

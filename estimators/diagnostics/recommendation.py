@@ -58,7 +58,7 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
     # With one unit there is no error to compare, and the usual order decides.
     error = value.std_error if value.design.n > 1 else 1.0
     if value.process:
-        return Option(value.estimator, reliability, _of_process(evidence, value, error))
+        return Option(value.estimator, reliability, _process_error(evidence, value, error))
     if value.weights is not None:
         # The standard error of collapsed weights is too small: at one unit, it is 0.
         size = max(evidence.overlap(value.weights).size, 0.5)
@@ -71,7 +71,7 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
     return Option(value.estimator, reliability, error, doubted)
 
 
-def _of_process(evidence: Evidence, value: PolicyValue, error: float) -> float:
+def _process_error(evidence: Evidence, value: PolicyValue, error: float) -> float:
     """The correction of a model is noise but for what chance cannot explain, and only that part of
     it is the model's own error.
     """

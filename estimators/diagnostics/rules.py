@@ -22,8 +22,6 @@ COLLAPSED_SIZE, LOW_SIZE = 10, 50
 TOO_FEW_UNITS = 10
 # So much of the target's weight, missing or in excess, is grave whatever the size of the log.
 GRAVE_SHARE = 0.05
-# True ratios that move a value by this many standard errors refute a model of the process.
-CONTRADICTED = 3.5
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ RULES = (
       for kind, (shown, _) in BIASES.items()),
     # Hoeffding's bound at one return, for a chance of about one in a million.
     Rule("contradicted_model", _U, "cdf_gap_times_root_size", ">", 7**0.5, "Hoeffding, 1963"),
-    Rule("contradicted_process", _U, "contradiction_z", ">", CONTRADICTED, _TUNED),
+    Rule("contradicted_process", _U, "contradiction_z", ">", 3.5, _TUNED),
     Rule("changing_process", _U, "drifts", ">", 0, _FACT),
     Rule("leaves_the_log", _U, "unseen_share", ">", 0.25, _TUNED),
     Rule("inconsistent_model", _U, "inconsistency_z", ">", 0.5, _TUNED),
@@ -120,9 +118,10 @@ RULES = (
       for kind, (shown, possible) in BIASES.items()
       for measurement, threshold in (("bias_bound_z", 0.6), ("possible_bias_bound_z", 2))),
     Rule("unconfirmed_model", _C, "direct_inconsistency_z", ">", 0.5, _TUNED),
+    Rule("hidden_state", _C, "remembers", ">", 0, _FACT),
     Rule("uncertain_fit", _C, "doubt_in_errors", ">", 1, _TUNED),
     Rule("uncertain_fit", _C, "unseen_share", ">", GRAVE_SHARE, _TUNED, ("leaves_the_log",)),
-    Rule("uncertain_fit", _C, "lone_learner", ">", 0, _FACT),
+    Rule("uncertain_fit", _C, "unchecked_fit", ">", 0, _FACT),
     Rule("smoothed_actions", _C, "smoothed", ">", 0, _FACT),
     Rule("fitted_pscore", _C, "fitted_pscore", ">", 0, _FACT),
     Rule("estimators_disagree", _C, "disagreement_z", ">", 2.5, _TUNED),

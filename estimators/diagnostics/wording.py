@@ -93,6 +93,11 @@ _USUAL = {
         " only guess",
         "log episodes that get there, or ask for a shorter horizon",
     ),
+    "hidden_state": Wording(
+        "The model's errors last from step to step, so the state hides something, which the target"
+        " may change",
+        "add it to the state, such as a trait of the user or what was done before",
+    ),
     "uncertain_fit": Wording(
         "Models that fit the log about equally well may give clearly different values",
         "go by the interval, and log more episodes closer to the target",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from math import hypot
 from typing import Any
 
 from estimators.data.log import Log
@@ -12,6 +13,7 @@ from estimators.nuisance.crossfit import crossfit
 from estimators.nuisance.folds import Folds
 from estimators.nuisance.learners import choose
 from estimators.nuisance.options import FitOptions
+from estimators.nuisance.process.doubts import unshown
 from estimators.nuisance.process.supplied import supplied_process
 from estimators.nuisance.process.task import ProcessTask
 from estimators.nuisance.propensity.task import PropensityTask
@@ -37,6 +39,7 @@ def fit_process(folds: Folds, gamma: float, runner: Runner, fields: Sequence[str
     else:
         process, report = crossfit(choose("process", log, folds.options).load(), task, runner)
         reports = [replace(report, field=field) for field in fields]
+    process = replace(process, doubt=hypot(process.doubt, unshown(task, process)))
     fits = (*policy.nuisances.fits, *reports)
     models = replace(policy.nuisances, process=task.in_log_terms(process), fits=fits)
     return replace(policy, nuisances=models)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Floats, Ints, encode, magnitude
+from estimators.arrays import Array, Floats, Ints, encode, magnitude
 from estimators.nuisance.rows import centred, combine, representatives
 from estimators.nuisance.steps import Steps
 
@@ -45,14 +45,14 @@ def describe_pooling(pooled_steps: list[range]) -> str:
     return "steps pooled" if runs == 1 else f"steps pooled in {runs} runs"
 
 
-def is_one_process(steps: Steps, state: Ints, ended: Bools) -> bool:
+def is_one_process(steps: Steps, state: Ints) -> bool:
     """Whether nothing at all varies with the step: not the level of rewards, not the chance of an
     ending, and not what the last step pays.
     """
     log, reward = steps.log, steps.log.reward[steps.rows]
     pair = state if log.continuous or log.action is None else combine(state, log.action[steps.rows])
     chance = steps.ratio if log.continuous else steps.policy.prob[steps.rows]
-    exact = [reward, chance, ended]
+    exact = [reward, chance, steps.ended]
     if target_has_memory(steps, state) or not steps_are_alike(steps, state, pair, [], exact):
         return False
     every, last = np.arange(steps.size), steps.step == steps.horizon - 1

@@ -123,6 +123,15 @@ class Steps:
         return self.rank < np.append(self.counts[1:], 0)[self.step]
 
     @cached
+    def ended(self) -> Bools:
+        """The rows after which an episode really ended."""
+        episodes = self.log.episodes
+        unfinished = self.log.unfinished | (episodes.lengths > self.horizon)
+        if self.log.outlook is None:  # The horizon ends an episode whatever its state.
+            unfinished |= episodes.lengths == self.horizon
+        return np.asarray(~unfinished[episodes.order][self.rank] & ~self.continues)
+
+    @cached
     def successor(self) -> Ints:
         """The next row of the same episode; the row itself where there is none."""
         return np.arange(self.size) + self.continues * self.counts[self.step]

@@ -101,10 +101,10 @@ def test_one_trajectory_loses_no_move_to_its_pieces():
         assert result[result.recommended].reliability == "ok"
 
 
-def test_episodes_that_all_ended_reach_any_horizon():
+def test_without_states_episodes_that_all_ended_are_weighted_as_they_are():
     world = random_world(1, horizon=200, ending=0.2)
-    log = make_log(**world.sample(np.random.default_rng(0), 300, exact=False))
-    default, endless = (estimate(log, horizon=h, random_state=0) for h in (None, "infinite"))
+    log = make_log(**without(world.sample(np.random.default_rng(0), 300, exact=False), "state"))
+    default, endless = (estimate(log, gamma=0.9, horizon=h) for h in (None, "infinite"))
     assert endless.estimates == default.estimates
     assert (default.horizon, endless.horizon) == (log.episodes.horizon, "infinite")
 

@@ -8,8 +8,9 @@ import pytest
 from app.reports.outline import outline
 from benchmarks.horizons import FIRST_SEED, PROBLEMS, one_log
 from estimators import compare, estimate, make_log
-from tests.support.fitting import corridor, without
-from tests.support.worlds import as_json, random_world
+from tests.support.fitting import corridor, join, without
+from tests.support.horizons import cut, logger_of, one_trajectory, value_at
+from tests.support.worlds import World, as_json, random_world
 
 STATIONARY = "steps pooled; stationary weights"
 
@@ -50,7 +51,7 @@ def test_a_state_that_hides_the_last_action_is_found_out():
     )
     result = estimate(log, ["sm_sndr"], random_state=0)
     assert result["sm_sndr"].lower < 0.5 + 29 * 0.8 < result["sm_sndr"].upper
-    assert result.fitted[0].details != STATIONARY
+    assert result["sm_sndr"].reliability == "unreliable"
     assert "contradicted_process" in estimate(log, horizon="average")["sm_sndr"].reasons
 
 
@@ -122,3 +123,84 @@ def test_the_service_takes_a_horizon_and_repeats_it(http):
     refused = http.post("/v1/estimates", json=body | {"horizon": "average"})
     assert refused.status_code == 422
     assert "no discount" in refused.text
+
+
+def two_states(moves, rewards, target, horizon, noise=1.0, start=(0.5, 0.5), gamma=1.0):
+    parts = start, moves, rewards, np.full((2, 2), 0.5), [target] * 2
+    return World(*(np.array(x, dtype=float) for x in parts), horizon, gamma, noise)
+
+
+def test_a_slow_harm_that_the_state_hides_is_not_called_a_gain():
+    """Action 1 pays now, and now and then tires the user for long."""
+    moves = [[[1, 0], [0.97, 0.03]], [[0.03, 0.97], [0, 1]]]
+    world = two_states(moves, [[1, 1.3], [0, 0.3]], [0.2, 0.8], 100)
+    assert world.value < logger_of(world).value - 10
+    for seed in range(5):
+        data = logged(world, 300, seed)
+        data["state"] *= 0
+        policy = {"evaluation_policy_action_dist": data.pop("evaluation_policy_action_dist")}
+        row = compare(make_log(**data), {"new": policy}, random_state=0)["new"]
+        assert row.decision != "better"
+        assert "hidden_state" in row.reasons
+
+
+def test_a_target_may_outlast_episodes_that_all_ended():
+    world = two_states([[[0.98, 0], [0.5, 0]]] * 2, np.ones((2, 2)), [1, 0], 1000, 0.1, gamma=0.99)
+    log = make_log(**logged(world, 2000))
+    assert log.episodes.horizon < 40
+    for horizon in (200, "infinite"):
+        row = estimate(log, ["sm_sndr"], gamma=0.99, horizon=horizon)["sm_sndr"]
+        assert row.lower < value_at(world, horizon) < row.upper < 1.5 * row.lower
+
+
+def test_a_reward_that_the_targets_rows_happened_to_miss_is_allowed_for():
+    rng = np.random.default_rng(0)
+    action = (rng.random(4000) < 0.1).astype(int)
+    log = make_log(
+        step_per_trajectory=20,
+        state=rng.integers(5, size=4000),
+        action=action,
+        reward=(rng.random(4000) < 0.004) & (action == 0),
+        pscore=np.where(action, 0.1, 0.9),
+        evaluation_policy_action=np.ones(4000, dtype=int),
+    )
+    row = estimate(log, ["sm_sndr"], random_state=0)["sm_sndr"]
+    assert row.upper > 20 * 0.004
+    assert row.reliability != "ok"
+
+
+@pytest.mark.parametrize("moves", [[[[1, 0]] * 2, [[0, 1]] * 2], [[[0, 1]] * 2, [[1, 0]] * 2]])
+def test_the_average_is_exact_where_states_never_mix_or_alternate(moves):
+    world = two_states(moves, [[1, 2], [5, 9]], [0.1, 0.9], 3, noise=0, start=(0.75, 0.25))
+    row = estimate(make_log(**world.census(exact=False)), horizon="average")["sm_sndr"]
+    assert row.value == pytest.approx(value_at(world, "average"))
+
+
+def test_a_few_trajectories_with_traits_of_their_own_get_a_wide_interval():
+    world, rng = random_world(8, n_states=3), np.random.default_rng(0)
+    data = join(*(one_trajectory(world, rng, 1000) for _ in range(5)))
+    plain = estimate(make_log(**data), horizon="average")["dm"]
+    data["reward"] += np.repeat([0.3, 0.2, 0.25, -0.1, 0.1], 1000)
+    row = estimate(make_log(**data), horizon="average")["dm"]
+    assert row.lower < value_at(world, "average") < row.upper
+    assert (plain.reliability, row.reliability) == ("ok", "caution")
+
+
+def test_a_log_that_is_mostly_cut_keeps_its_weights_where_no_model_suits():
+    world, rng = random_world(9, horizon=24, distance=0.1), np.random.default_rng(0)
+    data = logged(world, 2000)
+    limits = np.where(rng.random(2000) < 0.7, rng.integers(2, 24, 2000), 24)
+    log = make_log(**cut(data, limits))
+    assert estimate(log, random_state=0).n_trajectories == 2000
+    assert estimate(log, ci="score")["sntis"].value == pytest.approx(world.value, abs=0.5)
+    data["reward"] += np.tile(0.05 * np.arange(24), 2000)
+    result = estimate(make_log(**cut(data, limits)), random_state=0)
+    row = result[result.recommended]
+    assert row.lower < world.value + 0.05 * 276 < row.upper
+    assert row.reliability == "ok"
+
+
+def test_features_that_never_vary_are_no_fault():
+    data = without(logged(random_world(1, n_states=1, horizon=20)), "state")
+    log = make_log(**data, state_features=np.ones((10_000, 2)))
+    assert estimate(log, ["sm_sndr"], random_state=0)["sm_sndr"].value is not None

@@ -94,7 +94,7 @@ def _outcomes(steps: Steps, z: Array, rows: Ints, rng: np.random.Generator) -> F
     moves = z[steps.successor[rows]] - z[rows]
     if z.shape[1] > MOVES:
         moves = moves @ rng.standard_normal((z.shape[1], MOVES))
-    columns = np.column_stack([reward, steps.continues[rows], moves])
+    columns = np.column_stack([reward, steps.ended[rows], moves])
     if not steps.has_plain_ratios:  # The ratios would show any change of target that matters.
         columns = np.hstack([columns, steps.policy.marks(steps.rows[rows], rng)])
     # Rounding errors would be magnified by standardising.

@@ -13,6 +13,7 @@ from estimators.arrays import Floats
 from estimators.data.nuisances import Process
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.process.kernel import KernelModel
+from estimators.nuisance.process.kernel import learn as by_kernel
 from estimators.nuisance.process.rollouts import Simulation
 from estimators.nuisance.process.task import ProcessTask
 from estimators.nuisance.values.task import STATES_ONLY
@@ -23,13 +24,23 @@ from estimators.runner import Runner
 SHARPNESS = 4
 # The share of the kernel's own error at one step that is taken to last over all steps.
 LASTING = 0.2
+# Of rows that follow the target, to copy it from.
+FEWEST_ROWS = 200
 
 
 def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     training, running, weighing = runner.split(6, 2, 1)
     simulation, kernel = Simulation(task), KernelModel(task)
+    if (
+        not task.folds.features.shape[1]
+        or np.count_nonzero(simulation.actions.weight) < FEWEST_ROWS
+    ):
+        return by_kernel(task, runner)
     training.run_each([kernel.fit, *simulation.trainers()])
     simulated = simulation.run(kernel, running, weighing)
+    # Only real starts were run, so the kernel values those of the later pieces.
+    initial = np.where(task.start > 0, simulated.initial, kernel.fitted.prediction.initial)
+    simulated = replace(simulated, initial=initial)
     states_only = f"; {STATES_ONLY}" * (kernel.inputs.ratio is not None)
     if task.folds.options.value_method == "dynamics":
         return Fitted(simulated, "dynamics", f"steps pooled; stationary weights{states_only}")

@@ -46,7 +46,7 @@ class Dynamics:
         mean, places = self._mean(x)
         self.errors = y - mean
         self.noise = Neighbours(places, self.errors, known, split[0], NOISE_LEAF, rng)
-        self.ends, self.ending = task.ended & (known > 0), None
+        self.ends, self.ending = steps.ended & (known > 0), None
         if (self.ends & training).any():
             outcomes = np.column_stack([self.ends, self.ends * task.reward])
             rows = np.flatnonzero(training & (known > 0))

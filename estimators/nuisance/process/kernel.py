@@ -4,12 +4,14 @@ The weights that balance the features are those of minimax weight learning (Ueha
 Jiang, 2020), here over all steps at once.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from estimators.arrays import Array, Floats, stream
 from estimators.data.nuisances import Process
+from estimators.errors import DataError
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.features.basis import ridge_penalty
 from estimators.nuisance.features.relevance import fit_basis
@@ -23,6 +25,7 @@ from estimators.runner import Runner
 # Each class of actions keeps matrices of the landmarks squared.
 ROWS_PER_LANDMARK, MOST_LANDMARKS, MOST_CLASSES = 100, 256, 7
 ANCHORS = 2000
+PATIENCE = 1000
 WEIGHT_PENALTY = 0.1
 # Off-policy backups can feed on their own errors, and the penalty is then raised. It shows in
 # visits that sum to this many times the possible number: as they are, and taken absolutely.
@@ -59,7 +62,7 @@ class KernelModel:
         details = [f"{self.basis.size} {task.folds.options.features} features"]
         details += [f"penalty {penalty.shared:g}", "steps pooled", "stationary weights"]
         details += [STATES_ONLY] * (self.inputs.ratio is not None)
-        process = Process(initial, weight, residual, float(doubt), lone=True)
+        process = Process(initial, weight, residual, float(doubt), unchecked=True)
         self.fitted = Fitted(process, "ridge", "; ".join(details))
 
     def _reduce(self, runner: Runner) -> None:
@@ -90,13 +93,17 @@ class KernelModel:
         """The visits and the reach, at the least penalty from this on that keeps them possible."""
         task = self.task
         moves = self._moves(self.regression.solve(self.moments, penalty)) / task.gamma
-        with np.errstate(over="ignore", invalid="ignore"):
+        stable = False
+        with (
+            np.errstate(over="ignore", invalid="ignore"),
+            suppress(*[DataError] * (penalty.shared < 1e12)),
+        ):
             visits, reach = task.occupancy(
-                lambda x: (x.T[:, None] @ moves)[:, 0].T, self.start, self.one
+                lambda x: (x.T[:, None] @ moves)[:, 0].T, self.start, self.one, PATIENCE
             )
             swing = np.abs(self.projection.T @ visits).sum(axis=0).max()
-        stable = swing < MAX_SWING * task.mass and visits[0].max() < MAX_GROWTH * task.mass
-        if stable or penalty.shared > 1e12:
+            stable = swing < MAX_SWING * task.mass and visits[0].max() < MAX_GROWTH * task.mass
+        if stable or penalty.shared >= 1e12:
             return visits, reach, penalty
         return self._stable_visits(Penalty(10 * penalty.shared, 10 * penalty.action))
 
@@ -113,7 +120,7 @@ class KernelModel:
             values = (q @ self.policy[..., None])[..., 0]
             return np.asarray(self.projection @ np.clip(values, *span * self.bounds))
 
-        return backup, self.task.solve(step, self.start, self.one, reach, runner)
+        return backup, self.task.solve(step, self.start, reach, runner)
 
     def _balancing(self, visits: Floats) -> Floats:
         """The coefficients of the least weights under which the log's features sum to `visits`."""

@@ -18,6 +18,7 @@ from estimators.nuisance.features.drift import MOVES, errors_differ
 from estimators.nuisance.process.dynamics import Dynamics, Outcome
 from estimators.nuisance.process.imitation import Actions, Imitation
 from estimators.nuisance.process.kernel import KernelModel
+from estimators.nuisance.process.memory import errors_last
 from estimators.nuisance.process.runs import Runs, Visits
 from estimators.nuisance.process.task import ProcessTask
 from estimators.nuisance.rows import in_chunks, sample_rows
@@ -71,13 +72,16 @@ class Simulation:
         for index, part in enumerate(parts):
             errors[self.member == index] = part
         residual = errors[:, 0] * (task.known > 0)
+        remembers = errors_last(task.steps, errors[:, 1:])
         errors = np.hstack([errors[:, 1:], self.imitation.errors])
         drifts = errors_differ(task.steps, task.folds.features, errors, rng)
         spread, unseen = np.std(initial @ task.start, ddof=1), self._unseen(visits, rng)
         # Where the log has nothing to say, a step may earn anything that the log's do.
         blind = unseen * visits.mass.sum() / self.size * np.ptp(kernel.bounds) / 2
         doubt = float(SHARED_BIAS * spread + blind)
-        return Process(initial.mean(axis=0), weight, residual, doubt, unseen, drifts)
+        return Process(
+            initial.mean(axis=0), weight, residual, doubt, unseen, drifts, remembers=remembers
+        )
 
     def _unseen(self, visits: Visits, rng: np.random.Generator) -> float:
         logged, held_out = self.x[self.member != 0], self.x[self.member == 0]
@@ -122,7 +126,7 @@ class _Member:
                     else self.dynamics.step(self.act(z[rows]), self.rng)
                 )
                 moves = (real.state - drawn.state)[:, :MOVES] / scale[:-1][:MOVES]
-                ending = (1.0 * task.ended[rows] - drawn.ended) * (
+                ending = (1.0 * steps.ended[rows] - drawn.ended) * (
                     steps.step[rows] < steps.horizon - 1
                 )
                 gaps = np.column_stack([real.reward - drawn.reward, ending]) / deviations

@@ -4,6 +4,7 @@ From a state, the target picks an action and then one of that pair's rows. For a
 state never saw, it picks among the state's rows; and from a state with none, among all rows.
 """
 
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,15 @@ from estimators.data.nuisances import Process
 from estimators.data.policy import Listed
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import is_one_process
+from estimators.nuisance.process.memory import errors_last
 from estimators.nuisance.process.task import ProcessTask
 from estimators.nuisance.rows import centred, combine
 from estimators.nuisance.steps import Steps
 from estimators.nuisance.values.target_table import ROUNDING, list_target
 from estimators.nuisance.values.task import STATES_ONLY
 from estimators.runner import Runner
+
+PATIENCE = 50_000
 
 
 class Replay(NamedTuple):
@@ -35,7 +39,7 @@ class Replay(NamedTuple):
 
 def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     steps, state = task.steps, task.folds.state[task.steps.rows]
-    drifts = steps.horizon > 2 and not is_one_process(steps, state, task.ended)
+    drifts = steps.horizon > 2 and not is_one_process(steps, state)
     replay, size = _replay(task, state), int(state.max()) + 1
     # One more state stands for all that have no row. It leads where the log's rows do at large.
     stranded = np.bincount(state, replay.chance, size) == 0
@@ -48,10 +52,8 @@ def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     start = np.bincount(state[steps.at(0)], task.start, size).astype(np.float64)[:, None]
     one = np.ones(size)
 
-    visits, reach = task.occupancy(moves.T.tocsr().dot, start, one)
-    first, later = task.solve(
-        lambda v, _: reward + task.gamma * (moves @ v), start, one, reach, runner
-    )
+    visits, reach = task.occupancy(moves.T.tocsr().dot, start, one, PATIENCE)
+    first, later = task.solve(lambda v, _: reward + task.gamma * (moves @ v), start, reach, runner)
     visits = np.maximum(visits[:, 0], 0)
     weight, unseen = visits[state] * replay.chance, visits[:-1] @ replay.unseen + visits[-1]
     targets = task.targets(later[state, 0])
@@ -59,7 +61,19 @@ def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     share = -np.expm1(-unseen) if not task.average else unseen
     # A step that the log cannot replay may differ from its stand-in as much as any two rows do.
     doubt = float(unseen * targets[task.known > 0].std())
-    fitted = Process(first[state[steps.at(0)], 0], weight, residual, doubt, float(share), drifts)
+    if task.average:  # Chance may decide which of several long runs an episode enters.
+        gains = first[:, 0] - visits @ first[:, 0]
+        undecided = max(float((visits - start[:, 0]) @ gains**2), 0) / np.count_nonzero(task.start)
+        doubt = hypot(doubt, undecided**0.5)
+    initial = first[state[steps.at(0)], 0]
+    # In the long run even a rare step is taken, and it may lead anywhere.
+    unchecked = task.average and unseen > 1e-9
+    # What changes with the step in all episodes alike is no memory.
+    own = centred(residual, combine(steps.step, replay.pair), steps.weight) if drifts else residual
+    scale = max(residual.std(), 0.1 * task.reward.std()) + 1e-9
+    remembers = errors_last(steps, (own * task.known / steps.weight / scale)[:, None])
+    flags = drifts, bool(unchecked), remembers
+    fitted = Process(initial, weight, residual, doubt, float(share), *flags)
     details = "steps pooled; stationary weights" + f"; {STATES_ONLY}" * replay.by_ratio
     return Fitted(fitted, "tabular", details, task.folds.unseen_share)
 

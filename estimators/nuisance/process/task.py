@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Bools, Floats
+from estimators.arrays import Floats
 from estimators.caching import cached
 from estimators.data.log import Horizon
 from estimators.data.nuisances import Process
+from estimators.errors import DataError
 from estimators.fields import PAIR_WEIGHT
 from estimators.nuisance.crossfit import Scores, Task
 from estimators.nuisance.rows import root_mean_square
@@ -19,6 +20,8 @@ from estimators.runner import Runner
 NEGLIGIBLE = 1e-12
 # Of GMRES.
 TOLERANCE, RESTART, RESTARTS = 1e-11, 200, 10
+
+LEAST_SWEEPS = 1000
 
 # Each takes and gives coefficients, with a column for each fold.
 Advance = Callable[[Floats], Floats]
@@ -69,25 +72,16 @@ class ProcessTask(Task[Process]):
         return self.log.reward[self.steps.rows] / self.steps.reward_scale
 
     @cached
-    def ended(self) -> Bools:
-        """The rows after which an episode really ended."""
-        steps, episodes = self.steps, self.log.episodes
-        unfinished = self.log.unfinished | (episodes.lengths > steps.horizon)
-        if self.log.outlook is None:  # The horizon ends an episode whatever its state.
-            unfinished |= episodes.lengths == steps.horizon
-        return np.asarray(~unfinished[episodes.order][steps.rank] & ~steps.continues)
-
-    @cached
     def known(self) -> Floats:
         """What each row counts for as a transition: nothing, where the record was cut after it.
 
         An ending is seen even where the record would have been cut, so it counts for only the share
         of its step's other rows that were not.
         """
-        steps, cut = self.steps, ~self.steps.continues & ~self.ended
+        steps, cut = self.steps, ~self.steps.continues & ~self.steps.ended
         lost, kept = (np.bincount(steps.step, steps.weight * x) for x in (cut, steps.continues))
         share = np.divide(kept, lost + kept, out=np.ones(steps.horizon), where=lost > 0)
-        return np.asarray(steps.weight * (steps.continues + self.ended * share[steps.step]))
+        return np.asarray(steps.weight * (steps.continues + self.steps.ended * share[steps.step]))
 
     @cached
     def start(self) -> Floats:
@@ -100,13 +94,16 @@ class ProcessTask(Task[Process]):
         """r + γ V̂ of the next row."""
         return self.reward + self.gamma * self.steps.continues * v[self.steps.successor]
 
-    def occupancy(self, advance: Advance, start: Floats, one: Floats) -> tuple[Floats, Floats]:
+    def occupancy(
+        self, advance: Advance, start: Floats, one: Floats, patience: int
+    ) -> tuple[Floats, Floats]:
         """The target's discounted visits, and at each step the discounted chance of reaching it.
 
         `advance` takes the visits of one step to the next, and `one` is the constant function.
+        The long run is where they settle, or are after so many steps of `patience`.
         """
         if self.average:
-            return _fixed_point(lambda x: advance(x) + start * (1 - one @ x), start), np.ones(1)
+            return _settled(advance, start, patience)
         if self.length is None:
             return _fixed_point(lambda x: start + self.gamma * advance(x), start), np.ones(1)
         total, reach = np.zeros_like(start), np.empty(self.length)
@@ -115,18 +112,13 @@ class ProcessTask(Task[Process]):
             start = self.gamma * advance(start)
         return total, np.maximum(reach, 0)
 
-    def solve(
-        self, backup: Backup, start: Floats, one: Floats, reach: Floats, runner: Runner
-    ) -> Solution:
+    def solve(self, backup: Backup, start: Floats, reach: Floats, runner: Runner) -> Solution:
         """Fitted Q evaluation. `backup` takes one step's values to those of the step before."""
         v = np.zeros_like(start)
         if self.average:
-            # The gain is read off as the differential values' own mean over the starts.
-            def gain(h: Floats) -> Floats:
-                return np.outer(one, np.sum(start * h, axis=0))
-
-            v = _fixed_point(lambda h: backup(h, np.inf) - gain(h), v)
-            return Solution(gain(v), v)
+            for _ in reach:
+                v = (v + backup(v, np.inf)) / 2
+            return Solution(backup(v, np.inf) - v, v)
         if self.length is None:
             v = _fixed_point(lambda v: backup(v, np.inf), v)
             return Solution(v, v)
@@ -165,6 +157,18 @@ class ProcessTask(Task[Process]):
         return replace(fitted, doubt=scale * fitted.doubt, probe=probe)
 
 
+def _settled(advance: Advance, visits: Floats, most: int) -> tuple[Floats, Floats]:
+    """In the chain that stands still half of the time. It has the same long run, also where states
+    never reach each other, but no period (Puterman, 1994).
+    """
+    steps, change = 0, np.inf
+    while steps < most and change > TOLERANCE * np.abs(visits).sum():
+        move = (advance(visits) - visits) / 2
+        visits, steps, change = visits + move, steps + 1, np.abs(move).sum()
+    # Starts that are already settled say nothing of how long values take.
+    return visits, np.ones(min(max(2 * steps, LEAST_SWEEPS), most))
+
+
 def _fixed_point(affine: Advance, like: Floats) -> Floats:
     """By GMRES, which unlike iteration needs no contraction, and is quick where γ is near 1."""
     from scipy.sparse.linalg import LinearOperator, gmres
@@ -176,4 +180,6 @@ def _fixed_point(affine: Advance, like: Floats) -> Floats:
 
     operator = LinearOperator((like.size, like.size), apply, dtype=np.float64)  # type: ignore[call-overload]
     solution, _ = gmres(operator, offset, rtol=TOLERANCE, restart=RESTART, maxiter=RESTARTS)
+    if not np.linalg.norm(apply(solution) - offset) <= 1e-6 * np.linalg.norm(offset):
+        raise DataError("gamma", "is too near 1 for the values of this process to be solved for")
     return np.asarray(solution, dtype=np.float64).reshape(like.shape)

@@ -1,0 +1,26 @@
+"""Whether a model's errors last within an episode, as they do where the state hides something."""
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.nuisance.steps import Steps
+
+# The errors before a row fade by these factors a step: one for a short memory, one for a long.
+FADES = (0.0, 0.9)
+# To count, their covariance with its own must be this many standard errors, and this share of the
+# outcome's variance.
+SURE_Z, LEAST_SHARE = 4, 0.01
+
+
+def errors_last(steps: Steps, errors: Floats) -> bool:
+    """Each column is in standard deviations of its outcome. Episodes are the independent units."""
+    moving = np.flatnonzero(steps.continues)
+    for column in map(steps.centred, errors.T):
+        for fade in FADES:
+            later = (1 - fade) * steps.accumulate(column, np.full(steps.size, fade))
+            products = (steps.weight * column * later[steps.successor])[moving]
+            sums = np.bincount(steps.rank[moving], products)
+            total = abs(sums.sum())
+            if total > max(SURE_Z * np.linalg.norm(sums), LEAST_SHARE * len(moving)):
+                return True
+    return False
