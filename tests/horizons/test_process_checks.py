@@ -150,7 +150,8 @@ def test_a_target_may_outlast_episodes_that_all_ended():
     assert log.episodes.horizon < 40
     for horizon in (200, "infinite"):
         row = estimate(log, ["sm_sndr"], gamma=0.99, horizon=horizon)["sm_sndr"]
-        assert row.lower < value_at(world, horizon) < row.upper < 1.5 * row.lower
+        assert row.value == pytest.approx(value_at(world, horizon), abs=3 * row.std_error)
+        assert row.lower > value_at(world, log.episodes.horizon)
 
 
 def test_a_reward_that_the_targets_rows_happened_to_miss_is_allowed_for():

@@ -50,7 +50,9 @@ def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     parts = zip(*((x.initial, x.weight, x.residual) for x in fits), strict=True)
     initial, weight, residual = (shares @ np.array(columns) for columns in parts)
     doubts = [np.hypot(x.doubt, task.start @ (x.initial - initial)) for x in fits]
-    doubt = float(np.sqrt(plausible @ np.square(doubts)))
+    # The kernel cannot show its own bias, so where it leads, an interval reaches the simulation.
+    apart = task.start @ (initial - simulated.initial)
+    doubt = hypot(np.sqrt(plausible @ np.square(doubts)), apart / 2)
     blended = replace(
         simulated,
         probe=simulated.residual,

@@ -18,7 +18,7 @@ def unshown(task: ProcessTask, fitted: Process) -> float:
     typical = float(weight @ weight / (weight.sum() or 1))
     return hypot(
         UNSEEN_ROWS / 2 * typical * _rare_reward(task, fitted, typical),
-        typical * _late_ending(task, fitted),
+        typical * _rare_ending(task, fitted),
         _other_starts(task, fitted),
         _lasting_traits(task, fitted),
     )
@@ -35,15 +35,13 @@ def _rare_reward(task: ProcessTask, fitted: Process, typical: float) -> float:
     return float(max(gaps))
 
 
-def _late_ending(task: ProcessTask, fitted: Process) -> float:
-    """What an ending too rare to be seen would cost, past the steps that an episode was logged for.
-
-    The average reward is for a process that never ends.
+def _rare_ending(task: ProcessTask, fitted: Process) -> float:
+    """What one missed ending would cost. If the log has none at all, that counts only past an
+    episode's logged steps; and not in the average reward, whose process never ends.
     """
-    if task.average or task.log.outlook is None:
-        return 0.0
     logged = task.span(task.steps.size / np.count_nonzero(task.start))
-    return float(abs(task.start @ fitted.initial) * max(1 - logged / task.mass, 0))
+    beyond = max(1 - logged / task.mass, 0) * (task.log.outlook not in (None, "average"))
+    return float(abs(task.start @ fitted.initial) * max(beyond, task.steps.ended.any()))
 
 
 def _other_starts(task: ProcessTask, fitted: Process) -> float:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from estimators.arrays import Array, Floats, stream
+from estimators.arrays import Array, Floats, Ints, stream
 from estimators.data.nuisances import Process
 from estimators.nuisance.crossfit import quietly
 from estimators.nuisance.features.basis import Basis, ridge
@@ -75,7 +75,9 @@ class Simulation:
         remembers = errors_last(task.steps, errors[:, 1:])
         errors = np.hstack([errors[:, 1:], self.imitation.errors])
         drifts = errors_differ(task.steps, task.folds.features, errors, rng)
-        spread, unseen = np.std(initial @ task.start, ddof=1), self._unseen(visits, rng)
+        unseen, unvisited = self._against_log(visits, weight * residual, rng)
+        residual[unvisited] = 0
+        spread = np.std(initial @ task.start, ddof=1)
         # Where the log has nothing to say, a step may earn anything that the log's do.
         blind = unseen * visits.mass.sum() / self.size * np.ptp(kernel.bounds) / 2
         doubt = float(SHARED_BIAS * spread + blind)
@@ -83,18 +85,26 @@ class Simulation:
             initial.mean(axis=0), weight, residual, doubt, unseen, drifts, remembers=remembers
         )
 
-    def _unseen(self, visits: Visits, rng: np.random.Generator) -> float:
+    def _against_log(
+        self, visits: Visits, terms: Floats, rng: np.random.Generator
+    ) -> tuple[float, Ints]:
+        """The share of the visits that are unlike any row; and of the rows with the largest `terms`,
+        those that are unlike any visit. Smooth weights spill over to them.
+        """
         logged, held_out = self.x[self.member != 0], self.x[self.member == 0]
         near = logged[sample_rows(len(logged), NEAR_ROWS, rng)]
-        tried = rng.choice(len(visits.x), TESTED_ROWS, p=visits.mass / visits.mass.sum())
+        visited = visits.x[rng.choice(len(visits.x), NEAR_ROWS, p=visits.mass / visits.mass.sum())]
+        largest = np.argsort(np.abs(terms))[-TESTED_ROWS:]
+        pairs = [
+            (held_out[sample_rows(len(held_out), TESTED_ROWS, rng)], near),
+            (visited[:TESTED_ROWS], near),
+            (self.x[largest], visited),
+        ]
         with quietly():
-            usual, own = (
-                pairwise_distances_argmin_min(x, near)[1]
-                for x in (held_out[sample_rows(len(held_out), TESTED_ROWS, rng)], visits.x[tried])
-            )
+            usual, own, back = (pairwise_distances_argmin_min(*pair)[1] for pair in pairs)
         # Simulated noise moves a step a little off states that are all on a grid.
         limit = max(np.quantile(usual, 1 - FAR), 0.1)
-        return max(float(np.mean(own > limit)) - USUALLY_FAR, 0.0)
+        return max(float(np.mean(own > limit)) - USUALLY_FAR, 0.0), largest[back > limit]
 
 
 class _Member:
