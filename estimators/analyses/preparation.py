@@ -34,7 +34,9 @@ from estimators.nuisance.checks import (
 )
 from estimators.nuisance.folds import Folds
 from estimators.nuisance.learners import is_tabular
+from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pipeline import fit_nuisances, fit_process, fit_pscore
+from estimators.nuisance.process.suiting import has_alike_steps
 from estimators.runner import Runner
 
 
@@ -223,21 +225,29 @@ def prepare(
     if settings.fit.pscore and not policy.log.pscore_fit:
         policy = replace(policy, log=fit_pscore(policy.log, settings.fit, seed, logging))
     policy, bandwidths = _with_kernel(policy, settings)
-    unfitted, options = rows, settings.fit
+    unfitted = rows
     if _may_model_process(policy, rows, settings):
-        folds = Folds(policy, options, seed, {} if shared is None else shared)
+        folds = Folds(policy, settings.fit, seed, {} if shared is None else shared)
         if modelled := _with_process(folds, rows, settings.gamma, modelling):
             policy, unfitted = modelled, _others(rows)
-            # Trees would take as long again, for rows that long episodes leave of little use.
-            on_features = options.value_method == "auto" and policy.log.state is None
-            options = replace(options, value_method="ridge") if on_features else options
     if lacking := _lacking(unfitted, policy):
+        options = _options_for_steps(policy, settings)
         policy = fit_nuisances(policy, lacking, options, settings.gamma, seed, fitting)
     evaluator, values = Evaluator(policy, settings.gamma), []
     for row in rows:
         values.append(_value(evaluator, row, settings))
         valuing.progress(len(values) / len(rows))
     return Prepared(Evidence(evaluator, settings.return_range), values, bandwidths)
+
+
+def _options_for_steps(policy: Policy, settings: Settings) -> FitOptions:
+    """Where a model of the process should serve, trees would double the time for rows of little
+    use. That is settled by the log, so that no row depends on which others were asked for.
+    """
+    log, options = policy.log, settings.fit
+    auto = options.value_method == "auto" and log.state is None
+    plain = auto and takes_process(policy, log, settings) and has_alike_steps(log, options)
+    return replace(options, value_method="ridge") if plain else options
 
 
 def _with_process(
@@ -258,9 +268,8 @@ def _with_process(
     # A state that hides something seems to drift too, and models of each step do it no better.
     hides = value.process.remembers and policy.log.state is not None
     drifts = value.process.drifts and not (options.pool_steps or hides)
-    return (
-        None if sparse or drifts or value.process.unchecked or yields_to_ratios(value) else policy
-    )
+    unfit = sparse or drifts or value.process.unchecked or yields_to_ratios(value)
+    return None if unfit else policy
 
 
 def _with_kernel(policy: Policy, settings: Settings) -> tuple[Policy, list[Candidate]]:

@@ -42,6 +42,11 @@ def test_candidates_share_the_dynamics_but_nothing_else(data, default):
     assert [row.decision for row in result.policies] == ["better", "worse"]
 
 
+def test_a_row_does_not_depend_on_the_others_asked_for(data, default):
+    log = make_log(**data, **target(data, TARGET))
+    assert estimate(log, ["sndr"], gamma=GAMMA, random_state=0)["sndr"] == default["sndr"]
+
+
 def test_a_model_needs_no_pscore(data, default):
     log = make_log(**without(data, "pscore"), **target(data, TARGET))
     row = estimate(log, ["dm"], gamma=GAMMA, random_state=0)["dm"]

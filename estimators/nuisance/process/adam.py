@@ -32,11 +32,8 @@ class Perceptron:
         self.shapes = list(pairwise((n_inputs, WIDTH, WIDTH, n_outputs)))
         size = sum((rows + 1) * columns for rows, columns in self.shapes)
         self.numbers, self.gradient, self.mean, self.square = np.zeros((4, size), np.float32)
-        self.layers, self.slopes, self.updates = (
-            self.split(self.numbers),
-            self.split(self.gradient),
-            0,
-        )
+        self.layers, self.slopes = self.split(self.numbers), self.split(self.gradient)
+        self.updates = 0
         for layer, shape in zip(self.layers, self.shapes, strict=True):
             for part in layer:  # Glorot and Bengio, 2010
                 part[:] = rng.uniform(-1, 1, part.shape) * np.sqrt(6 / sum(shape))

@@ -31,38 +31,35 @@ FEWEST_ROWS = 200
 def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     training, running, weighing = runner.split(6, 2, 1)
     simulation, kernel = Simulation(task), KernelModel(task)
-    if (
-        not task.folds.features.shape[1]
-        or np.count_nonzero(simulation.actions.weight) < FEWEST_ROWS
-    ):
+    followed = np.count_nonzero(simulation.actions.weight) >= FEWEST_ROWS
+    if not (followed and task.folds.features.shape[1]):
         return by_kernel(task, runner)
     training.run_each([kernel.fit, *simulation.trainers()])
     simulated = simulation.run(kernel, running, weighing)
     # Only real starts were run, so the kernel values those of the later pieces.
     initial = np.where(task.start > 0, simulated.initial, kernel.fitted.prediction.initial)
     simulated = replace(simulated, initial=initial)
-    states_only = f"; {STATES_ONLY}" * (kernel.inputs.ratio is not None)
     if task.folds.options.value_method == "dynamics":
+        states_only = f"; {STATES_ONLY}" * (kernel.inputs.ratio is not None)
         return Fitted(simulated, "dynamics", f"steps pooled; stationary weights{states_only}")
-    fits = simulated, kernel.fitted.prediction
+    blended, share = _blend(task, simulated, kernel.fitted.prediction)
+    details = f"{share:.0%} dynamics, {1 - share:.0%} ridge with {kernel.fitted.details}"
+    return Fitted(blended, "blend", details)
+
+
+def _blend(task: ProcessTask, simulated: Process, kernel: Process) -> tuple[Process, float]:
+    """The blend, and the simulation's share in it."""
+    fits = simulated, kernel
     errors = np.array([_error(task, each, simulated) for each in fits]) + 1e-30
     shares, plausible = (_shares(errors, power) for power in (SHARPNESS, 2))
     parts = zip(*((x.initial, x.weight, x.residual) for x in fits), strict=True)
     initial, weight, residual = (shares @ np.array(columns) for columns in parts)
-    doubts = [np.hypot(x.doubt, task.start @ (x.initial - initial)) for x in fits]
+    apart = [float(task.start @ (x.initial - initial)) for x in fits]
+    variance = plausible @ (np.square(apart) + [x.doubt**2 for x in fits])
     # The kernel cannot show its own bias, so where it leads, an interval reaches the simulation.
-    apart = task.start @ (initial - simulated.initial)
-    doubt = hypot(np.sqrt(plausible @ np.square(doubts)), apart / 2)
-    blended = replace(
-        simulated,
-        probe=simulated.residual,
-        initial=initial,
-        weight=weight,
-        residual=residual,
-        doubt=doubt,
-    )
-    details = f"{shares[0]:.0%} dynamics, {shares[1]:.0%} ridge with {kernel.fitted.details}"
-    return Fitted(blended, "blend", details)
+    doubt = hypot(variance**0.5, apart[0] / 2)
+    blended = replace(simulated, initial=initial, weight=weight, residual=residual, doubt=doubt)
+    return replace(blended, probe=simulated.residual), float(shares[0])
 
 
 def _shares(errors: Floats, power: int) -> Floats:

@@ -41,7 +41,7 @@ def _rare_ending(task: ProcessTask, fitted: Process) -> float:
     """
     logged = task.span(task.steps.size / np.count_nonzero(task.start))
     beyond = max(1 - logged / task.mass, 0) * (task.log.outlook not in (None, "average"))
-    return float(abs(task.start @ fitted.initial) * max(beyond, task.steps.ended.any()))
+    return abs(float(task.start @ fitted.initial)) * max(beyond, float(task.steps.ended.any()))
 
 
 def _other_starts(task: ProcessTask, fitted: Process) -> float:

@@ -51,6 +51,7 @@ class Dynamics:
             outcomes = np.column_stack([self.ends, self.ends * task.reward])
             rows = np.flatnonzero(training & (known > 0))
             self.ending = Neighbours(places, outcomes, known, rows, ENDING_LEAF, rng, self.ends)
+        self.reward_spread, self.ending_spread = task.reward.std() + 1e-9, self.ends.std() + 1e-9
         self.region = Region(z)
         self.rewards = task.reward[moving].min(), task.reward[moving].max()
 

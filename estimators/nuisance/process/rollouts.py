@@ -5,6 +5,7 @@ less the value of what the model expects (the simulation lemma of Kearns and Sin
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -63,33 +64,41 @@ class Simulation:
         results = running.run_each([partial(member.run, runs) for member in members])
         initial = np.array([values for values, _ in results])
         visits = Visits(*map(np.concatenate, zip(*(sample for _, sample in results), strict=True)))
-        z, action = np.hsplit(visits.x, [task.folds.features.shape[1]])
-        weigh = partial(kernel.weights_for, z, action, visits.mass / self.size)
-        value = _value_function(z, visits, rng)
-        works = [weigh, *(partial(member.errors, value) for member in members)]
-        weight, *parts = weighing.run_each(works)
-        errors = np.empty((task.steps.size, parts[0].shape[1]), dtype=np.float32)
-        for index, part in enumerate(parts):
-            errors[self.member == index] = part
-        residual = errors[:, 0] * (task.known > 0)
-        remembers = errors_last(task.steps, errors[:, 1:])
-        errors = np.hstack([errors[:, 1:], self.imitation.errors])
-        drifts = errors_differ(task.steps, task.folds.features, errors, rng)
+        weight, errors = self._held_out(members, visits, kernel, rng, weighing)
+        residual, errors = errors[:, 0] * (task.known > 0), errors[:, 1:]
+        with_target = np.hstack([errors, self.imitation.errors])
+        drifts = errors_differ(task.steps, task.folds.features, with_target, rng)
         unseen, unvisited = self._against_log(visits, weight * residual, rng)
         residual[unvisited] = 0
-        spread = np.std(initial @ task.start, ddof=1)
         # Where the log has nothing to say, a step may earn anything that the log's do.
         blind = unseen * visits.mass.sum() / self.size * np.ptp(kernel.bounds) / 2
-        doubt = float(SHARED_BIAS * spread + blind)
-        return Process(
-            initial.mean(axis=0), weight, residual, doubt, unseen, drifts, remembers=remembers
-        )
+        doubt = float(SHARED_BIAS * np.std(initial @ task.start, ddof=1) + blind)
+        fitted = Process(initial.mean(axis=0), weight, residual, doubt, unseen, drifts)
+        return replace(fitted, remembers=errors_last(task.steps, errors))
+
+    def _held_out(
+        self,
+        members: list["_Member"],
+        visits: Visits,
+        kernel: KernelModel,
+        rng: np.random.Generator,
+        runner: Runner,
+    ) -> tuple[Floats, Array]:
+        """Each row's weight, and its errors by the member that did not learn from it."""
+        z, action = np.hsplit(visits.x, [self.task.folds.features.shape[1]])
+        weigh = partial(kernel.weights_for, z, action, visits.mass / self.size)
+        value = _value_function(z, visits, rng)
+        weight, *parts = runner.run_each([weigh, *(partial(m.errors, value) for m in members)])
+        errors = np.empty((len(weight), parts[0].shape[1]), dtype=np.float32)
+        for index, part in enumerate(parts):
+            errors[self.member == index] = part
+        return weight, errors
 
     def _against_log(
         self, visits: Visits, terms: Floats, rng: np.random.Generator
     ) -> tuple[float, Ints]:
-        """The share of the visits that are unlike any row; and of the rows with the largest `terms`,
-        those that are unlike any visit. Smooth weights spill over to them.
+        """The share of the visits that are unlike any row; and of the rows with the largest
+        `terms`, those that are unlike any visit. Smooth weights spill over to them.
         """
         logged, held_out = self.x[self.member != 0], self.x[self.member == 0]
         near = logged[sample_rows(len(logged), NEAR_ROWS, rng)]
@@ -120,31 +129,27 @@ class _Member:
         """Of its held-out rows: the residual, and then, in standard deviations, the errors in the
         reward, the ending and the first few moves.
         """
-        simulation, task = self.simulation, self.simulation.task
-        steps, z, scale = task.steps, task.folds.features, self.dynamics.scale
-        deviations = [task.reward.std() + 1e-9, self.dynamics.ends.std() + 1e-9]
+        member = self.simulation.member
 
-        def missed(rows: Array) -> Floats:
-            runner.progress(rows[0] / steps.size)
-            real = Outcome(z[steps.successor[rows]], task.reward[rows], ~steps.continues[rows])
-            worth, errors = real.worth(value, task.gamma), []
-            for _ in range(DRAWS):
-                drawn = self.dynamics.step(simulation.x[rows], self.rng)
-                copied = (
-                    drawn
-                    if simulation.actions.exact
-                    else self.dynamics.step(self.act(z[rows]), self.rng)
-                )
-                moves = (real.state - drawn.state)[:, :MOVES] / scale[:-1][:MOVES]
-                ending = (1.0 * steps.ended[rows] - drawn.ended) * (
-                    steps.step[rows] < steps.horizon - 1
-                )
-                gaps = np.column_stack([real.reward - drawn.reward, ending]) / deviations
-                residual = worth - copied.worth(value, task.gamma)
-                errors.append(np.column_stack([residual, gaps, moves * ~real.ended[:, None]]))
-            return np.asarray(np.mean(errors, axis=0))
+        def averaged(rows: Ints) -> Floats:
+            runner.progress(rows[0] / len(member))
+            return np.asarray(np.mean([self._missed(rows, value) for _ in range(DRAWS)], axis=0))
 
-        return in_chunks(missed, np.flatnonzero(simulation.member == self.index))
+        return in_chunks(averaged, np.flatnonzero(member == self.index))
+
+    def _missed(self, rows: Ints, value: Callable[[Array], Floats]) -> Floats:
+        task, dynamics = self.simulation.task, self.dynamics
+        steps, z = task.steps, task.folds.features
+        real = Outcome(z[steps.successor[rows]], task.reward[rows], ~steps.continues[rows])
+        drawn = expected = dynamics.step(self.simulation.x[rows], self.rng)
+        if not self.simulation.actions.exact:  # The copy of the target then errs too.
+            expected = dynamics.step(self.act(z[rows]), self.rng)
+        residual = real.worth(value, task.gamma) - expected.worth(value, task.gamma)
+        reward = (real.reward - drawn.reward) / dynamics.reward_spread
+        inner = steps.step[rows] < steps.horizon - 1
+        ending = inner * (1.0 * steps.ended[rows] - drawn.ended) / dynamics.ending_spread
+        moves = (real.state - drawn.state) / dynamics.scale[:-1] * ~real.ended[:, None]
+        return np.column_stack([residual, reward, ending, moves[:, :MOVES]])
 
 
 def _value_function(
