@@ -72,12 +72,13 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
 
 
 def _process_error(evidence: Evidence, value: PolicyValue, error: float) -> float:
-    """The correction of a model is noise but for what chance cannot explain, and only that part of
-    it is the model's own error.
+    """On features, the correction of a model is noise but for what chance cannot explain, and only
+    that part is the model's own error. A table's holds just what its unseen pairs are worth.
     """
     correction = evidence.evaluator.named(CATALOGUE["dm"]).offset
-    shown = sqrt(max(correction**2 - (2 * error) ** 2, 0))
-    own = shown if value.estimator.weight is None else hypot(error, value.offset)
+    noise = error * (evidence.log.state is None)
+    shown = sqrt(max(correction**2 - (2 * noise) ** 2, 0))
+    own = shown if value.estimator.weight is None else hypot(noise, value.offset)
     return hypot(error, value.doubt, own) + evidence.rounding + 1e-300
 
 
