@@ -47,6 +47,8 @@ class Process:
     unchecked: bool = False
     # Whether its errors last within an episode, so that the state hides something.
     remembers: bool = False
+    # Whether `unseen` was counted pair by pair, so that no ratio could say more of the support.
+    counted: bool = False
     # Residuals that are free of the error in V̂, where `residual` is not. Checks read these.
     probe: Floats | None = None
 

@@ -192,6 +192,8 @@ def missing_share(value: PolicyValue, alone: bool = True) -> tuple[Missing, floa
     missing at the last step. Only products of true ratios are sure to average 1.
     """
     evaluator, row = value.evaluator, value.estimator
+    if value.process and value.process.counted:
+        return Missing(0.0, 0.0), 0.0  # What the log lacks is in the model's `doubt`.
     share = formula.unsupported(evaluator.support, evaluator.log.episodes.n)
     if row.weight is None or row.may_be_biased:
         return share, 0.0

@@ -72,7 +72,7 @@ def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     own = centred(residual, combine(steps.step, replay.pair), steps.weight) if drifts else residual
     scale = max(residual.std(), 0.1 * task.reward.std()) + 1e-9
     remembers = errors_last(steps, (own * task.known / steps.weight / scale)[:, None])
-    flags = drifts, bool(unchecked), remembers
+    flags = drifts, bool(unchecked), remembers, not replay.by_ratio
     fitted = Process(initial, weight, residual, doubt, float(share), *flags)
     details = "steps pooled; stationary weights" + f"; {STATES_ONLY}" * replay.by_ratio
     return Fitted(fitted, "tabular", details, task.folds.unseen_share)
