@@ -16,11 +16,13 @@ _TIME = re.compile(f"{_OF}(ts|time|time_?stamp|date|date_?time)(_(utc|ms|s|ns|us
 _STEP = re.compile("(time_?)?step(_?(id|no|num|number|index|idx))?|seq(uence)?_(no|num|number)")
 _PERIOD = "t|day|week|month|year|turn|visit|round|period|seq|sequence|tick|frame"
 _TIMELY = re.compile(
-    f"(^|_)({_PERIOD}|time|timestamp|date|ts|at|step|order|hour|minute|second|elapsed|epoch)s?(_|$)"
+    f"(^|_)({_PERIOD}|time|timestamp|date|ts|step|order(?!_id)|hour|minute|second|elapsed|epoch)s?"
+    "(_|$)|_at(_(utc|ms|s|ns|us))?$"
 )
 # From here up, a number may be a date as 20240112 or in seconds; or else one of Excel's days.
 _FIRST_STAMP, _FIRST_DAY = 1e7, 25569
 _FEWEST_PAIRS = 10
+_CYCLES = {"day": 366, "week": 53, "month": 12}
 _COUNTDOWN = re.compile("(^|_)(left|remaining|until|to|before|countdown)(_|$)")
 
 
@@ -42,6 +44,14 @@ class Clock:
     orders: bool = False
     # Pairs of rows, (2, k), at which it stands still, if it mostly rises.
     ties: Ints | None = None
+
+
+def names_order(name: str) -> bool:
+    """As a feature, a bare "time" is as likely to be the time of day."""
+    words = snake_case(name)
+    return words != "time" and bool(
+        words == "t" or _TIME.fullmatch(words) or _STEP.fullmatch(words)
+    )
 
 
 def read_clock(name: str, layout: Layout, sample: Layout | None) -> Clock | None:
@@ -119,7 +129,17 @@ def _looks_like_a_count(
         return True
     if not timely or (_sorted_gaps(seen, values) == 0).any():
         return False
-    return _from_one_start(seen, values) or bool(re.fullmatch(_PERIOD, words))
+    if _from_one_start(seen, values):
+        return True
+    wraps = 0 < n_falls < n_rises and _wraps(words, seen, values)
+    return bool(re.fullmatch(_PERIOD, words)) and not wraps
+
+
+def _wraps(words: str, seen: Layout, values: Array) -> bool:
+    """As the calendar does: it falls only from near its top to near its bottom."""
+    drops = -np.diff(values.astype(np.float64))[seen.inside]
+    low, high = float(values.min()), float(values.max())
+    return high <= _CYCLES.get(words, 0) and bool((2 * drops[drops > 0] > high - low).all())
 
 
 def _from_one_start(seen: Layout, values: Array) -> bool:
@@ -131,6 +151,8 @@ def _from_one_start(seen: Layout, values: Array) -> bool:
 def _sorted_gaps(seen: Layout, values: Array) -> Array:
     """The differences between an episode's values, once those are in order."""
     numbers = values.view(np.int64) if values.dtype.kind == "M" else values
+    if not ((numbers[1:] < numbers[:-1]) & seen.inside).any():
+        return np.diff(numbers)[seen.inside]
     return np.diff(numbers[np.lexsort((numbers, seen.episode))])[seen.inside]
 
 
@@ -138,6 +160,8 @@ def _are_places(seen: Layout, values: Array) -> bool:
     """Each episode holds 0, 1, 2, …, or 1, 2, 3, …, in some order."""
     if values.dtype.kind not in "iuf" or (low := values.min()) not in (0, 1):
         return False
+    if (values[seen.first] == low).all() and ((np.diff(values) == 1) | seen.first[1:]).all():
+        return True  # In order, as is usual, and told in a fraction of the time.
     starts = np.flatnonzero(seen.first)
     highest = np.maximum.reduceat(values, starts) - low
     if (highest != np.diff(starts, append=len(values)) - 1).any():

@@ -1,5 +1,6 @@
 """How a stored dataset's rows form episodes."""
 
+import json
 from collections.abc import Collection
 from typing import Any
 
@@ -29,6 +30,12 @@ def read_markers(source: Source, named: dict[str, Any]) -> dict[str, Any]:
         if name in kinds and not isinstance(value, Grouping):
             fields[name] = source.read(name, value, kinds[name].reader)
     return fields
+
+
+def marking_key(data: LoggedFields, named: dict[str, Any]) -> str | None:
+    """Equal for requests that form the same episodes. None if an inline array has a part in it."""
+    markers = [named.get(name, name in data.model_fields_set) for name in MARKING]
+    return None if any(isinstance(each, np.ndarray) for each in markers) else json.dumps(markers)
 
 
 def group_rows(source: Source, named: dict[str, Any]) -> Grouping:

@@ -4,6 +4,9 @@ Two rows of a log may well be alike by chance, so the sign is that many are, in 
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,29 +27,36 @@ _MOST_COLUMNS = 50
 _INDEXES = ("", "index", "unnamed: 0", "__index_level_0__")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
+Pair = tuple[int, int]
 
-def check_repeats(source: Source, reward: object) -> None:
+
+def check_repeats(source: Source, named: dict[str, Any]) -> None:
     """Inline rewards are not in the dataset, so its rows may be alike while the log's are not."""
-    dataset = source.dataset
+    dataset, given = source.dataset, named.get("reward")
     assert dataset is not None
-    if dataset.manifest.as_is or dataset.n_rows < 2 * _FEWEST or isinstance(reward, np.ndarray):
+    if dataset.manifest.as_is or dataset.n_rows < 2 * _FEWEST or isinstance(given, np.ndarray):
         return
-    pair = dataset.derived(("repeats",), lambda: {"pair": _find(dataset)})["pair"]
-    if len(pair):
-        raise repeated(source, pair.tolist(), "as many other rows do")
+    every, used = _columns(dataset), source.used(named)
+    reward = next(iter(source.used({"reward": given}) & {*every}), None)
+    if pair := _Search(dataset, every, reward, whole_rows=True).kept():
+        raise repeated(source, pair, "in every column, as many other rows do")
+    # A second export may have been given row numbers or a file name of its own.
+    read = [name for name in every if name in used]
+    if reward and read != every and (pair := _Search(dataset, read, reward, False).kept()):
+        raise repeated(source, pair, "in every column that is read, as the rows after it do")
 
 
-def repeated(source: Source, pair: list[int], why: str) -> DataError:
+def repeated(source: Source, pair: list[int], how: str) -> DataError:
     assert source.dataset is not None
     first_place, place = map(source.dataset.place, pair)
-    problem = f"{place} repeats {first_place} in every column, {why}. Remove the repeated rows"
+    problem = f"{place} repeats {first_place} {how}. Remove the repeated rows"
     return DataError("dataset_id", f"{problem}. {AS_IS}")
 
 
-def row_hashes(dataset: Dataset, rows: Ints) -> Array:
+def row_hashes(dataset: Dataset, rows: Ints, columns: list[str] | None = None) -> Array:
     """Equal for rows that are equal. `rows` rise."""
     hashes, view = np.zeros(len(rows), np.uint64), dataset.select(rows)
-    for name in _columns(dataset):
+    for name in columns or _columns(dataset):
         hashes = _mixed(hashes, view, name)
     return hashes
 
@@ -81,76 +91,140 @@ def _mixed(hashes: Array, dataset: Dataset, name: str) -> Array:
     return hashes
 
 
-def _find(dataset: Dataset) -> Ints:
-    """A row and its copy, or nothing."""
-    pair = _twins(dataset) or next(_doubled_runs(dataset), ())
-    return np.array(pair, np.int64)
-
-
-def _twins(dataset: Dataset) -> tuple[int, ...]:
-    """Rows that come two or three times: nearly all the log's, or many at one distance."""
-    sample = _sample(dataset)
-    places, hashes = np.arange(len(sample)), np.zeros(len(sample), np.uint64)
-    for name in _columns(dataset):
-        if len(places) < 2 * _FEWEST:
-            return ()
-        hashes = _mixed(hashes, dataset.select(sample[places]), name)
-        if (np.diff(np.sort(hashes)) != 0).all():
-            return ()
-        _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-        places, hashes = places[sizes[group] > 1], hashes[sizes[group] > 1]
-    order = np.argsort(hashes, kind="stable")
-    _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
-    first, second = (places[order[starts[sizes <= 3] + copy]] for copy in (0, 1))
-    if len(first) < _FEWEST:
-        return ()
-    first, second = sample[first], sample[second]
-    if sizes[sizes <= 3].sum() >= 0.9 * len(sample):
-        return int(first.min()), int(second[first.argmin()])
-    distances, counts = np.unique(second - first, return_counts=True)
-    counts[distances < _FEWEST] = 0  # Alike neighbours are a sign of sorting.
-    if counts.max() < _FEWEST:
-        return ()
-    # Rows of like steps are a whole episode apart by chance, but not so every row between them.
-    distance = int(distances[counts.argmax()])
-    first = np.sort(first[second - first == distance])
-    start = int(first[(len(first) - _FEWEST) // 2])
-    length = min(int(first[(len(first) + _FEWEST) // 2 - 1]) - start + 1, distance)
-    return (start, start + distance) if _repeated_run(dataset, start, length, distance).size else ()
-
-
-def _repeated_run(dataset: Dataset, start: int, length: int, distance: int) -> Array:
-    """The hashes of the run's first rows, if they come again at that distance. Else none."""
-    window = start + np.arange(min(length, _WINDOW))
-    first, second = np.split(row_hashes(dataset, np.append(window, window + distance)), 2)
-    return first if np.array_equal(first, second) else first[:0]
-
-
-def _sample(dataset: Dataset) -> Ints:
-    if (n_rows := dataset.n_rows) <= _MOST_ROWS:
-        return np.arange(n_rows)
-    glance = dataset.select(np.unique(np.random.default_rng(0).integers(n_rows, size=1000)))
-    names = [x for x in _columns(dataset) if (dataset.describe(x).width or 1) <= 8][:_MOST_COLUMNS]
-    counts = [len(np.unique(_bits(glance, name)[:, :1])) for name in names]
-    if max(counts, default=0) < _FEWEST:
-        return np.arange(0)
-    bits = _bits(dataset, names[int(np.argmax(counts))])[:, :1].reshape(-1)
-    share = np.uint64(2**64 * _MOST_ROWS // n_rows)
-    # Less 1, so that the commonest cell of all, 0, is never chosen.
-    chosen = map_rows(lambda rows: bits[rows] * _ODD - np.uint64(1) < share, len(bits))
-    return np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen]))[: 10 * _MOST_ROWS]
-
-
-def _doubled_runs(dataset: Dataset) -> Iterator[tuple[int, ...]]:
-    """Where rows are too plain to be told apart: halves of the log, or of two parts, that are the
-    same, and are no pattern that simply goes on.
+@dataclass
+class _Search:
+    """For rows that are equal in `columns`. Unless those are `whole_rows`, the same users may just
+    have come again, so the rewards must vary and recur too.
     """
-    runs = [(0, dataset.n_rows // 2)] * (dataset.n_rows % 2 == 0)
-    if dataset.rows is None:
-        starts, lengths = dataset.part_starts, np.diff(dataset.part_starts)
-        runs += [(starts[at], lengths[at]) for at in np.flatnonzero(np.diff(lengths) == 0)[-40:]]
-    for start, length in runs:
-        run = _repeated_run(dataset, start, length, length)
+
+    dataset: Dataset
+    columns: list[str]
+    reward: str | None
+    whole_rows: bool
+
+    def kept(self) -> list[int]:
+        """A row and its copy, or nothing."""
+        key = ("repeats", self.reward or "", *([] if self.whole_rows else self.columns))
+        pair = self.dataset.derived(key, lambda: {"pair": np.array(self._find(), np.int64)})["pair"]
+        return [int(row) for row in pair]
+
+    def _find(self) -> Pair | tuple[()]:
+        return self._twins() or next(self._doubled_runs(), ())
+
+    @cached_property
+    def _narrow(self) -> list[str]:
+        """The columns that are cheap to read whole."""
+        widths = {name: self.dataset.describe(name).width or 1 for name in self.columns}
+        return [name for name in self.columns if widths[name] <= 8][:_MOST_COLUMNS]
+
+    def _twins(self) -> Pair | None:
+        """Rows that come two or three times: nearly all the log's, or many at one distance."""
+        rows = sample = self._sample()
+        hashes = np.zeros(len(rows), np.uint64)
+        for name in self.columns:
+            if len(rows) < 2 * _FEWEST:
+                return None
+            hashes = _mixed(hashes, self.dataset.select(rows), name)
+            if (np.diff(np.sort(hashes)) != 0).all():
+                return None
+            _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+            rows, hashes = rows[sizes[group] > 1], hashes[sizes[group] > 1]
+        rows = rows[order := np.argsort(hashes, kind="stable")]
+        _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
+        first, second = (rows[starts[sizes <= 3] + copy] for copy in (0, 1))
+        if len(first) < _FEWEST:
+            return None
+        if self.whole_rows and self._nearly_all(sample, rows[np.repeat(sizes <= 3, sizes)]):
+            return int(first.min()), int(second[first.argmin()])
+        return self._in_step(first, second)
+
+    def _nearly_all(self, sample: Ints, twins: Ints) -> bool:
+        """Where clicks are rare, most of a user's rows are alike. Those with a click are not."""
+        is_twin = np.isin(sample, twins)
+        if self.reward is None or is_twin.mean() < 0.9:
+            return bool(is_twin.mean() >= 0.9)
+        rewards = row_hashes(self.dataset, sample, [self.reward])
+        values, counts = np.unique(rewards, return_counts=True)
+        return len(values) > 1 and bool(is_twin[rewards != values[counts.argmax()]].mean() >= 0.9)
+
+    def _in_step(self, first: Ints, second: Ints) -> Pair | None:
+        distances, counts = np.unique(second - first, return_counts=True)
+        counts[distances < _FEWEST] = 0  # Alike neighbours are a sign of sorting.
+        if counts.max() < _FEWEST:
+            return None
+        # Rows of like steps are a whole episode apart by chance, but not so every row between them.
+        distance = int(distances[counts.argmax()])
+        first = np.sort(first[second - first == distance])
+        row = int(first[(len(first) - _FEWEST) // 2])
+        length = min(int(first[(len(first) + _FEWEST) // 2 - 1]) - row + 1, distance)
+        if not self._repeated_run(row, length, distance).size:
+            return None
+        start, stop = self._extent(row, distance)
+        if self.whole_rows:
+            found = self._is_appended(start, stop, distance) or self._is_rare(start)
+        else:
+            run = self._telling(start, min(stop - start, distance), distance)
+            found = run and self._is_appended(start, stop, distance)
+        return (start, start + distance) if found else None
+
+    def _extent(self, row: int, distance: int) -> Pair:
+        """The whole stretch around a row that comes again at this distance."""
+        differs = np.zeros(self.dataset.n_rows - distance, bool)
+        for bits in (_bits(self.dataset, name) for name in self._narrow):
+            differs |= (bits[distance:] != bits[:-distance]).any(axis=1)
+        before, after = np.append(differs[:row][::-1], True), np.append(differs[row:], True)
+        return row - int(before.argmax()), row + int(after.argmax())
+
+    def _is_appended(self, start: int, stop: int, distance: int) -> bool:
+        """The copy follows straight on, or it begins or ends a file."""
+        stored, edges = self.dataset.rows, self.dataset.part_starts
+        edges = edges if stored is None else stored.searchsorted(edges)
+        at_edge = (start + distance <= edges) & (edges <= stop + distance)
+        return stop - start >= distance or bool(at_edge.any())
+
+    def _is_rare(self, row: int) -> bool:
+        """Not so the first row of a simulator's episodes, which are alike until they branch."""
+        rows = np.arange(self.dataset.n_rows)
+        for name in self._narrow:
+            bits = _bits(self.dataset.select(rows), name)
+            rows = rows[(bits == bits[rows.searchsorted(row)]).all(axis=1)]
+        return len(rows) <= 3 or not self._narrow
+
+    def _repeated_run(self, start: int, length: int, distance: int) -> Array:
+        """The hashes of the run's first rows, if they come again at that distance. Else none."""
+        window = start + np.arange(min(length, _WINDOW))
+        rows = np.append(window, window + distance)
+        first, second = np.split(row_hashes(self.dataset, rows, self.columns), 2)
+        return first if np.array_equal(first, second) else first[:0]
+
+    def _telling(self, start: int, length: int, distance: int) -> bool:
+        """Whether the run comes again, and is too varied for chance or for a short pattern."""
+        run = self._repeated_run(start, length, distance)
+        if len(run) and self.reward and not self.whole_rows:
+            run = row_hashes(self.dataset, start + np.arange(len(run)), [self.reward])
         periodic = run.tobytes().find(run[: len(run) // 2].tobytes(), 1) >= 0
-        if np.count_nonzero(np.diff(run)) >= _FEWEST and not periodic:
-            yield int(start), int(start + length)
+        return bool(np.count_nonzero(np.diff(run)) >= _FEWEST and not periodic)
+
+    def _sample(self) -> Ints:
+        if (n_rows := self.dataset.n_rows) <= _MOST_ROWS:
+            return np.arange(n_rows)
+        rows = np.unique(np.random.default_rng(0).integers(n_rows, size=1000))
+        glance = self.dataset.select(rows)
+        counts = [len(np.unique(_bits(glance, name)[:, :1])) for name in self._narrow]
+        if max(counts, default=0) < _FEWEST:
+            return np.arange(0)
+        bits = _bits(self.dataset, self._narrow[int(np.argmax(counts))])[:, :1].reshape(-1)
+        share = np.uint64(2**64 * _MOST_ROWS // n_rows)
+        # Less 1, so that the commonest cell of all, 0, is never chosen.
+        chosen = map_rows(lambda rows: bits[rows] * _ODD - np.uint64(1) < share, len(bits))
+        return np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen]))[: 10 * _MOST_ROWS]
+
+    def _doubled_runs(self) -> Iterator[Pair]:
+        """Where rows are too plain to be told apart: like halves of the log, or two like parts."""
+        dataset = self.dataset
+        runs = [(0, dataset.n_rows // 2)] * (dataset.n_rows % 2 == 0)
+        if dataset.rows is None:
+            starts, lengths = dataset.part_starts, np.diff(dataset.part_starts)
+            alike = np.flatnonzero(np.diff(lengths) == 0)[-40:]
+            runs += [(int(starts[at]), int(lengths[at])) for at in alike]
+        return ((start, start + n) for start, n in runs if self._telling(start, n, n))

@@ -25,7 +25,7 @@ def choose_rows(source: Source, data: LoggedFields, named: dict[str, Any]) -> di
         named = keep_episodes(source, data, named)
     if "step" in named:
         group_rows(source, named)  # A step that comes twice says more than a row that does.
-    check_repeats(source, named.get("reward"))
+    check_repeats(source, named)
     return named if named.get("step_per_trajectory") == 1 else settle_episodes(source, data, named)
 
 
@@ -33,7 +33,7 @@ def choose_draws(source: Source) -> None:
     if source.where:
         keep_rows(source)
     if source.dataset is not None:
-        check_repeats(source, None)
+        check_repeats(source, {})
 
 
 def _fills_the_dataset(source: Source, named: dict[str, Any]) -> bool:

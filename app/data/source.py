@@ -79,6 +79,13 @@ class Source:
                 found.add(self.dataset.find(name) if self.dataset else None)
         return {name for name in found if name is not None}
 
+    def used(self, named: dict[str, Any]) -> set[str]:
+        """The columns that these fields name. A long list is labels, not names."""
+        given = (
+            name for x in named.values() for name in (x if isinstance(x, list) else [x])[:1000]
+        )
+        return self.found(name for name in given if isinstance(name, str))
+
     def fields(self, data: Schema, stored: Iterable[str] = ()) -> dict[str, Any]:
         """As `named`, with the columns read."""
         kinds = array_fields(type(data))

@@ -1,12 +1,13 @@
 """`where`: the episodes of a dataset whose first row matches."""
 
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from app.analysis import Between
-from app.data.markers import MARKING, group_rows
+from app.data.markers import group_rows, marking_key
 from app.data.schemas import LoggedFields
 from app.data.source import Source
 from app.data.witnesses import settle_episodes
@@ -17,7 +18,7 @@ from estimators.arrays import Array, Bools, Coded, Ints
 def keep_rows(source: Source) -> None:
     """For a log in which every row stands alone."""
     assert source.dataset is not None
-    source.dataset = source.dataset.select(_some(_matching(source)), _key(source, {}))
+    source.dataset = source.dataset.select(_some(_matching(source)), _key(source, ""))
 
 
 def keep_episodes(source: Source, data: LoggedFields, named: dict[str, Any]) -> dict[str, Any]:
@@ -27,9 +28,9 @@ def keep_episodes(source: Source, data: LoggedFields, named: dict[str, Any]) -> 
     if named.get("step_per_trajectory") == 1:
         keep_rows(source)
         return named
-    key = _key(source, {name: named.get(name, name in data.model_fields_set) for name in MARKING})
-    chosen = _choose(source, data, named) if key is None else None
-    chosen = chosen or dataset.derived(key or (), lambda: _choose(source, data, named))
+    key = _key(source, markers) if (markers := marking_key(data, named)) else None
+    choose = partial(_choose, source, data, named)
+    chosen = dataset.derived(key, choose) if key else choose()
     source.dataset = dataset.select(chosen["rows"], key)
     if "trajectory_length" not in named:
         return named
@@ -39,11 +40,8 @@ def keep_episodes(source: Source, data: LoggedFields, named: dict[str, Any]) -> 
     return named | {"trajectory_length": by_row}
 
 
-def _key(source: Source, markers: dict[str, Any]) -> tuple[str, ...] | None:
-    """None if an inline array has a part in the choice."""
-    if any(isinstance(value, np.ndarray) for value in markers.values()):
-        return None
-    return "where", json.dumps([source.where, markers], default=repr)
+def _key(source: Source, markers: str) -> tuple[str, ...]:
+    return "where", json.dumps(source.where, default=repr), markers
 
 
 def _choose(source: Source, data: LoggedFields, named: dict[str, Any]) -> dict[str, Array]:

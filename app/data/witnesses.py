@@ -6,26 +6,27 @@ episodes are enough to see that.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from app.data.clocks import Clock, read_clock
+from app.data.clocks import Clock, names_order, read_clock
 from app.data.layout import Layout
-from app.data.markers import MARKING, group_rows
+from app.data.markers import MARKING, group_rows, marking_key
 from app.data.repeats import repeated, row_hashes
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source
 from app.datasets.aliases import ALIASES, snake_case
 from estimators import DataError
-from estimators.arrays import Bools
-from estimators.fields import ENDINGS, MARKERS
+from estimators.arrays import Array, Bools
+from estimators.fields import ENDINGS, MARKERS, STATES
 
 _SAMPLE_STEPS, _MOST_COLUMNS = 20_000, 200
 _CUT = re.compile("trunc|censor|timed?.?out|time.?limit", re.IGNORECASE)
+_INCIDENT = re.compile("^(?!time_?limit).*(timed?_?out|truncated_)")
 _EPISODE = "(episode|ep|eps|trajectory|traj|rollout|mdp)"
 _END = re.compile(
     f"(is_)?(dones?|terminals?|terminated|last(_step)?)|{_EPISODE}_(ends?|ended|over|done)"
@@ -47,31 +48,56 @@ def settle_episodes(source: Source, data: LoggedFields, named: dict[str, Any]) -
 
     Any other contradiction is refused. Setting the column's field to null overrules it.
     """
-    assert source.dataset is not None
-    columns = _unused(source, named)
-    if not columns or (rows := group_rows(source, named)).lengths.max() == 1:
+    dataset, columns, features = source.dataset, _unused(source, named), _timed(source, named)
+    assert dataset is not None
+    if not (columns or features):
         return named
-    hearing = _Hearing(source, data, named, Layout.of(source.dataset, rows), columns)
-    if mend := hearing.order() or hearing.ends():
-        [(field, column)] = mend.items()
+
+    def hear() -> dict[str, Array]:
+        return {"mend": np.array([*_hear(source, data, named, columns, features)], str)}
+
+    key = marking_key(data, named)
+    found = dataset.derived(("episodes", key, *columns, "", *features), hear) if key else hear()
+    for field, place in found["mend"].tolist():
+        column = [*columns, *features][int(place)]
         source.notes.append(f"Column {column[:80]!r} was read as {field}.")
-        return settle_episodes(source, data, named | mend)
-    hearing.ids()
+        return settle_episodes(source, data, named | {field: column})
     return named
 
 
-def _unused(source: Source, named: dict[str, Any]) -> list[str]:
-    """The columns with one value a row that are no field, unless one that marks episodes."""
+def _hear(
+    source: Source,
+    data: LoggedFields,
+    named: dict[str, Any],
+    columns: list[str],
+    features: list[str],
+) -> Iterator[tuple[str, int]]:
+    """A field to add, if there is one, and the place of its column among these."""
     assert source.dataset is not None
-    given = [name for x in named.values() for name in (x if isinstance(x, list) else [x])[:1000]]
-    others = Data.model_fields.keys() - {*MARKING}
-    used = source.found([*others, *(name for name in given if isinstance(name, str))])
+    if (rows := group_rows(source, named)).lengths.max() == 1:
+        return
+    hearing = _Hearing(source, data, named, Layout.of(source.dataset, rows), columns)
+    if not (mend := hearing.order(features) or hearing.ends()):
+        hearing.ids()
+    yield from ((field, [*columns, *features].index(name)) for field, name in mend.items())
+
+
+def _unused(source: Source, named: dict[str, Any]) -> list[str]:
+    """The columns that are no field, unless one that marks episodes."""
+    used = source.used(named) | source.found(Data.model_fields.keys() - {*MARKING})
+    return [name for name in _by_row(source) if name not in used]
+
+
+def _timed(source: Source, named: dict[str, Any]) -> list[str]:
+    """The step is often a part of the state, and tells the order no less for that."""
+    states = source.used({name: named.get(name) for name in STATES})
+    return [name for name in _by_row(source) if name in states and names_order(name)]
+
+
+def _by_row(source: Source) -> list[str]:
+    assert source.dataset is not None
     manifest = source.dataset.manifest
-    return [
-        column.name
-        for column in manifest.columns
-        if column.name not in used and (column.width or 1, column.n_rows) == (1, manifest.n_rows)
-    ]
+    return [x.name for x in manifest.columns if (x.width or 1, x.n_rows) == (1, manifest.n_rows)]
 
 
 @dataclass
@@ -87,10 +113,10 @@ class _Hearing:
         self.by_id, self.by_flags = self.marker == "trajectory_id", self.marker in ENDINGS
         self.sample = self.layout.head(_SAMPLE_STEPS)
 
-    def order(self) -> dict[str, str]:
+    def order(self, features: list[str]) -> dict[str, str]:
         if "step" in self.named or self._overruled("step"):
             return {}
-        clocks = list(self._each(lambda name, seen: read_clock(name, self.layout, seen)))
+        clocks = list(self._each(lambda name, seen: read_clock(name, self.layout, seen), features))
         # A surer sign that the order is right outweighs a weaker one against it.
         flagged = bool(self.named.keys() & ENDINGS or self.source.found(ENDINGS))
         bar = max((clock.weight for clock in clocks if clock.agrees), default=0)
@@ -130,9 +156,11 @@ class _Hearing:
             for name, row in self._each(self._changing):
                 raise self._refusal(field, name, "changes", row, "give it as trajectory_id")
 
-    def _each(self, test: Callable[[str, Layout | None], Any]) -> Iterator[Any]:
+    def _each(
+        self, test: Callable[[str, Layout | None], Any], more: Iterable[str] = ()
+    ) -> Iterator[Any]:
         """The findings. The sample is offered for so many columns. An unfit one says nothing."""
-        for count, name in enumerate(self.columns):
+        for count, name in enumerate([*more, *self.columns]):
             found = None
             with suppress(DataError):
                 found = test(name, self.sample if count < _MOST_COLUMNS else None)
@@ -142,6 +170,8 @@ class _Hearing:
     def _ending(self, name: str, sample: Layout | None) -> tuple[str, str, int, bool] | None:
         words = snake_case(name)
         field = next((each for each in ENDINGS if words in (each, *ALIASES[each])), None)
+        # Beside ids and steps, a name such as has_timeout is likelier to tell of the step.
+        loose = not field and "step" in self.named and bool(_INCIDENT.search(words))
         field = field or ("truncated" if names_cut(name) else _END.fullmatch(words) and "done")
         starts = bool(_START.fullmatch(words))
         layout = self.layout if field or starts else None if self.by_id else sample
@@ -153,6 +183,8 @@ class _Hearing:
             return None
         lengths = np.diff(np.flatnonzero(flags | layout.last), prepend=-1)
         is_limit = bool((lengths[inner[flags | layout.last]] == lengths.max()).all())
+        if loose and not (is_limit and lengths.max() > 1):
+            return None
         # With no name to go by: it cuts at one length that no episode passes, as a time limit does.
         regular = self.by_flags or flags[layout.last][:-1].all()
         if not (field or starts or (is_limit and regular and min(inner.sum(), lengths.max()) >= 3)):
@@ -178,7 +210,7 @@ class _Hearing:
         rows, places = np.unique(clock.ties, return_inverse=True)
         first, second = row_hashes(self.layout.dataset, rows)[places.reshape(2, -1)]
         if (first == second).all():
-            why = f"and {clock.name[:80]!r} rises at every other step"
+            why = f"in every column, and {clock.name[:80]!r} rises at every other step"
             raise repeated(self.source, clock.ties[:, 0].tolist(), why)
 
     def _overruled(self, field: str) -> bool:

@@ -6,6 +6,7 @@ import pytest
 
 from estimators import DataError, make_log
 from tests.cli.conftest import ope
+from tests.support.files import upload
 
 __all__ = ["ope"]
 ON_POLICY = {"pscore": 0.5, "evaluation_policy_pscore": 0.5}
@@ -327,3 +328,80 @@ def test_only_a_whole_word_names_a_unit(run, ope, name, is_unit):
     pd.DataFrame({name: group, "reward": reward, **ON_POLICY}).to_csv("log.csv", index=False)
     row = ope("estimate", "log.csv", *ONE_STEP, "--json").json["estimates"][0]
     assert ("dependent_episodes" in row["reasons"]) == is_unit
+
+
+@pytest.mark.parametrize("frames", [[BANDIT] * 2, [CLICKS] * 2, [BANDIT, BANDIT[200:]]], ids=len)
+@pytest.mark.parametrize("column", ["row_id", "source"])
+def test_a_second_export_is_known_though_it_has_its_own_row_numbers_or_name(run, frames, column):
+    frame = pd.concat([each.assign(source=f"file {at}") for at, each in enumerate(frames)])
+    if column == "row_id":
+        frame = frame.drop(columns="source").assign(row_id=np.arange(len(frame)))
+    assert "in every column that is read" in refusal(run(frame, *ONE_STEP))
+    assert run(frame, *ONE_STEP, "--as-is").json["n_steps"] == len(frame)
+
+
+def test_a_copy_in_the_middle_of_a_log_is_refused(run):
+    frame = pd.concat([BANDIT[:200], BANDIT[50:100], BANDIT[200:]])
+    assert "row 201 of the data repeats row 51 " in refusal(run(frame, *ONE_STEP))
+
+
+@pytest.mark.parametrize("rate", [0, 0.02])
+def test_the_same_users_on_two_days_are_no_second_export(run, rate):
+    rng = np.random.default_rng(4)
+    users = pd.DataFrame({"user": np.arange(500), "pscore": rng.uniform(0.4, 0.6, 500)})
+    frame = pd.concat([users.assign(day=1), users.assign(day=2)])
+    frame = frame.assign(reward=1 * (rng.random(1000) < rate), evaluation_policy_pscore=0.5)
+    assert earned(run(frame, *ONE_STEP, "--cluster-id", "user")) == frame["reward"].mean()
+
+
+def test_two_steps_with_no_click_are_alike_by_chance(run):
+    reward = 1 * (np.random.default_rng(5).random(1000) < 0.02)
+    frame = pd.DataFrame({"trajectory_id": np.arange(1000) // 2, "reward": reward, **ON_POLICY})
+    assert earned(run(frame)) == reward.sum() / 500
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_simulators_episodes_are_alike_until_they_branch(run, seed):
+    explored = np.random.default_rng(seed).random((30, 60)) < 0.03
+    reward = np.sin(np.cumsum(1 + explored * np.log(np.arange(2, 62)), axis=1)).round(6)
+    frame = pd.DataFrame({"reward": reward.ravel(), **ON_POLICY})
+    assert earned(run(frame, "--step-per-trajectory", 60)) == reward.sum() / 30
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("day", (DAYS + pd.Timedelta(days=12)).day),
+        ("week", (PATIENT + VISIT) % 52 + 1),
+        ("month", (PATIENT + VISIT) % 12 + 1),
+        ("order_id", np.random.default_rng(6).integers(10**7, 10**8, 400)),
+        ("value_at_risk", np.random.default_rng(6).integers(10**7, 10**8, 400)),
+    ],
+)
+def test_a_calendar_that_wraps_round_and_a_long_number_are_no_disorder(run, name, cells):
+    frame = VISITS.assign(**{name: cells})
+    assert earned(run(frame, "--gamma", 0.5)) == WORTH
+    if "_" not in name:
+        assert f"'{name}'" in refusal(run(frame[::-1]))
+
+
+@pytest.mark.parametrize("name", ["timeout", "has_timed_out", "truncated_text"])
+def test_beside_ids_and_steps_an_incident_is_no_time_limit(run, name):
+    frame = VISITS.assign(step=VISIT, **{name: np.random.default_rng(7).random(400) < 0.1})
+    assert earned(run(frame, "--gamma", 0.5)) == WORTH
+    assert f"'{name}'" in refusal(run(frame.assign(**{name: VISIT == 1})))
+
+
+@pytest.mark.parametrize("name", ["t", "timestep"])
+def test_a_step_that_is_a_feature_still_tells_the_order(run, name):
+    frame = VISITS.assign(action=PATIENT % 2, **{name: VISIT})[::-1]
+    assert earned(run(frame, "--gamma", 0.5, "--state-features", name)) == WORTH
+
+
+def test_what_was_settled_for_one_request_is_not_taken_for_another(http):
+    id = upload(http, VISITS.assign(timestamp=VISIT + 1)[::-1].to_dict("list"))
+    for data, worth in [({}, WORTH), ({"step": None}, 8 * WORTH)] * 2:
+        body = {"dataset_id": id, "data": data, "gamma": 0.5}
+        result = http.post("/v1/estimates", json=body).json()
+        assert result["behavior_value"] == pytest.approx(worth)
+        assert ("Column 'timestamp' was read as step." in result["notes"]) == (not data)
