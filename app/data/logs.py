@@ -14,7 +14,7 @@ from app.data.stored_fields import Wanted, choose_fields, with_action_type
 from app.data.suspects import suspected_clusters
 from app.data.witnesses import names_cut
 from app.errors import ServiceError
-from estimators import DataError, Log, make_log
+from estimators import DataError, Grouping, Log, make_log
 from estimators.fields import CHOICE, DIST, LOGGER_DIST, Q_MATRIX, STATES
 
 
@@ -82,6 +82,8 @@ def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
     if any(column is not None for column in more.values()):
         log = make_log(**fields, **more)
     _note_censored(source, log)
+    if "step" not in named and log.given is not None:
+        _note_joined(source, log.given.rows)
     return log
 
 
@@ -96,11 +98,28 @@ def _order_done(source: Source, fields: dict[str, Any]) -> None:
         fields["done"] = np.column_stack([flags[:, ~cuts].any(axis=1), flags[:, cuts].any(axis=1)])
 
 
+def _note_joined(source: Source, rows: Grouping) -> None:
+    """Only the user knows whether ids start again in each file, or a file stops in mid-episode."""
+    dataset = source.dataset
+    if dataset is None or len(dataset.parts) == 1 or len(rows.lengths) == dataset.n_rows:
+        return
+    if rows.lengths.sum() != dataset.n_rows:  # The fields are inline, and have other rows.
+        return
+    first, last = (
+        dataset.edges.searchsorted(x, "right") for x in (rows.first_rows(), rows.last_rows())
+    )
+    if count := np.count_nonzero(first != last):
+        source.notes.append(
+            f"Of the episodes, {count:,} go on in a later part. If each file holds episodes of its"
+            " own, give them ids that no other file has, or mark the end of each file's last."
+        )
+
+
 def _note_censored(source: Source, log: Log) -> None:
     if log.uncut:
         count = log.uncut.episodes.n - log.episodes.n
         source.notes.append(
-            f"Cut short, and so left out: {count:,} of the episodes. They are truncated, or never"
-            " done. The others are weighted to stand for them, which is right if the cut did not"
-            " depend on how an episode went. If these really ended, mark them as terminated."
+            f"Cut short: {count:,} of the episodes. They are truncated, or never done. Their future"
+            " is estimated from the other episodes, which is right if the cut did not depend on"
+            " how an episode went. If these really ended, mark them as terminated."
         )

@@ -20,6 +20,8 @@ from estimators.runner import map_rows
 
 # So many distinct rows do not recur in step by chance.
 _FEWEST = 20
+# Nor do two episodes of a simulator stay alike for so long.
+_LONG_RUN = 500
 # A longer log is sampled by its cells, so that both copies of a row are taken or neither is.
 _MOST_ROWS = 100_000
 _WINDOW = 2000
@@ -136,7 +138,7 @@ class _Search:
             return None
         if self.whole_rows and self._nearly_all(sample, rows[np.repeat(sizes <= 3, sizes)]):
             return int(first.min()), int(second[first.argmin()])
-        return self._in_step(first, second)
+        return self._in_step(first, second, varied=sizes[sizes > 3].sum() < 0.05 * len(sample))
 
     def _nearly_all(self, sample: Ints, twins: Ints) -> bool:
         """Where clicks are rare, most of a user's rows are alike. Those with a click are not."""
@@ -147,7 +149,8 @@ class _Search:
         values, counts = np.unique(rewards, return_counts=True)
         return len(values) > 1 and bool(is_twin[rewards != values[counts.argmax()]].mean() >= 0.9)
 
-    def _in_step(self, first: Ints, second: Ints) -> Pair | None:
+    def _in_step(self, first: Ints, second: Ints, varied: bool) -> Pair | None:
+        """`varied`: few rows are common. Not so where episodes branch from one path."""
         distances, counts = np.unique(second - first, return_counts=True)
         counts[distances < _FEWEST] = 0  # Alike neighbours are a sign of sorting.
         if counts.max() < _FEWEST:
@@ -161,7 +164,7 @@ class _Search:
             return None
         start, stop = self._extent(row, distance)
         if self.whole_rows:
-            found = self._is_appended(start, stop, distance) or self._is_rare(start)
+            found = varied or stop - start >= _LONG_RUN or self._is_appended(start, stop, distance)
         else:
             run = self._telling(start, min(stop - start, distance), distance)
             found = run and self._is_appended(start, stop, distance)
@@ -177,18 +180,9 @@ class _Search:
 
     def _is_appended(self, start: int, stop: int, distance: int) -> bool:
         """The copy follows straight on, or it begins or ends a file."""
-        stored, edges = self.dataset.rows, self.dataset.part_starts
-        edges = edges if stored is None else stored.searchsorted(edges)
+        edges = self.dataset.edges
         at_edge = (start + distance <= edges) & (edges <= stop + distance)
         return stop - start >= distance or bool(at_edge.any())
-
-    def _is_rare(self, row: int) -> bool:
-        """Not so the first row of a simulator's episodes, which are alike until they branch."""
-        rows = np.arange(self.dataset.n_rows)
-        for name in self._narrow:
-            bits = _bits(self.dataset.select(rows), name)
-            rows = rows[(bits == bits[rows.searchsorted(row)]).all(axis=1)]
-        return len(rows) <= 3 or not self._narrow
 
     def _repeated_run(self, start: int, length: int, distance: int) -> Array:
         """The hashes of the run's first rows, if they come again at that distance. Else none."""
@@ -223,8 +217,7 @@ class _Search:
         """Where rows are too plain to be told apart: like halves of the log, or two like parts."""
         dataset = self.dataset
         runs = [(0, dataset.n_rows // 2)] * (dataset.n_rows % 2 == 0)
-        if dataset.rows is None:
-            starts, lengths = dataset.part_starts, np.diff(dataset.part_starts)
-            alike = np.flatnonzero(np.diff(lengths) == 0)[-40:]
-            runs += [(int(starts[at]), int(lengths[at])) for at in alike]
+        lengths = np.diff(starts := np.unique(dataset.edges))
+        alike = np.flatnonzero(np.diff(lengths) == 0)[-40:]
+        runs += [(int(starts[at]), int(lengths[at])) for at in alike]
         return ((start, start + n) for start, n in runs if self._telling(start, n, n))

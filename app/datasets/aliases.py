@@ -1,8 +1,10 @@
 """The names that D4RL, d3rlpy, Minari, RLlib and their kin give to our fields."""
 
 import re
+from collections.abc import Container
 
 from app.datasets.manifest import StoredColumn
+from estimators.fields import STATES
 
 _OBSERVATIONS = ("observations", "observation", "obs")
 ALIASES = {
@@ -25,10 +27,13 @@ def snake_case(name: str) -> str:
     return "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
 
 
-def stands_for(field: str, column: StoredColumn, is_rllib: bool) -> bool:
+def stands_for(field: str, column: StoredColumn, others: Container[str]) -> bool:
     """Whether a column with one of the field's other names holds what the field does."""
-    if field == "state":
-        return column.type == "integer" and column.width in (None, 1)
-    if field == "step":  # Elsewhere, t may be the treatment.
-        return is_rllib
-    return field != "pscore" or column.width in (None, 1)
+    if field == "step":  # Outside RLlib, t may be the treatment.
+        return "eps_id" in others
+    if field not in STATES:
+        return field != "pscore" or column.width in (None, 1)
+    # In a person's own table, these are row numbers or notes.
+    if column.width is None and "rewards" not in others and "actions" not in others:
+        return False
+    return field != "state" or (column.type == "integer" and column.width in (None, 1))

@@ -75,7 +75,8 @@ class Dataset:
         """Ids, states or actions: integers where every cell is one, else coded text."""
         cells, as_is = self.cells(column), self.manifest.as_is
         stored = [piece.stored for piece in cells.pieces]
-        if any(each.has_text and each.type != "boolean" and each.width != 1 for each in stored):
+        spelled = any(x.has_text and x.type != "boolean" and x.width != 1 for x in stored)
+        if spelled or cells.mixes_floats:
             from app.datasets.labels import text_labels
 
             found = self._kept(
@@ -149,6 +150,11 @@ class Dataset:
             raise DataError(self.names[index], totals.message, totals.row)
         return Pieces(self.names[index], list(self._pieces(index)))
 
+    @property
+    def edges(self) -> Ints:
+        """Where each part starts among these rows, and where the last one ends."""
+        return self.part_starts if self.rows is None else self.rows.searchsorted(self.part_starts)
+
     def stored_row(self, row: int) -> int:
         return row if self.rows is None or row >= len(self.rows) else int(self.rows[row])
 
@@ -198,7 +204,7 @@ class Dataset:
         return self._manifests[part]
 
     def _pieces(self, index: int) -> Iterator[Piece]:
-        bounds = self.part_starts if self.rows is None else self.rows.searchsorted(self.part_starts)
+        bounds = self.edges
         for at in np.flatnonzero(np.diff(bounds)).tolist():
             part, manifest = self.parts[at], self._manifest_of(at)
             place = part.places[index] if part.places else index
@@ -230,9 +236,7 @@ class Dataset:
     def _other_named(self, field: str) -> list[int]:
         named, columns = self._by_folded_name, self.manifest.columns
         found = (index for alias in ALIASES.get(field, ()) for index in named.get(alias, ()))
-        return [index for index in found if stands_for(field, columns[index], "eps_id" in named)][
-            :1
-        ]
+        return [index for index in found if stands_for(field, columns[index], named)][:1]
 
     def _existing(self, name: str) -> int:
         if (index := self._index(name)) is None:

@@ -12,11 +12,19 @@ from app.datasets.errors import (
     EMPTY,
     MAX_FRACTIONAL_LABELS,
     MEASUREMENT,
+    STRAY_POINT,
     UNDECODED,
     quote,
 )
 from app.datasets.pieces import Pieces
-from app.datasets.text import as_numpy, list_width, matches, parse_floats, parse_integers
+from app.datasets.text import (
+    as_numpy,
+    list_width,
+    matches,
+    parse_floats,
+    parse_integers,
+    with_points,
+)
 from estimators import indicators
 from estimators.arrays import Array, Bools, Coded
 from estimators.errors import DataError
@@ -61,10 +69,9 @@ def text_features(column: Pieces, fault: DataError) -> dict[str, Array]:
     """
     name, coded = column.name, column.text().dictionary_encode()
     codes, labels = as_numpy(coded.indices), _composed(coded.dictionary)
-    if all(piece.decimal == "comma" for piece in column.pieces):
-        why = "has a point, but the decimal mark was given as a comma. Remove thousands separators"
-        _refuse(name, codes, labels, matches(labels, r"^[-+]?\d+\.\d+$"), why)
-        labels = pc.replace_substring_regex(labels, r"^([-+]?\d*),(\d+)$", r"\1.\2")
+    if column.has_decimal_commas:
+        _refuse(name, codes, labels, matches(labels, r"^[-+]?\d+\.\d+$"), STRAY_POINT)
+        labels = with_points(labels)
     gaps, numbers = matches(labels, GAP), matches(labels, NUMBER)
     # Points that may mark thousands, or lists that are uneven or hold no numbers.
     if numbers.all() or (matches(labels, r"^\[[^,]*\]$") | gaps).all() or list_width(labels):

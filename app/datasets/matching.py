@@ -12,13 +12,15 @@ import pyarrow.compute as pc
 
 from app.datasets.errors import UNDECODED, quote
 from app.datasets.pieces import Piece, Pieces
-from app.datasets.text import as_numpy, matches, text_numbers
+from app.datasets.text import as_numpy, matches, text_numbers, with_points
 from app.datasets.times import text_times
 from estimators.arrays import Array, Bools
 from estimators.errors import DataError
 from estimators.spelling import GAP, NUMBER
 
 Value = str | int | float | bool
+_MONTH = r"\d{4}-(0[1-9]|1[0-2])"
+_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?"
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,17 @@ def matching(column: Pieces, condition: Condition) -> Bools:
     pieces = [replace(x, rows=np.zeros(1, int)) if x.stored.constant else x for x in column.pieces]
     short = Pieces(column.name, pieces)
     # Only the text tells 007 from 7, and keeps every digit of a long id.
-    spelled = condition.values and any(x.stored.has_text for x in pieces) and _are_names(condition)
-    if short.has_words or spelled:
+    spelled = condition.values and short.has_text and _are_names(condition)
+    if short.has_words or spelled or short.mixes_floats:
         coded = short.text().dictionary_encode()
-        found = _of_text(column.name, coded.dictionary, condition)[as_numpy(coded.indices)]
+        cells = coded.dictionary
+        if all(re.match(NUMBER, str(value).strip()) for value in condition.given):
+            cells = with_points(cells) if column.has_decimal_commas else cells
+        found = _of_text(column.name, cells, condition)[as_numpy(coded.indices)]
     else:
         found = _of_values(column.name, short.array(Piece.with_gaps), condition)
+    if any("." in str(value) for value in condition.values) and short.has_text:
+        _require_one_spelling(column.name, short.text().filter(found).unique().to_pylist())
     runs = np.split(found, np.cumsum([len(piece) for piece in pieces[:-1]], dtype=int))
     return np.concatenate(
         [np.broadcast_to(run, len(piece)) for run, piece in zip(runs, column.pieces, strict=True)]
@@ -64,11 +71,22 @@ def _are_names(condition: Condition) -> bool:
     return any(re.fullmatch(r"0\d+|\d{16,}", str(value)) for value in condition.values)
 
 
+def _require_one_spelling(name: str, kept: list[str]) -> None:
+    """Version 1.10 is not version 1.1."""
+    for cell in kept:
+        if re.fullmatch(r"\d+\.\d*[1-9]0+", cell) and (plain := cell.rstrip("0")) in kept:
+            both = f"has {quote(plain)} and {quote(cell)}, which could be one value or two"
+            raise DataError(name, f"{both}. For both, give a range; else rename one")
+
+
 def _of_values(name: str, values: Array, condition: Condition) -> Bools:
     if values.ndim > 1:
         raise DataError(name, "holds a list in each row, where one value is needed")
     if values.dtype.kind == "M":
         return condition.holds(values.astype("datetime64[us]"), lambda x: _period(name, x))
+    long_id = any(re.fullmatch(r"\d{16,}", str(value)) for value in condition.values)
+    if long_id and values.dtype.kind == "f" and np.nanmax(values, initial=0) >= 2**53:
+        raise DataError(name, "has ids that lost digits as floats. Save them as text")
     return condition.holds(values, lambda value: [_number(name, value, values.dtype)] * 2)
 
 
@@ -85,8 +103,11 @@ def _number(name: str, value: Value, dtype: np.dtype[Any]) -> Any:
 
 
 def _period(name: str, value: Value) -> tuple[np.datetime64, np.datetime64]:
-    """A date stands for the whole of its day."""
+    """A date stands for the whole of its day, and a month for all its days."""
     text = str(value).strip()
+    if re.fullmatch(_MONTH, text):
+        month = np.datetime64(text)
+        return month.astype("M8[us]"), (month + 1).astype("M8[us]") - np.timedelta64(1, "us")
     if not re.match(r"\d{4}-\d\d-\d\d", text):
         raise DataError(name, f"holds times, and {quote(value)} is not one like 2026-03-01")
     start = text_times(name, pa.array([text]))[0][0].astype("datetime64[us]")
@@ -99,7 +120,8 @@ def _of_text(name: str, cells: pa.Array, condition: Condition) -> Bools:
     if not "".join(texts).isascii() and matches(cells, "\ufffd").any():
         raise DataError(name, UNDECODED)
     found, filled = np.zeros(len(cells), bool), ~matches(cells, GAP)
-    if all(re.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:.*)?", text) for text in texts):
+    dated = f"{_DATE}|{_MONTH}" if matches(cells, f"^{_DATE}$")[filled].all() else _DATE
+    if filled.any() and all(re.fullmatch(dated, text) for text in texts):
         found[filled] = _of_times(name, cells.filter(filled), condition)
     elif condition.values:
         wanted = pa.array(texts, cells.type)

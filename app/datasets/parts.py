@@ -41,6 +41,7 @@ def join(datasets: Sequence[Dataset], files: Sequence[str | None], directory: Pa
         for column, place in zip(columns, places, strict=True):
             if dataset is not first:
                 _check_types(first, dataset, column, dataset.manifest.columns[place], which)
+                _check_length(column, n_rows, dataset, dataset.manifest.columns[place], which)
             _extend(column, dataset.manifest.columns[place])
         _link_parts(dataset, directory, len(parts))
         parts += [_entry(part, places, file) for part in dataset.parts]
@@ -95,6 +96,18 @@ def _check_types(
         raise _clash(
             f"{which} has {now} in column {quote(theirs.name)}, where the earlier data has "
             f"{before}. Give it the same type.{f' {AS_IS}.' * doubtful}"
+        )
+
+
+def _check_length(
+    ours: StoredColumn, n_rows: int, other: Dataset, theirs: StoredColumn, which: str
+) -> None:
+    """A final state that only some parts have would shift the states of those after it."""
+    if (ours.n_rows > n_rows) != (theirs.n_rows > other.n_rows):
+        raise _clash(
+            f"{which} has {theirs.n_rows:,} values of {quote(theirs.name)} in {other.n_rows:,} "
+            f"rows, and the earlier data {ours.n_rows:,} in {n_rows:,}. Keep final states in all "
+            "or none."
         )
 
 

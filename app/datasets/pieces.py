@@ -102,6 +102,22 @@ class Pieces:
     def has_words(self) -> bool:
         return any(piece.is_words for piece in self.pieces)
 
+    @property
+    def has_text(self) -> bool:
+        return any(piece.stored.has_text for piece in self.pieces)
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        return all(piece.decimal == "comma" for piece in self.pieces)
+
+    @property
+    def mixes_floats(self) -> bool:
+        """Then only the spelling shows that one part's 0.1 is another's."""
+        if len(self.pieces) == 1 or all(piece.stored.type != "float" for piece in self.pieces):
+            return False
+        types = self.each(lambda x: x.stored.has_values and mapped(x.files.values).dtype.str[1:])
+        return {"f4", "f8"} <= {*types}
+
     def each(self, read: Callable[[Piece], Any]) -> list[Any]:
         """What `read` gives for each piece. An error's row is counted over them all."""
         results, above = [], 0

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.disk import CHUNK_BYTES, ArrayFile, Budget, read_rows
-from app.datasets.errors import EMPTY, quote
+from app.datasets.errors import EMPTY, STRAY_POINT, quote
 from app.datasets.formats import Decimal
 from app.datasets.manifest import ColumnFiles, Fault
 from app.npy import mapped
@@ -134,6 +134,11 @@ def parse_floats(cells: pa.Array, decimal: Decimal = "point") -> Array:
     return as_numpy(pc.replace_substring(cells, "−", "-").cast(pa.float64()))
 
 
+def with_points(cells: pa.Array) -> pa.Array:
+    """Decimal commas as points, in those cells that are numbers."""
+    return pc.replace_substring_regex(cells, r"^([-+]?\d*),(\d+)$", r"\1.\2")
+
+
 def parse_grouped(cells: pa.Array, decimal: Decimal) -> Array:
     """With both marks in one number, as in 1,234.5, there is no doubt which is which."""
     group, point = (".", ",") if decimal == "comma" else (",", ".")
@@ -186,7 +191,7 @@ def not_a_number(row: int, cell: str, decimal: Decimal, width: int | None) -> Fa
     elif cell.startswith("["):
         why = "is not a list of numbers"
     elif decimal == "comma" and "." in cell:
-        why = "has a point, but the decimal mark was given as a comma. Remove thousands separators"
+        why = STRAY_POINT
     elif decimal == "point" and re.fullmatch(r"[-+]?[\d.]*,[\d,.]+([eE][-+]?\d+)?", cell):
         why = (
             "has a comma, which could mark decimals or thousands. For decimal commas, "

@@ -43,12 +43,17 @@ CONTENT_ENCODINGS = {".gz": "gzip", ".bz2": "bzip2", ".zst": "zstd"}
 MAX_NAMES = 10_000
 # Other tools' names for our fields, and names of what the service holds the episodes against.
 _TELLING = re.compile(
-    r"rewards|actions|obs(ervations?)?|(infos\.)?(pscore|action_(probs?|logp|log_probs))"
+    r"rewards|obs(ervations?)?|(infos\.)?(pscore|action_(probs?|logp|log_probs))"
     r"|(is_?)?(dones?|termina(ls?|teds?|tions)|first|last)|.*(trunc|censor|timed?.?out|time.?limit).*"
-    r"|(episode|ep|eps|trajectory|traj|rollout|mdp|env)([ _]?(id|no|num|number|index|idx))?"
-    r"|episode_(terminals|ends?|starts?)|t|ts|(event_?)?(time|timestamp|date|datetime)"
-    r"|(time_?)?step(_?(id|no|num|number|index|idx))?|sequence_number"
+    r"|episode_(terminals|ends?|starts?)"
 )
+# Of these, words are sent too. Under the names above, they would be notes or people's names.
+_TELLING_IN_WORDS = re.compile(
+    r"actions|t|ts|(event_?)?(time|timestamp|date|datetime)|sequence_number"
+    r"|(episode|ep|eps|trajectory|traj|rollout|mdp|env|(time_?)?step)"
+    r"([ _]?(id|no|num|number|index|idx))?"
+)
+_FLAG_WORDS = ("", "true", "false", "t", "f", "yes", "no", "y", "n", "1", "0")
 
 
 @dataclass(frozen=True)
@@ -169,8 +174,7 @@ def table_body(table: Any, wanted: Collection[str] | None = None) -> Iterator[Bo
     """
     names = _column_names(table)
     folded = {_fold(name) for name in (names if wanted is None else wanted)}
-    folded |= set(filter(_TELLING.fullmatch, map(_fold, names)))
-    if not any(_fold(name) in folded for name in names):
+    if not any(_fold(name) in folded or _is_telling(_fold(name)) for name in names):
         raise InputError(
             f"No column is named as a field is, among {str(names)[:300]}. Map the fields to"
             ' columns, as in reward="outcome".',
@@ -179,11 +183,27 @@ def table_body(table: Any, wanted: Collection[str] | None = None) -> Iterator[Bo
 
     def sent(name: Any) -> Array:
         cells = table[name]
-        return column_array(str(name), cells) if _fold(name) in folded else time_order(cells)
+        return column_array(str(name), cells) if _fold(name) in folded else _unasked(name, cells)
 
     with tempfile.TemporaryFile() as file:
         _write_archive(file, ((name, sent(name)) for name in names))
         yield Body(file, {"Content-Type": NPZ})
+
+
+def _is_telling(name: str) -> bool:
+    return bool(_TELLING.fullmatch(name) or _TELLING_IN_WORDS.fullmatch(name))
+
+
+def _unasked(name: object, cells: Any) -> Array:
+    """As little as shows the service the log's episodes."""
+    if not _is_telling(_fold(name)):
+        return time_order(cells)
+    array = column_array(str(name), cells)
+    if array.dtype.kind == "M":
+        return time_order(array)
+    if array.dtype.kind != "U" or _TELLING_IN_WORDS.fullmatch(_fold(name)):
+        return array
+    return array if np.isin(np.char.lower(np.unique(array)), _FLAG_WORDS).all() else np.empty(0)
 
 
 def _column_names(table: Any) -> list[Any]:

@@ -278,3 +278,23 @@ def test_a_frame_shows_the_service_its_time_limit_and_its_order_but_no_date(serv
         with pytest.raises(InputError, match="'seen'"):
             client.estimate(frame.assign(seen=seen), step_per_trajectory=4)
     assert not any(seen[:1].tobytes() in body for body in sent)
+
+
+def test_a_frame_keeps_names_notes_and_dates_that_no_keyword_asks_for(server):
+    step, sent = np.tile(np.arange(4), 50), []
+    date = np.datetime64("2024-05-06", "s") - step.astype("m8[D]")
+    words = dict.fromkeys(["first", "Last", "observations", "uncensored_comment"], "Lovelace")
+    frame = pd.DataFrame({"reward": step == 0, "date": date, "episode": np.arange(200) // 4})
+    frame = frame.assign(pscore=0.5, evaluation_policy_pscore=0.5, **words)
+    hooks = {"request": [lambda request: sent.append(request.read())]}
+    with Client(server.url, api_key="", event_hooks=hooks) as client:
+        assert client.estimate(frame, trajectory_id="episode", gamma=0.5).behavior_value == 1 / 8
+    for secret in ("Lovelace".encode("utf-32-le"), date[:1].tobytes()):
+        assert not any(secret in body for body in sent)
+
+
+@pytest.mark.parametrize(("name", "cells"), [("Obs", range(60)), ("observations", "abc" * 20)])
+def test_a_row_number_or_a_note_is_no_state(load, name, cells):
+    columns = {name: list(cells), "reward": [1] * 60}
+    assert not any(map(load(file_bytes(columns, ".csv"), ".csv").find, ("state", "state_features")))
+    assert load(file_bytes(columns | {"actions": [0] * 60}, ".csv"), ".csv").find("state_features")
