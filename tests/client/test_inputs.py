@@ -124,7 +124,7 @@ def test_the_client_knows_every_suffix_that_the_service_reads():
 
 
 def test_the_client_sends_every_column_that_another_tools_name_makes_a_field():
-    assert all(bodies._TELLING.fullmatch(name) for names in ALIASES.values() for name in names)
+    assert all(bodies._is_telling(name) for names in ALIASES.values() for name in names)
 
 
 def test_arrays_go_in_binary_and_unused_columns_stay_at_home(server, arrays, frame):
