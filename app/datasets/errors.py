@@ -12,6 +12,8 @@ MEASUREMENT = (
 )
 NAME_THE_CHARSET = "Name its charset: a spreadsheet saves cp1252, and latin-1 takes any byte"
 UNDECODED = f"has a byte that did not decode as the file was read. {NAME_THE_CHARSET}"
+LISTS = "holds a list in each row, where one value is needed"
+TWO_READINGS = "could have the day or the month first. Write the year first, as in 2024-01-31"
 STRAY_POINT = "has a point, but the decimal mark was given as a comma. Remove thousands separators"
 MAX_FRACTIONAL_LABELS = 50
 MAX_COLUMNS = 10_000

@@ -90,13 +90,9 @@ def parse_text(
     """Hand a column's values to `keep`, run by run. Stop at an unfit cell, and return it."""
     for start, cells in read_text(files, 0, n_rows):
         try:
-            # A column of another type fails on its first cell, and Arrow is slow to fail on many.
-            parse(cells[:16])
-            values = parse(cells)
-        except ValueError:
-            row = first_unfit(parse, cells)
-            return start + row, cells[row].as_py()
-        keep(values)
+            keep(parse_whole(cells, [parse]))
+        except Unfit as stop:
+            return start + stop.args[0], stop.args[1]
     return None
 
 
@@ -141,9 +137,18 @@ def with_points(cells: pa.Array) -> pa.Array:
 
 def parse_grouped(cells: pa.Array, decimal: Decimal) -> Array:
     """With both marks in one number, as in 1,234.5, there is no doubt which is which."""
+    cells = _plainly_signed(cells)
     group, point = (".", ",") if decimal == "comma" else (",", ".")
     both = pc.match_substring_regex(cells, rf"^-?[1-9]\d{{0,2}}([{group}]\d{{3}})+[{point}]\d+$")
     return parse_floats(pc.if_else(both, pc.replace_substring(cells, group, ""), cells), decimal)
+
+
+def _plainly_signed(cells: pa.Array) -> pa.Array:
+    """A ledger's (126.34) and 126.34-, and full-width digits. (4) may be a note, (1,2) a pair."""
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        for wide, plain in zip("０１２３４５６７８９．－", "0123456789.-", strict=True):
+            cells = pc.replace_substring(cells, wide, plain)
+    return pc.replace_substring_regex(cells, r"^\((\d[\d,]*\.\d+)\)$|^(\d[\d,.]*)-$", r"-\1\2")
 
 
 def parse_flags(cells: pa.Array, true: list[str] = TRUE, false: list[str] = FALSE) -> Array:
@@ -212,7 +217,7 @@ def parse_whole(cells: pa.Array, tried: list[Parser]) -> Array:
     """The cells by the first parser that reads them all."""
     for parse in tried:
         with suppress(ValueError):
-            parse(cells[:16])
+            parse(cells[:16])  # Another type fails at once, and Arrow is slow to fail on many.
             return parse(cells)
     row = max(first_unfit(parse, cells) for parse in tried)
     raise Unfit(row, cells[row].as_py())

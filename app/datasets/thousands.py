@@ -11,7 +11,7 @@ from app.datasets.text import read_text
 SAMPLE_ROWS = 1000
 # A comma that cannot mark thousands, and a number whose point can.
 DECIMAL_COMMA = r"^-?(0,\d+|\d+,(\d{1,2}|\d{4,}))$"
-GROUPED = r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)?$"
+GROUPED = r"^[-(]?(0|[1-9]\d{0,2}(\.\d{3})?)?[-)]?$"
 
 
 def flag_thousands(directory: Path, columns: list[StoredColumn]) -> None:

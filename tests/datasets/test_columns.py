@@ -96,6 +96,16 @@ def test_the_decimal_mark_is_stated_and_never_guessed(load):
     assert "'1.234' has a point" in fault(load(text, decimal="comma").numbers, "y")[1]
 
 
+def test_a_ledgers_signs_and_full_width_digits(load):
+    wide = "".join(chr(ord(mark) + 0xFEE0) for mark in "-12.5")
+    cells = ["(126.34)", "126.34-", "(1,234.50)", "7-", wide, "3"]
+    assert load(column(cells)).numbers("x").tolist() == [-126.34, -126.34, -1234.5, -7, -12.5, 3]
+    assert load("x;y\n1,5-;1\n2;1\n", decimal="comma").numbers("x").tolist() == [-1.5, 2]
+    assert "thousands" in fault(load("x;y\n1.234-;0,5\n950;1,5\n").numbers)[1]
+    for cell in ("(1,2)", "-1-", "(-1.5)", "1,234-", "10²"):
+        assert fault(load(column(["1", cell])).numbers)[0] == 1
+
+
 def test_a_number_with_both_marks_has_one_reading(load):
     assert load(column(["950", "-1,234.5"])).numbers("x").tolist() == [950, -1234.5]
     assert load(column(["0,5", "1.234,5"]), decimal="comma").numbers("x").tolist() == [0.5, 1234.5]
