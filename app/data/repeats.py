@@ -188,8 +188,11 @@ class _Search:
         """The hashes of the run's first rows, if they come again at that distance. Else none."""
         window = start + np.arange(min(length, _WINDOW))
         rows = np.append(window, window + distance)
-        first, second = np.split(row_hashes(self.dataset, rows, self.columns), 2)
-        return first if np.array_equal(first, second) else first[:0]
+        for columns in (self.columns[:1], self.columns):  # One column mostly settles it.
+            first, second = np.split(row_hashes(self.dataset, rows, columns), 2)
+            if not np.array_equal(first, second):
+                return first[:0]
+        return first
 
     def _telling(self, start: int, length: int, distance: int) -> bool:
         """Whether the run comes again, and is too varied for chance or for a short pattern."""

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,13 +15,7 @@ from app.datasets.disk import Budget, reporting_full_disk
 from app.datasets.errors import quote, unreadable
 from app.datasets.folders import data_files, extract, list_files, partitions
 from app.datasets.formats import SHEETS, FileKind, kind_of_file
-from app.datasets.manifest import (
-    FORMAT_VERSION,
-    MAX_NAME_LENGTH,
-    ColumnFiles,
-    Manifest,
-    StoredColumn,
-)
+from app.datasets.manifest import MAX_NAME_LENGTH, ColumnFiles, StoredColumn, write_manifest
 from app.datasets.parts import join
 from app.datasets.readers import read_columns, unpacked
 from app.datasets.totals import find_totals
@@ -102,16 +95,15 @@ def _convert_part(
         if all(fold(column.name) != fold(name) for column in columns):
             files = ColumnFiles(budget.directory, len(columns))
             columns.append(write_constant(name[:MAX_NAME_LENGTH], cell, n_rows, files, budget))
-    Manifest(
-        format_version=FORMAT_VERSION,
-        created_at=datetime.now(UTC),
+    write_manifest(
+        budget.directory,
         source_format=kind.format,
         n_rows=n_rows,
         columns=columns,
         totals=totals,
         as_is=kind.as_is,
         decimal=kind.decimal if kind.format in SHEETS else "point",
-    ).save(budget.directory)
+    )
     return True
 
 

@@ -13,7 +13,14 @@ import numpy as np
 from app.datasets.aliases import ALIASES, stands_for
 from app.datasets.derived import Derived
 from app.datasets.disk import link, reporting_full_disk
-from app.datasets.errors import MAX_FRACTIONAL_LABELS, MEASUREMENT, no_dataset, quote
+from app.datasets.errors import (
+    LISTS,
+    MAX_FRACTIONAL_LABELS,
+    MEASUREMENT,
+    TWO_READINGS,
+    no_dataset,
+    quote,
+)
 from app.datasets.manifest import (
     MANIFEST,
     ColumnFiles,
@@ -117,7 +124,8 @@ class Dataset:
         """What orders the steps of an episode: numbers, or timestamps as datetime64."""
         first, *others = self.readings(column)
         if others:
-            raise self.ambiguous(column, first != others[0])
+            cells, row = self.cells(column), int((first != others[0]).argmax())
+            raise DataError(cells.name, f"{quote(cells.text()[row].as_py())} {TWO_READINGS}", row)
         return first
 
     def readings(self, column: str) -> list[Array]:
@@ -134,11 +142,6 @@ class Dataset:
             return {str(at): each for at, each in enumerate(text_times(cells.name, cells.text()))}
 
         return list(self._kept("times", cells, read).values())
-
-    def ambiguous(self, column: str, differs: Bools) -> DataError:
-        cells, row = self.cells(column), int(differs.argmax())
-        why = "could have the day or the month first. Write the year first, as in 2024-01-31"
-        return DataError(cells.name, f"{quote(cells.text()[row].as_py())} {why}", row)
 
     def gaps(self, column: str) -> Bools:
         """Which rows have no value."""
@@ -259,7 +262,7 @@ def _numbers(cells: Pieces, values: Array) -> Array:
 
 def _single(cells: Pieces) -> Array:
     if (values := cells.array()).shape[1:] not in ((), (1,)):
-        raise DataError(cells.name, "holds a list in each row, where one value is needed")
+        raise DataError(cells.name, LISTS)
     return values.reshape(-1)
 
 

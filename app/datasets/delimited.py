@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from app.datasets.errors import AS_IS, check_width, quote, unreadable
 from app.datasets.formats import FileKind
 from app.datasets.grid import UNEVEN, under_header
+from app.datasets.lines import BATCH_ROWS
 
-BATCH_ROWS = 1 << 14
 # Left to choose what marks a comment, DuckDB drops rows without a word; left to read the header,
 # it renames a column whose name comes twice.
 OPTIONS = """header = false, all_varchar = true, comment = '', quote = $quote, escape = $escape,

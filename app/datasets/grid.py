@@ -11,7 +11,8 @@ from app.datasets.errors import quote, unreadable
 
 UNEVEN = (
     "Put quotes round a cell that holds the delimiter, such as 1,250. Remove notes under the "
-    "table, and pass over lines above the header with skip_rows=N. In R, set row.names = FALSE."
+    "table, and pass over lines above the header with skip_rows=N. If every row ends with the "
+    "delimiter, end the header with it too. In R, set row.names = FALSE."
 )
 
 
@@ -32,9 +33,11 @@ def _split_header(batch: pa.RecordBatch) -> tuple[list[str], pa.RecordBatch]:
     """A spreadsheet pads a title with delimiters, so the header is the first row half filled."""
     filled = np.sum([_filled(column[:50]).to_numpy(False) for column in batch.columns], axis=0)
     row = int((2 * filled >= filled.max()).argmax())
-    return [cell.as_py() for cells in batch.columns if (cell := cells[row]).is_valid], batch[
-        row + 1 :
-    ]
+    return _line(batch, row), batch[row + 1 :]
+
+
+def _line(batch: pa.RecordBatch, row: int) -> list[str]:
+    return [cell.as_py() for cells in batch.columns if (cell := cells[row]).is_valid]
 
 
 def _filled(cells: pa.Array) -> pa.Array:
@@ -57,7 +60,7 @@ def _require_width(batch: pa.RecordBatch, width: int, above: int) -> None:
         batch.column(width - 1).is_null(),
     )
     if (row := uneven.index(True).as_py()) >= 0:
-        cells = [cell.as_py() for cells in batch.columns if (cell := cells[row]).is_valid]
+        cells = _line(batch, row)
         raise unreadable(
             f"Row {above + row + 1} of the data, {quote(' | '.join(cells))}, has "
             f"{'more' if len(cells) > width else 'fewer'} cells than the header's {width}. {UNEVEN}"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +26,6 @@ class Run:
     stop: int
     row_shape: tuple[int, ...]
     dtype: np.dtype[Any]
-
-    def cut(self, start: int, stop: int) -> "Run":
-        return Run(self.path, start, stop, self.row_shape, self.dtype)
 
 
 Columns = dict[str, list[Run] | Array]
@@ -80,7 +77,9 @@ def _minari(arrays: dict[str, Run]) -> Columns:
         n = episode["rewards"].stop
         for key, run in episode.items():
             if run.stop == n + 1:
-                episode[key] = run.cut(1, n + 1) if key.startswith("infos/") else run.cut(0, n)
+                episode[key] = (
+                    replace(run, start=1) if key.startswith("infos/") else replace(run, stop=n)
+                )
     return _end_to_end(episodes)
 
 

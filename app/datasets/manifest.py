@@ -13,9 +13,9 @@ the file system counts the users of each part, and a deletion needs to know of n
 Version 2 added the fields that say so. With their defaults, they describe a dataset of version 1.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -87,8 +87,10 @@ class Manifest(BaseModel):
     decimal: Decimal = "point"
     parts: list[PartEntry] = []
 
-    def save(self, directory: Path) -> None:
-        (directory / MANIFEST).write_text(self.model_dump_json(), encoding="utf-8")
+
+def write_manifest(directory: Path, **fields: Any) -> None:
+    manifest = Manifest(format_version=FORMAT_VERSION, created_at=datetime.now(UTC), **fields)
+    (directory / MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.datasets.errors import UNDECODED, quote
+from app.datasets.errors import LISTS, TWO_READINGS, UNDECODED, quote
 from app.datasets.pieces import Piece, Pieces
 from app.datasets.text import as_numpy, matches, text_numbers, with_points
 from app.datasets.times import text_times
@@ -81,7 +81,7 @@ def _require_one_spelling(name: str, kept: list[str]) -> None:
 
 def _of_values(name: str, values: Array, condition: Condition) -> Bools:
     if values.ndim > 1:
-        raise DataError(name, "holds a list in each row, where one value is needed")
+        raise DataError(name, LISTS)
     if values.dtype.kind == "M":
         return condition.holds(values.astype("datetime64[us]"), lambda x: _period(name, x))
     long_id = any(re.fullmatch(r"\d{16,}", str(value)) for value in condition.values)
@@ -155,5 +155,5 @@ def _of_numbers(name: str, cells: pa.Array, condition: Condition) -> Bools:
 def _of_times(name: str, cells: pa.Array, condition: Condition) -> Bools:
     first, *others = (_of_values(name, times, condition) for times in text_times(name, cells))
     if others and (first != others[0]).any():
-        raise DataError(name, "could have the day or the month first. Write the year first")
+        raise DataError(name, TWO_READINGS)
     return first

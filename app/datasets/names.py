@@ -25,9 +25,6 @@ class Names:
             return {}
         return ids
 
-    def resolve(self, id_or_name: str) -> str:
-        return self.read().get(id_or_name, id_or_name)
-
     @contextmanager
     def changing(self) -> Iterator[dict[str, str]]:
         """One change at a time, so that two appends to a name both end up in it."""

@@ -1,7 +1,6 @@
 """Join datasets end to end. Their files are linked, so the cost does not grow with their rows."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +9,12 @@ from app.datasets.dataset import Dataset, fold
 from app.datasets.disk import link
 from app.datasets.errors import AS_IS, no_dataset, quote, too_large
 from app.datasets.manifest import (
-    FORMAT_VERSION,
     MANIFEST,
     Fault,
-    Manifest,
     PartEntry,
     StoredColumn,
     part_prefix,
+    write_manifest,
 )
 from app.datasets.pieces import Piece
 from app.errors import ServiceError
@@ -46,15 +44,14 @@ def join(datasets: Sequence[Dataset], files: Sequence[str | None], directory: Pa
         _link_parts(dataset, directory, len(parts))
         parts += [_entry(part, places, file) for part in dataset.parts]
         n_rows += dataset.n_rows
-    Manifest(
-        format_version=FORMAT_VERSION,
-        created_at=datetime.now(UTC),
+    write_manifest(
+        directory,
         source_format=first.manifest.source_format,
         n_rows=n_rows,
         columns=columns,
         as_is=any(dataset.manifest.as_is for dataset in datasets),
         parts=parts,
-    ).save(directory)
+    )
 
 
 def check_parts(n_parts: int) -> None:

@@ -1,13 +1,12 @@
 """A column as a request reads it: a piece of each part, and of each piece only the chosen rows."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from app.datasets.errors import EMPTY, NOT_A_NUMBER, no_dataset
+from app.datasets.errors import EMPTY, LISTS, NOT_A_NUMBER, no_dataset
 from app.datasets.formats import Decimal
 from app.datasets.manifest import ColumnFiles, StoredColumn
 from app.npy import mapped
@@ -33,11 +32,6 @@ class Piece:
 
     def __len__(self) -> int:
         return self.stored.n_rows if self.rows is None else len(self.rows)
-
-    @property
-    def is_words(self) -> bool:
-        """Whether it is text of which some cell is no number."""
-        return self.stored.has_text and self.stored.fault is not None
 
     def values(self) -> Array:
         stored, fault = self.stored, self.stored.fault
@@ -73,7 +67,7 @@ class Piece:
             cells = stored_text(self.files)
             return cells if self.rows is None else cells.take(self.rows)
         if (values := self.with_gaps()).ndim > 1:
-            raise DataError(self.stored.name, "holds a list in each row, where one value is needed")
+            raise DataError(self.stored.name, LISTS)
         return pa.array(values, from_pandas=True).cast(pa.large_string()).fill_null("")
 
     def gaps(self) -> Bools:
@@ -100,7 +94,8 @@ class Pieces:
 
     @property
     def has_words(self) -> bool:
-        return any(piece.is_words for piece in self.pieces)
+        """Whether it is text of which some cell is no number."""
+        return any(piece.stored.has_text and piece.stored.fault for piece in self.pieces)
 
     @property
     def has_text(self) -> bool:
@@ -122,8 +117,13 @@ class Pieces:
         """What `read` gives for each piece. An error's row is counted over them all."""
         results, above = [], 0
         for piece in self.pieces:
-            with _located(self.name, above):
+            try:
                 results.append(read(piece))
+            except DataError as error:
+                row = None if error.row is None else above + error.row
+                raise DataError(self.name, error.message, row) from None
+            except FileNotFoundError:
+                raise no_dataset() from None
             above += len(piece)
         return results
 
@@ -140,14 +140,3 @@ class Pieces:
 
         cells = self.each(Piece.text)
         return cells[0] if len(cells) == 1 else pa.concat_arrays(cells)
-
-
-@contextmanager
-def _located(name: str, above: int) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        row = None if error.row is None else above + error.row
-        raise DataError(name, error.message, row) from None
-    except FileNotFoundError:
-        raise no_dataset() from None

@@ -88,12 +88,12 @@ def make_router(store: DatasetStore) -> APIRouter:
         A bad cell does not refuse the upload: it is reported when its column is used.
         """
         kind = kind_of_upload(request.headers.get("Content-Type", ""), content_encoding)
-        kind = replace(kind, decimal=decimal, skip_rows=skip_rows, quotes=quotes)
+        kind = replace(
+            kind, decimal=decimal, skip_rows=skip_rows, quotes=quotes, sheet=sheet, as_is=as_is
+        )
         if name is not None and re.fullmatch(ID_PATTERN, name):
             raise ServiceError(422, "invalid_request", "name: must not be an id.", field="name")
-        id = await uploads.receive(
-            request, replace(kind, sheet=sheet, as_is=as_is), append_to, name
-        )
+        id = await uploads.receive(request, kind, append_to, name)
         response.headers["Location"] = f"{router.prefix}/{id}"
         return describe(id)
 

@@ -123,7 +123,11 @@ class DatasetStore:
                 lock.unlink(missing_ok=True)
 
     def _path(self, id_or_name: str) -> Path:
-        id = id_or_name if re.fullmatch(ID_PATTERN, id_or_name) else self.names.resolve(id_or_name)
+        id = (
+            id_or_name
+            if re.fullmatch(ID_PATTERN, id_or_name)
+            else self.names.read().get(id_or_name, "")
+        )
         if not re.fullmatch(ID_PATTERN, id):
             raise no_dataset()
         return self.root / id
