@@ -76,6 +76,7 @@ class Diagnostics(Record):
     mean_ratio: float
     mean_ratio_std_error: float
     unsupported_mass: float | None
+    largest_possible_ratio: float | None
     model_residual: float | None
     model_residual_std_error: float | None
     lowest_return: float

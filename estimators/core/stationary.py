@@ -12,7 +12,7 @@ from estimators.arrays import Floats, safe_log
 from estimators.core.pooling import EpisodeWeights
 from estimators.core.terms import Mean
 from estimators.data.nuisances import Process
-from estimators.data.policy import Policy
+from estimators.data.policy import Listed, Policy
 
 # A few huge ratios would drown what the others show.
 _MOST_RATIO = 5.0
@@ -40,6 +40,7 @@ def _recent_favour(policy: Policy, k: int) -> Floats:
     )
     totals = np.append(0, np.cumsum(favour - favour.mean()))
     rows = np.arange(episodes.n_steps)
-    # On features, a row's own ratio shows whether the logger acted on more than they hold.
-    stops = rows + (policy.log.state is None)
+    # Where a model on features knows the action, a row's own ratio can add only what the logger
+    # saw beyond them. Any other model has weighed that ratio already.
+    stops = rows + (policy.log.state is None and isinstance(policy, Listed))
     return np.asarray(totals[stops] - totals[rows - np.minimum(episodes.step, k)])

@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from estimators.arrays import LARGEST_LOG, Array, Floats
+from estimators.arrays import LARGEST_LOG, Array, Floats, Ints, finite
 from estimators.data.checks import ROUNDING
 from estimators.data.policy import Listed, Policy
 from estimators.runner import map_rows
@@ -93,17 +93,36 @@ def _ratio_sums(policy: Policy, rows: slice) -> tuple[float, float, float]:
     return float(weighted.sum()), float(weighted @ weighted), ruled_out
 
 
+def _logger_chances(policy: Listed, logger: Floats, run: slice) -> tuple[Ints, Floats, Floats]:
+    """For each action that the target may take in these rows: its row, and both chances."""
+    rows, width = np.arange(*run.indices(len(logger))), logger.shape[1]
+    at, action, chance = policy.choices(rows)
+    return rows[at], chance, logger[rows[at], action % width] * ((action >= 0) & (action < width))
+
+
 def _outside(policy: Listed, logger: Floats) -> float:
     """The target's mass on actions to which the logging policy gives no chance, exactly."""
-    weight, width = policy.log.design.step_weight, logger.shape[1]
+    weight = policy.log.design.step_weight
 
     def mass(run: slice) -> float:
-        rows = np.arange(*run.indices(len(logger)))
-        at, action, chance = policy.choices(rows)
-        never = (action < 0) | (action >= width) | (logger[rows[at], action % width] == 0)
-        return float(chance @ (never if weight is None else never * weight[rows[at]]))
+        rows, own, logged = _logger_chances(policy, logger, run)
+        return float(own @ ((logged == 0) * (1 if weight is None else weight[rows])))
 
     return sum(map_rows(mass, len(logger), policy.width))
+
+
+def largest_ratio(policy: Policy) -> float | None:
+    """Over the actions that the logger could have taken, where both distributions are known."""
+    logger = policy.log.pscore_dist
+    if logger is None or not isinstance(policy, Listed):
+        return None
+
+    def largest(run: slice) -> float:
+        _, own, logged = _logger_chances(policy, logger, run)
+        with np.errstate(over="ignore"):
+            return float(np.max(own / np.where(logged > 0, logged, np.inf)))
+
+    return finite(max(map_rows(largest, len(logger), policy.width)))
 
 
 def _unseen(policy: Listed) -> tuple[float, float]:

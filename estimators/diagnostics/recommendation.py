@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimators.core.catalogue import CATALOGUE, Estimator
+from estimators.core.catalogue import Estimator
 from estimators.core.formula import PolicyValue
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.rules import LEVELS, Reliability
@@ -58,7 +58,8 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
     # With one unit there is no error to compare, and the usual order decides.
     error = value.std_error if value.design.n > 1 else 1.0
     if value.process:
-        return Option(value.estimator, reliability, _process_error(evidence, value, error))
+        error = hypot(error, value.doubt, value.offset) + evidence.rounding + 1e-300
+        return Option(value.estimator, reliability, error)
     if value.weights is not None:
         # The standard error of collapsed weights is too small: at one unit, it is 0.
         size = max(evidence.overlap(value.weights).size, 0.5)
@@ -69,17 +70,6 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
         error = hypot(error, _likely_bias(evidence, value))
     error = error + evidence.rounding + 1e-300 if isfinite(error) else inf
     return Option(value.estimator, reliability, error, doubted)
-
-
-def _process_error(evidence: Evidence, value: PolicyValue, error: float) -> float:
-    """On features, the correction of a model is noise but for what chance cannot explain, and only
-    that part is the model's own error. A table's holds just what its unseen pairs are worth.
-    """
-    correction = evidence.evaluator.named(CATALOGUE["dm"]).offset
-    noise = error * (evidence.log.state is None)
-    shown = sqrt(max(correction**2 - (2 * noise) ** 2, 0))
-    own = shown if value.estimator.weight is None else hypot(noise, value.offset)
-    return hypot(error, value.doubt, own) + evidence.rounding + 1e-300
 
 
 def is_quotable(value: PolicyValue) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from estimators.arrays import Label, finite
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import PolicyValue
+from estimators.core.support import largest_ratio
 from estimators.data.log import Log
 from estimators.data.policy import Listed
 from estimators.diagnostics.evidence import Evidence
@@ -76,6 +77,7 @@ class Diagnostics:
     highest_return: float
     disagreement: float | None
     explanations: list[Explanation]
+    largest_possible_ratio: float | None = None
 
 
 def summarise(
@@ -102,6 +104,7 @@ def summarise(
         weight_histogram=_histogram(overlap, n_zeros),
         mean_ratio=support.mean_ratio,
         mean_ratio_std_error=support.mean_ratio_error,
+        largest_possible_ratio=largest_ratio(evidence.evaluator.policy),
         unsupported_mass=_untried(evidence),
         model_residual=residual[0],
         model_residual_std_error=residual[1],

@@ -69,3 +69,14 @@ def test_the_whole_distribution_shows_a_gap_in_support_that_pscore_hides():
 def test_a_fault_is_named(fields, words):
     with pytest.raises(DataError, match=words):
         make_log(**{"step_per_trajectory": 1, "reward": [1, 2], "action": [0, 1]} | fields)
+
+
+def test_the_distribution_gives_the_largest_ratio_though_no_row_shows_it():
+    log = make_log(
+        step_per_trajectory=1,
+        action=[0, 0],
+        reward=[1, 0],
+        behavior_policy_action_dist=[[0.99, 0.01, 0], [0.5, 0.5, 0]],
+        evaluation_policy_action_dist=[[0.2, 0.7, 0.1]] * 2,
+    )
+    assert estimate(log).diagnostics.largest_possible_ratio == pytest.approx(70)

@@ -26,8 +26,8 @@ def test_a_long_horizon_is_right_and_earns_ok(default):
     truth, row = swing_value(TARGET), default[default.recommended]
     gap = truth - swing_value(LOGGER)
     assert default["snpdis"].reliability == "unreliable"
-    assert default.recommended in ("dm", "sm_sndr")
-    for each in (row, default["sm_sndr"]):
+    assert default.recommended == "sm_sndr"
+    for each in (row, default["dm"]):
         assert each.value == pytest.approx(truth, abs=0.1 * gap)
         assert each.lower < truth < each.upper < each.lower + 0.6 * gap
     assert row.reliability == "ok"
@@ -45,6 +45,16 @@ def test_candidates_share_the_dynamics_but_nothing_else(data, default):
 def test_a_row_does_not_depend_on_the_others_asked_for(data, default):
     log = make_log(**data, **target(data, TARGET))
     assert estimate(log, ["sndr"], gamma=GAMMA, random_state=0)["sndr"] == default["sndr"]
+
+
+def test_a_target_known_only_by_its_ratios_is_not_taken_for_a_contradiction(data):
+    own = target(data, 0.1)["evaluation_policy_action_dist"][
+        np.arange(len(data["action"])), data["action"]
+    ]
+    log = make_log(**data, evaluation_policy_pscore=own)
+    row = estimate(log, ["sm_sndr"], gamma=GAMMA, random_state=0)["sm_sndr"]
+    assert row.lower < swing_value(0.1) < row.upper
+    assert row.reliability == "ok"
 
 
 def test_a_model_needs_no_pscore(data, default):

@@ -59,7 +59,9 @@ def _blend(task: ProcessTask, simulated: Process, kernel: Process) -> tuple[Proc
     # The kernel cannot show its own bias, so where it leads, an interval reaches the simulation.
     doubt = hypot(variance**0.5, apart[0] / 2)
     blended = replace(simulated, initial=initial, weight=weight, residual=residual, doubt=doubt)
-    return replace(blended, probe=simulated.residual), float(shares[0])
+    # A poor model's errors last whatever the state holds, so only the better one's count.
+    remembers = fits[shares.argmax()].remembers
+    return replace(blended, probe=simulated.residual, remembers=remembers), float(shares[0])
 
 
 def _shares(errors: Floats, power: int) -> Floats:

@@ -15,6 +15,7 @@ from estimators.errors import DataError
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.features.basis import ridge_penalty
 from estimators.nuisance.features.relevance import fit_basis
+from estimators.nuisance.process.memory import residuals_last
 from estimators.nuisance.process.task import ProcessTask, Solution
 from estimators.nuisance.rows import sample_rows
 from estimators.nuisance.values.inputs import make_inputs, with_action
@@ -62,7 +63,14 @@ class KernelModel:
         details = [f"{self.basis.size} {task.folds.options.features} features"]
         details += [f"penalty {penalty.shared:g}", "steps pooled", "stationary weights"]
         details += [STATES_ONLY] * (self.inputs.ratio is not None)
-        process = Process(initial, weight, residual, float(doubt), unchecked=True)
+        process = Process(
+            initial,
+            weight,
+            residual,
+            float(doubt),
+            unchecked=True,
+            remembers=residuals_last(task, residual),
+        )
         self.fitted = Fitted(process, "ridge", "; ".join(details))
 
     def _reduce(self, runner: Runner) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.nuisance.process.task import ProcessTask
 from estimators.nuisance.steps import Steps
 
 # The errors before a row fade by these factors a step: one for a short memory, one for a long.
@@ -10,6 +11,12 @@ FADES = (0.0, 0.9)
 # To count, their covariance with its own must be this many standard errors, and this share of the
 # outcome's variance.
 SURE_Z, LEAST_SHARE = 4, 0.01
+
+
+def residuals_last(task: ProcessTask, residual: Floats) -> bool:
+    """Residuals far smaller than the rewards' spread are only rounding."""
+    scale = max(residual.std(), 0.1 * task.reward.std()) + 1e-9
+    return errors_last(task.steps, (residual * task.known / task.steps.weight / scale)[:, None])
 
 
 def errors_last(steps: Steps, errors: Floats) -> bool:
@@ -20,7 +27,6 @@ def errors_last(steps: Steps, errors: Floats) -> bool:
             later = (1 - fade) * steps.accumulate(column, np.full(steps.size, fade))
             products = (steps.weight * column * later[steps.successor])[moving]
             sums = np.bincount(steps.rank[moving], products)
-            total = abs(sums.sum())
-            if total > max(SURE_Z * np.linalg.norm(sums), LEAST_SHARE * len(moving)):
+            if sums.sum() > max(SURE_Z * np.linalg.norm(sums), LEAST_SHARE * len(moving)):
                 return True
     return False

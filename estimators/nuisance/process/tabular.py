@@ -15,7 +15,7 @@ from estimators.data.nuisances import Process
 from estimators.data.policy import Listed
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import is_one_process
-from estimators.nuisance.process.memory import errors_last
+from estimators.nuisance.process.memory import residuals_last
 from estimators.nuisance.process.task import ProcessTask
 from estimators.nuisance.rows import centred, combine
 from estimators.nuisance.steps import Steps
@@ -70,8 +70,7 @@ def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     unchecked = task.average and unseen > 1e-9
     # What changes with the step in all episodes alike is no memory.
     own = centred(residual, combine(steps.step, replay.pair), steps.weight) if drifts else residual
-    scale = max(residual.std(), 0.1 * task.reward.std()) + 1e-9
-    remembers = errors_last(steps, (own * task.known / steps.weight / scale)[:, None])
+    remembers = residuals_last(task, own)
     flags = drifts, bool(unchecked), remembers, not replay.by_ratio
     fitted = Process(initial, weight, residual, doubt, float(share), *flags)
     details = "steps pooled; stationary weights" + f"; {STATES_ONLY}" * replay.by_ratio
