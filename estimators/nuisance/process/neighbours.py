@@ -6,7 +6,8 @@ from sklearn.tree import DecisionTreeRegressor
 from estimators.arrays import Array, Floats, Ints
 from estimators.nuisance.rows import sample_rows
 
-SHAPING_ROWS = 20_000
+# Fewer rows shape a tree whose inputs times its outputs are more than so many.
+SHAPING_ROWS, MOST_PRODUCTS = 20_000, 250
 
 
 class Neighbours:
@@ -24,9 +25,10 @@ class Neighbours:
         rng: np.random.Generator,
         rare: Array | None = None,
     ) -> None:
+        most = max(int(SHAPING_ROWS * min(MOST_PRODUCTS / (x.shape[1] * y.shape[1]), 1)), 1000)
         shaping, mass = [], []
         for part in [rows] if rare is None else (rows[rare[rows]], rows[~rare[rows]]):
-            shaping.append(part[sample_rows(len(part), SHAPING_ROWS, rng)])
+            shaping.append(part[sample_rows(len(part), most, rng)])
             mass.append(weight[shaping[-1]] * len(part) / max(len(shaping[-1]), 1))
         some, seed = np.concatenate(shaping), int(rng.integers(2**31))
         tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=seed)
