@@ -36,7 +36,6 @@ from estimators.nuisance.folds import Folds
 from estimators.nuisance.learners import is_tabular
 from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pipeline import fit_nuisances, fit_process, fit_pscore
-from estimators.nuisance.process.suiting import has_alike_steps
 from estimators.runner import Runner
 
 
@@ -175,8 +174,19 @@ def _lacking(rows: Sequence[Estimator], policy: Policy) -> set[str]:
 
 
 def _may_model_process(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> bool:
-    wanted = _lacking(list(filter(reads_process, rows)), policy)
-    return bool(policy.log.outlook or (wanted and takes_process(policy, policy.log, settings)))
+    """Where it bears on the other rows' Q̂, it is fitted for those too, so that no row depends on
+    which others were asked for.
+    """
+    if _without_trees(policy, settings.fit) is settings.fit:
+        rows = list(filter(reads_process, rows))
+    wanted = _lacking(rows, policy) and takes_process(policy, policy.log, settings)
+    return bool(policy.log.outlook or wanted)
+
+
+def _without_trees(policy: Policy, options: FitOptions) -> FitOptions:
+    """Beside a model of the process, they would double the time for rows of little use."""
+    on_features = options.value_method == "auto" and policy.log.state is None
+    return replace(options, value_method="ridge") if on_features else options
 
 
 def _others(rows: Sequence[Estimator]) -> list[Estimator]:
@@ -185,10 +195,11 @@ def _others(rows: Sequence[Estimator]) -> list[Estimator]:
 
 def _costs(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> list[Cost]:
     """To fit the logging policy, the process and the other models, and to judge the values."""
-    log, process = policy.log, Cost()
+    log, process, options = policy.log, Cost(), settings.fit
     lacking = _lacking(rows, policy)
     if _may_model_process(policy, rows, settings):
-        process, lacking = process_cost(log, settings.fit), _lacking(_others(rows), policy)
+        process, lacking = process_cost(log, options), _lacking(_others(rows), policy)
+        options = _without_trees(policy, options)
     passes = 4 + len(tuning.WIDTHS) * (policy.smoothed and settings.bandwidth in (None, "auto"))
     for row in rows:
         searched = row.transform and settings.threshold in (None, "auto")
@@ -199,7 +210,7 @@ def _costs(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> lis
     return [
         pscore_cost(log, settings.fit) if settings.fit.pscore and not log.pscore_fit else Cost(),
         process,
-        fit_cost(log, lacking, settings.fit) if lacking else Cost(),
+        fit_cost(log, lacking, options) if lacking else Cost(),
         cost(calls=passes, cells=passes * pooling * log.episodes.n_steps, sorted=log.design.n / 2),
     ]
 
@@ -225,29 +236,18 @@ def prepare(
     if settings.fit.pscore and not policy.log.pscore_fit:
         policy = replace(policy, log=fit_pscore(policy.log, settings.fit, seed, logging))
     policy, bandwidths = _with_kernel(policy, settings)
-    unfitted = rows
+    unfitted, options = rows, settings.fit
     if _may_model_process(policy, rows, settings):
-        folds = Folds(policy, settings.fit, seed, {} if shared is None else shared)
+        folds = Folds(policy, options, seed, {} if shared is None else shared)
         if modelled := _with_process(folds, rows, settings.gamma, modelling):
-            policy, unfitted = modelled, _others(rows)
+            policy, unfitted, options = modelled, _others(rows), _without_trees(policy, options)
     if lacking := _lacking(unfitted, policy):
-        options = _options_for_steps(policy, settings)
         policy = fit_nuisances(policy, lacking, options, settings.gamma, seed, fitting)
     evaluator, values = Evaluator(policy, settings.gamma), []
     for row in rows:
         values.append(_value(evaluator, row, settings))
         valuing.progress(len(values) / len(rows))
     return Prepared(Evidence(evaluator, settings.return_range), values, bandwidths)
-
-
-def _options_for_steps(policy: Policy, settings: Settings) -> FitOptions:
-    """Where a model of the process should serve, trees would double the time for rows of little
-    use. That is settled by the log, so that no row depends on which others were asked for.
-    """
-    log, options = policy.log, settings.fit
-    auto = options.value_method == "auto" and log.state is None
-    plain = auto and takes_process(policy, log, settings) and has_alike_steps(log, options)
-    return replace(options, value_method="ridge") if plain else options
 
 
 def _with_process(

@@ -33,10 +33,13 @@ def reaching(
     the logged steps.
     """
 
-    def suits(whole: Log) -> bool:
+    def suits(whole: Log, reached: bool) -> bool:
         plain = settings.confounding == 1 and all(map(reads_process, named or ()))
         asked = beyond and plain and all(takes_process(x, whole, settings) for x in policies)
-        return asked and not _weighs_returns(settings) and has_alike_steps(whole, settings.fit)
+        if not asked or _weighs_returns(settings):
+            return False
+        # On features this quick test has false alarms, which may cost precision but no horizon.
+        return (whole.state is None and not reached) or has_alike_steps(whole, settings.fit)
 
     require(
         gamma=(settings.horizon != "infinite" or settings.gamma < 1, 'be below 1 for "infinite"')

@@ -17,6 +17,8 @@ PIECES, LONGEST_PIECE = 400, 1000
 # From this many episodes on, the pieces of each stay one independent unit.
 ENOUGH_EPISODES = 40
 
+# Whether a model of the process suits a log, given whether anything else could reach the horizon.
+Suits = Callable[[Log, bool], bool]
 Ready = tuple[Log, list[Policy]]
 
 
@@ -35,7 +37,7 @@ def without_censored(log: Log, policies: Sequence[Policy] = ()) -> Ready:
 
 
 def at_horizon(
-    log: Log, policies: Sequence[Policy], horizon: Horizon | None, suits: Callable[[Log], bool]
+    log: Log, policies: Sequence[Policy], horizon: Horizon | None, suits: Suits
 ) -> Ready:
     """Where the episodes do not reach the horizon, the log that comes back has an `outlook`.
 
@@ -52,14 +54,14 @@ def at_horizon(
         ready = without_censored(*whole)
     elif horizon and horizon != longest and _may_go_on(whole[0], suits):
         return _with_outlook(*whole, horizon)
-    if ready[0].design.effective_n < whole[0].design.effective_n / 2 and suits(whole[0]):
+    if ready[0].design.effective_n < whole[0].design.effective_n / 2 and suits(whole[0], True):
         return _with_outlook(*whole, whole[0].episodes.horizon)
     return ready
 
 
-def _may_go_on(log: Log, suits: Callable[[Log], bool]) -> bool:
+def _may_go_on(log: Log, suits: Suits) -> bool:
     ended_by_state = not at_time_limit(log.episodes.lengths).any()
-    return bool(log.unfinished.any() or (ended_by_state and suits(log)))
+    return bool(log.unfinished.any() or (ended_by_state and suits(log, False)))
 
 
 def _shortened(log: Log, policies: list[Policy], horizon: int) -> Ready:
