@@ -205,3 +205,18 @@ def test_features_that_never_vary_are_no_fault():
     data = without(logged(random_world(1, n_states=1, horizon=20)), "state")
     log = make_log(**data, state_features=np.ones((10_000, 2)))
     assert estimate(log, ["sm_sndr"], random_state=0)["sm_sndr"].value is not None
+
+
+def test_policies_of_no_gain_are_seldom_called_better_or_worse():
+    """Rewards are set so that every action is worth the same in each state."""
+    decided = []
+    for seed in range(40):
+        world, rng = random_world(seed, horizon=30), np.random.default_rng(seed)
+        potential = rng.random(10)
+        rewards = 1 + potential[:, None] - 0.8 * world.moves @ potential
+        data = without(logged(replace(world, rewards=rewards), 200, seed), "evaluation")
+        choices = rng.integers(3, size=(4, 10))[:, data["state"]]
+        policies = {str(i): {"evaluation_policy_action": x} for i, x in enumerate(choices)}
+        result = compare(make_log(**data), policies, gamma=0.8, random_state=seed)
+        decided.append(any(row.decision != "undecided" for row in result.policies))
+    assert np.mean(decided) <= 0.1
