@@ -147,7 +147,7 @@ def _check(row: Estimator, policy: Policy, settings: Settings) -> None:
         check_reach(row, policy)
         return
     lacking = _lacking([row], policy)
-    if lacking and log.state is None and log.state_features is None:
+    if lacking and not log.has_states:
         name = Q_MATRIX if VALUES in lacking else min(lacking)
         problem = f"is required for {row.name}. Or give state or state_features, and it is fitted"
         raise missing(name, problem)

@@ -96,7 +96,7 @@ def behavior_value(log: Log, settings: Settings, seed: int, runner: Runner) -> P
     if log.outlook is None:
         return Evaluator(policy, settings.gamma).named(CATALOGUE["tis"])
     models = Nuisances()
-    if log.state is None and log.state_features is None:
+    if not log.has_states:
         discounts = policy.column * settings.gamma**log.episodes.step
         models = Nuisances(state_action_marginal_importance_weight=discounts)
     seen = replace(log, pscore=policy.column, action=None, pscore_fit=None)

@@ -132,13 +132,11 @@ class Evaluator:
     def value(
         self, estimator: Estimator, k: int = 0, threshold: float = np.inf, keep: bool = True
     ) -> PolicyValue:
+        if estimator.weight is None:
+            return self._direct(estimator)
         k = k if estimator.k is None else estimator.k
-        if estimator.weight is None or (estimator.marginal and self.policy.nuisances.process):
-            return (
-                self._direct(estimator)
-                if estimator.weight is None
-                else self._stationary(estimator, k)
-            )
+        if estimator.marginal and self.policy.nuisances.process:
+            return self._stationary(estimator, k)
         weights = self.weights(estimator.weight, k, keep or not estimator.marginal)
         if transform := estimator.transform:
             weights = weights.transformed(lambda logs: transform.apply(logs, threshold))

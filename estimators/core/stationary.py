@@ -34,10 +34,8 @@ def corrected(policy: Policy, process: Process, k: int = 0) -> Mean:
 
 
 def _recent_favour(policy: Policy, k: int) -> Floats:
-    episodes, favour = (
-        policy.log.episodes,
-        np.exp(np.minimum(policy.log_ratio, np.log(_MOST_RATIO))),
-    )
+    episodes = policy.log.episodes
+    favour = np.exp(np.minimum(policy.log_ratio, np.log(_MOST_RATIO)))
     totals = np.append(0, np.cumsum(favour - favour.mean()))
     rows = np.arange(episodes.n_steps)
     # Where a model on features knows the action, a row's own ratio can add only what the logger

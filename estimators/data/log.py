@@ -64,6 +64,10 @@ class Log:
         return self.rewards[:, 0]
 
     @property
+    def has_states(self) -> bool:
+        return self.state is not None or self.state_features is not None
+
+    @property
     def unfinished(self) -> Bools:
         """Which episodes went on after their last row."""
         return at_time_limit(self.episodes.lengths) if self.cut is None else self.cut

@@ -32,7 +32,7 @@ def check_pscore_fit(log: Log) -> None:
 
 def with_some_state(log: Log) -> Log:
     """A log that has no states gets one, the same in every row."""
-    if log.state is not None or log.state_features is not None:
+    if log.has_states:
         return log
     return replace(log, state=encode(np.zeros(log.episodes.n_steps, dtype=np.int64)))
 
@@ -87,7 +87,7 @@ def check_fit(policy: Policy, wanted: Set[str], options: FitOptions) -> None:
 
 
 def _check_states(log: Log, method: object, what: str) -> None:
-    if method == "auto" and log.state is None and log.state_features is None:
+    if method == "auto" and not log.has_states:
         raise missing("state", f"or state_features is required to fit {what}")
     field = "state" if is_tabular(log, method) else "state_features"
     if getattr(log, field) is None:

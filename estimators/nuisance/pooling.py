@@ -45,12 +45,20 @@ def describe_pooling(pooled_steps: list[range]) -> str:
     return "steps pooled" if runs == 1 else f"steps pooled in {runs} runs"
 
 
+def pair_ids(steps: Steps, state: Ints) -> Ints:
+    """Of each row's state and action or, without discrete actions, of its state."""
+    log = steps.log
+    if log.continuous or log.action is None:
+        return state
+    return combine(state, log.action[steps.rows])
+
+
 def is_one_process(steps: Steps, state: Ints) -> bool:
     """Whether nothing at all varies with the step: not the level of rewards, not the chance of an
     ending, and not what the last step pays.
     """
     log, reward = steps.log, steps.log.reward[steps.rows]
-    pair = state if log.continuous or log.action is None else combine(state, log.action[steps.rows])
+    pair = pair_ids(steps, state)
     chance = steps.ratio if log.continuous else steps.policy.prob[steps.rows]
     exact = [reward, chance, steps.ended]
     if target_has_memory(steps, state) or not steps_are_alike(steps, state, pair, [], exact):

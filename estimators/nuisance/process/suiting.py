@@ -16,7 +16,7 @@ LEAST_HORIZON = 10
 
 def may_suit(log: Log, options: FitOptions) -> bool:
     """As far as the request shows. A caller who names a model of each step gets that model."""
-    if log.state is None and log.state_features is None:
+    if not log.has_states:
         return False
     if log.outlook is not None or options.value_method == "dynamics":
         return True

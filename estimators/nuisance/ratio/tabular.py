@@ -11,6 +11,7 @@ from estimators.arrays import Floats, Ints, encode
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import (
     describe_pooling,
+    pair_ids,
     split_steps,
     steps_are_alike,
     target_has_memory,
@@ -77,7 +78,7 @@ def _per_decision(steps: Steps) -> Floats:
 
 def _policies_and_moves_are_steady(steps: Steps, state: Ints) -> bool:
     log = steps.log
-    pair = state if log.continuous or log.action is None else combine(state, log.action[steps.rows])
+    pair = pair_ids(steps, state)
     policies = [steps.ratio, log.need("pscore", "marginal weights")[steps.rows]]
     return steps_are_alike(steps, state, pair, [steps.continues], policies)
 
