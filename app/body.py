@@ -24,7 +24,7 @@ JSON = "application/json"
 NPZ = "application/x-npz"
 MEDIA_TYPES = (JSON, NPZ)
 # The parts of a request that hold per-step arrays.
-_ARRAY_PARTS = ("data", "policies")
+_ARRAY_PARTS = ("data", "policies", "metrics")
 
 
 def parse_body(body: bytes, media_type: str) -> Any:

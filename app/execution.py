@@ -40,7 +40,7 @@ class Prepared:
     def settings(self) -> dict[str, Any]:
         """What reproduces the result: the request without its arrays, and the seed."""
         settings = self.request.model_dump(mode="json", exclude={"previous"})
-        for part in {"data", "policies"} & settings.keys():
+        for part in filter(settings.get, ("data", "policies", "metrics")):
             settings |= self.request.model_dump(mode="json", include={part}, exclude_unset=True)
         return settings | {name: value for name, value in self._fixed.items() if value is not None}
 

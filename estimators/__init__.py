@@ -48,6 +48,7 @@ from estimators.data.features import indicators
 from estimators.data.grouping import Grouping, by_id
 from estimators.data.kernels import Kernel
 from estimators.data.log import Log
+from estimators.data.metrics import MOST_METRICS, Direction, with_segments
 from estimators.data.policy import Policy
 from estimators.data.validation import make_log, make_policy
 from estimators.diagnostics.dependence import seem_clustered
@@ -76,6 +77,7 @@ __all__ = [
     "METHODS",
     "MOST_CONFOUNDING",
     "MOST_HORIZON",
+    "MOST_METRICS",
     "OTHER_VERSION",
     "REASONS",
     "RESAMPLES",
@@ -87,6 +89,7 @@ __all__ = [
     "Comparison",
     "Criteria",
     "DataError",
+    "Direction",
     "Distributions",
     "Estimate",
     "Estimator",
@@ -133,4 +136,5 @@ __all__ = [
     "seem_clustered",
     "stack",
     "state_values",
+    "with_segments",
 ]

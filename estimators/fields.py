@@ -19,6 +19,8 @@ LOGGED_Q = "logged_action_value_prediction"
 VALUES = "state_value_prediction"
 INITIAL = "initial_state_value_prediction"
 VALUE_COLUMNS = (LOGGED_Q, VALUES)
+# Each is of one reward.
+PREDICTIONS = (Q_MATRIX, *VALUE_COLUMNS, INITIAL)
 
 STATE_WEIGHT = "state_marginal_importance_weight"
 PAIR_WEIGHT = "state_action_marginal_importance_weight"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from app.analyses.options import Resampling, Weighting, settings_of
+from app.analyses.options import Preferring, Resampling, Weighting, settings_of
 from app.analysis import Analysis, AnalysisRequest, Schema, result_model
 from app.data.arrays import Labels, Vector
 from app.data.logs import load_log
@@ -51,7 +51,7 @@ class ReturnModel(Schema):
     probability: Vector = Field(description="Its chance. Those of a state and action sum to 1.")
 
 
-class DistributionsRequest(Weighting, Resampling, AnalysisRequest):
+class DistributionsRequest(Preferring, Weighting, Resampling, AnalysisRequest):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [

@@ -9,6 +9,7 @@ from app.analyses.options import (
     Discounting,
     EstimatorName,
     IntervalName,
+    Preferring,
     Range,
     Resampling,
     settings_of,
@@ -30,7 +31,7 @@ _LOG: dict[str, Any] = {
 }
 
 
-class ImprovementsRequest(Discounting, Resampling, AnalysisRequest):
+class ImprovementsRequest(Preferring, Discounting, Resampling, AnalysisRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"data": _LOG, "random_state": 0}]})
 
     data: Data = Field(default_factory=Data, description="No target is needed, and none is read.")

@@ -17,6 +17,7 @@ from estimators import (
     RESAMPLES,
     SMALLEST_ALPHA,
     Auto,
+    Direction,
     Kernel,
     Settings,
 )
@@ -46,6 +47,12 @@ class Discounting(Schema):
     gamma: float = Field(Settings.gamma, gt=0, le=1, description="The discount.")
 
 
+class Preferring(Schema):
+    direction: Direction = Field(
+        "higher", description="Which returns are better: `lower` for a cost, a loss or a harm."
+    )
+
+
 class Resampling(Schema):
     alpha: float = Field(
         Settings.alpha,
@@ -55,8 +62,8 @@ class Resampling(Schema):
     )
     n_bootstrap_samples: Annotated[int, Field(ge=2, le=MAX_RESAMPLES)] | None = Field(
         None,
-        description=f"{RESAMPLES:,} by default. `auto` resamples only for comparisons and"
-        " distributions, or if you give this.",
+        description=f"{RESAMPLES:,} by default. `auto` resamples only for quantiles and CVaRs,"
+        " or if you give this.",
     )
 
 
@@ -89,6 +96,11 @@ class Estimating(Weighting, Resampling):
         None, description='λ of the tamed estimators; "auto" by default.'
     )
     ci: IntervalName | None = Field("auto", description="The interval; null for none.")
+    planned_episodes: Annotated[int, Field(ge=1, le=10**15)] | None = Field(
+        None,
+        description="For `confidence_sequence`: the size of log at which it is tightest; 10,000 by"
+        " default. Keep it the same at every look.",
+    )
     confounding: Confounding = 1.0
     value_range: Positive | Range | None = Field(
         None, description="Bounds on an estimator's per-episode values: a width, or [low, high]."

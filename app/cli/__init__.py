@@ -11,7 +11,7 @@ from app.cli.serve import serve, worker
 # itself comes from the analyses table alone, and a test holds these lines to that table.
 SUMMARIES = {
     "estimate": "What is this policy worth?",
-    "compare": "Which of these policies is best, and does it beat the one that made the log?",
+    "compare": "Which of these policies is best, and does it beat the baseline?",
     "distribution": "How is its return spread, and how bad is the tail?",
     "state-values": "What is each state, and each action in it, worth?",
     "improve": "Which greedy policy does the log suggest?",

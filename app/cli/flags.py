@@ -37,11 +37,11 @@ def read_json(path: Path) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Flag:
-    """One field of a request, at `path`. With `per_policy`, a policy's name goes in the middle."""
+    """One field of a request, at `path`. With `by_name`, a policy's or a metric's goes between."""
 
     path: tuple[str, ...]
     field: FieldInfo
-    per_policy: bool = False
+    by_name: bool = False
 
     @property
     def key(self) -> str:
@@ -51,7 +51,9 @@ class Flag:
     def names(self) -> list[str]:
         name = self.path[-1]
         short = f"policy_{name.removeprefix(TARGET)}"
-        if self.per_policy:
+        if self.path[0] == "metrics":
+            words = ["metric" if name == "reward" else f"metric_{name}"]
+        elif self.by_name:
             words = [short]
         elif self.path[0] == "data":
             words = [short, name] if name.startswith(TARGET) else [name]
@@ -61,8 +63,8 @@ class Flag:
 
     @property
     def section(self) -> str:
-        if self.per_policy:
-            return "Policies (repeat a flag for each)"
+        if self.by_name:
+            return f"{self.path[0].capitalize()} (repeat a flag for each)"
         return "Columns" if self.path[0] == "data" else "Settings"
 
     @property
@@ -72,10 +74,10 @@ class Flag:
     @property
     def metavar(self) -> str:
         if self._is_column:
-            return "[NAME=]" * self.per_policy + ("COLUMN,..." if self._is_list else "COLUMN")
+            return "[NAME=]" * self.by_name + ("COLUMN,..." if self._is_list else "COLUMN")
         if self.path == WHERE:
             return "COLUMN=A,B|FROM..TO"
-        if self._is_mapping:
+        if self._is_mapping or self.by_name:
             return "NAME=VALUE"
         if model_in(self.field.annotation):
             return "FILE.json"
@@ -97,7 +99,9 @@ class Flag:
         """Write what was typed into the request."""
         if isinstance(given, bool):
             _set(request, self.path, given)
-        elif self.per_policy:
+        elif self.by_name:
+            if not self._is_column and (bare := [text for text in given if "=" not in text]):
+                raise usage_error(f"{self.names[0]} takes NAME=VALUE, not {bare[0]!r}.")
             for name, texts in _by_name(given, is_column).items():
                 _set(request, (self.path[0], name, self.path[1]), self._value(texts, is_column))
         elif self.path == WHERE:
@@ -180,11 +184,15 @@ def flags_of(request: type[BaseModel]) -> Iterator[Flag]:
     for name, field in request.model_fields.items():
         part = None if (name,) == WHERE else model_in(field.annotation)
         if part and not any(inner.is_required() for inner in part.model_fields.values()):
-            per_policy = get_origin(field.annotation) is dict
+            by_name = _is_dict(field.annotation)
             for inner_name, inner in part.model_fields.items():
-                yield Flag((name, inner_name), inner, per_policy)
+                yield Flag((name, inner_name), inner, by_name)
         elif name != "dataset_id":
             yield Flag((name,), field)
+
+
+def _is_dict(annotation: Any) -> bool:
+    return get_origin(annotation) is dict or any(map(_is_dict, get_args(annotation)))
 
 
 def _choices(annotation: Any) -> Iterator[str]:
@@ -196,7 +204,7 @@ def _choices(annotation: Any) -> Iterator[str]:
 
 
 def _by_name(texts: list[str], is_column: IsColumn) -> dict[str, list[str]]:
-    """A policy that is given no name takes its column's."""
+    """A policy or a metric that is given no name takes its column's."""
     named: dict[str, list[str]] = {}
     for text in texts:
         name, sign, columns = text.partition("=")

@@ -20,6 +20,8 @@ MAX_WIDTH = 100
 _COLOURS = {
     "ok": "green",
     "better": "green",
+    "holds": "green",
+    "breached": "red",
     "caution": "yellow",
     "unreliable": "red",
     "worse": "red",

@@ -1,6 +1,6 @@
 """The log of a comparison and its policies, of which none takes another's columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _OWN_COLUMNS = (VALUES, INITIAL, *MARGINALS)
 def load_policies(
     source: Source, data: SharedData, policies: Mapping[str, PolicyFields], wanted: Wanted
 ) -> tuple[Log, dict[str, Policy]]:
-    _check_names(policies)
+    check_names("policies", policies)
     named = {name: source.named(policy) for name, policy in policies.items()}
     actions = any(map(indexes_actions, named.values()))
     log = load_log(source, data.logged(), Wanted(actions=actions))
@@ -46,11 +46,11 @@ def load_policies(
     return log, made
 
 
-def _check_names(policies: Mapping[str, PolicyFields]) -> None:
-    for name in policies:
+def check_names(field: str, names: Iterable[str]) -> None:
+    for name in names:
         if not name.strip() or len(name) > MAX_NAME_LENGTH:
             rule = f"a name needs 1 to {MAX_NAME_LENGTH} characters, not all of them spaces"
-            raise DataError("policies", f"{name[:40]!r} will not do: {rule}")
+            raise DataError(field, f"{name[:40]!r} will not do: {rule}")
 
 
 def _check_size(n_policies: int, log: Log, arrays: Mapping[str, Any]) -> None:

@@ -132,6 +132,10 @@ class SharedData(LoggedFields):
     that name.
     """
 
+    segment: JointLabels | None = about(
+        "Labels to break the scorecard down by, (N), or several stored columns. An episode is in"
+        " the segment of its first row."
+    )
     state_action_value_prediction: Matrix | None = about(
         "Only for one-step episodes with discrete actions, where it is the same for every policy:"
         " the predicted reward of each action, (N, A)."

@@ -12,6 +12,7 @@ from app.data.arrays import Column, column_of
 from app.data.schemas import PolicyFields
 from app.datasets.dataset import Dataset
 from app.datasets.errors import UNDECODED
+from app.datasets.groups import group_labels
 from app.errors import ServiceError
 from estimators.arrays import Array, Bools, Coded, encode
 from estimators.errors import DataError, suggest
@@ -102,7 +103,7 @@ class Source:
         if isinstance(value, list) and reader == "labels":
             if len(value) > _MOST_JOINED or not all(map(self.has, value)):
                 return self._chosen(field, value)
-            if field not in ("state", "cluster_id"):
+            if field not in ("state", "cluster_id", "segment"):
                 raise DataError(field, "takes one column, named without brackets")
         names = self.resolve(field, [value] if isinstance(value, str) else value)
         parts = []
@@ -122,6 +123,8 @@ class Source:
     def _column(self, field: str, name: str, reader: str) -> Any:
         if reader == "flags" and name in self.moved_flags:
             return self._chosen(field, self.moved_flags[name])
+        if field == "segment" and self.dataset is not None:
+            return group_labels(self.dataset, name)
         return getattr(self.dataset if _is_by_step(field) else self.whole, reader)(name)
 
     def _chosen(self, field: str, values: Any) -> Any:

@@ -1,6 +1,6 @@
 """The report of `comparisons`."""
 
-from app.reports import phrases
+from app.reports import phrases, scorecard
 from app.reports.parts import (
     MAX_BARS,
     MAX_TABLE_ROWS,
@@ -19,85 +19,88 @@ _TOP_K = 3
 
 
 def outline(result: Json, settings: Json) -> Report:
+    baseline, base = result.get("baseline"), scorecard.baseline_name(result)
     rows = [phrases.with_verdict_on("difference", row) for row in result["policies"]]
-    by_risk = result["behavior_risk"] is not None
+    rivals = [row for row in rows if row["policy"] != baseline]
     usable = [row for row in rows if row["reliability"] != "unreliable"]
-    winners = [row for row in rows if row["policy"] == result["recommended"] and not by_risk]
-    lead = (winners or usable or rows)[0]
-    logger = {end: result[f"behavior_{end}"] for end in ("value", "lower", "upper")}
+    lead = _lead(rivals, result)
+    level = {end: result[f"behavior_{end}"] for end in ("value", "lower", "upper")}
+    level["risk"] = result["behavior_risk"]
+    level = next((row for row in rows if row["policy"] == baseline), level)
     # However long the list, the policy that the answer names is drawn.
     drawn = rows[:MAX_BARS] if lead in rows[:MAX_BARS] else [*rows[: MAX_BARS - 1], lead]
     cut = phrases.first_of(len(rows), MAX_BARS, "best")
     # An unreliable policy's wins mean nothing, and they are taken from the others' shares.
     chances = sum(row["probability_best"] or 0 for row in usable) > 0.95 and len(rows) > 1
     chance = Figure("It ranks first in", percent(lead["probability_best"]), "of resamples")
-    plots = [_gains(drawn, settings, cut), _ranking(drawn, result, settings, cut, chances)]
-    answer, detail = _answer(rows, lead, settings), _detail(rows, lead)
-    if by_risk and usable:
-        answer = _risk_answer(lead, result, settings)
-        detail += f" By its mean, {quoted(lead['policy'])} is {lead['decision']}."
+    gains = _gains([row for row in drawn if row["policy"] != baseline], base, settings, cut)
+    plots = [gains, _ranking(drawn, result, level, settings, cut, chances)]
+    judged = [lead, *scorecard.guardrails(result, lead["policy"])]
     return Report(
-        question="Which policy is best, and does it beat the logging policy?",
-        answer=answer,
-        detail=detail,
-        reliability=lead["reliability"],
-        reasons=lead["reasons"],
+        question=f"Which policy is best, and does it beat {base}?",
+        answer=result.get("headline") or _stored_answer(result),
+        detail=_detail(rivals, lead, result, settings, level),
+        reliability=phrases.gravest(judged),
+        reasons=phrases.reasons_of(judged),
         figures=[
             phrases.figure(f"Value of {quoted(lead['policy'])}", lead),
-            phrases.figure("Logging policy", logger),
+            phrases.figure("Logging policy" if baseline is None else f"Value of {base}", level),
             chance if chances else phrases.size_figure(lead["effective_sample_size"], result),
             phrases.log_figure(result),
         ],
         sections=[
-            *(plots[::-1] if by_risk else plots),
+            *scorecard.sections(result, settings, lead["policy"]),
+            *(plots[::-1] if level["risk"] is not None else plots),
             _table(rows, result, settings),
             *_accuracy(result),
             *phrases.fitted(result),
         ],
-        other_reasons=phrases.reasons_of(rows),
+        other_reasons=phrases.reasons_of([*rows, *result.get("scorecard", ())]),
     )
 
 
-def _answer(rows: list[Json], lead: Json, settings: Json) -> str:
-    one = quoted(lead["policy"]) if len(rows) == 1 else None
-    if lead["decision"] == "better":
-        gain = phrases.stated(lead, settings, "difference", phrases.per_unit(settings))
-        return f"{quoted(lead['policy'])} beats the logging policy by {gain}."
-    if lead["reliability"] == "unreliable":
-        return f"This log cannot tell whether {one or 'any of these policies'} is an improvement."
-    if all(row["decision"] == "worse" for row in rows):
-        return f"{one or 'Every policy'} is worse than the logging policy."
-    if lead["undecided_because"] == "no_interval":
-        return f"{quoted(lead['policy'])} leads, but with no intervals nothing is decided."
-    if one:
-        return f"{one} is not shown to beat the logging policy."
-    return "No policy is shown to beat the logging policy."
+def _lead(rivals: list[Json], result: Json) -> Json:
+    """The policy that the headline speaks of."""
+    name = result.get("leading") or result["recommended"]
+    return next((row for row in rivals if row["policy"] == name), rivals[0])
 
 
-def _risk_answer(lead: Json, result: Json, settings: Json) -> str:
-    logged = within(result["behavior_risk"], lead["risk_lower"], lead["risk_upper"])
-    return (
-        f"{quoted(lead['policy'])} leads by {_criterion(result, settings)}, at"
-        f" {phrases.stated(lead, settings, 'risk')} to the logging policy's {logged}."
-    )
+def _stored_answer(result: Json) -> str:
+    """A result that an earlier release stored has no headline."""
+    if result["recommended"] is None:
+        return "No policy is shown to beat the logging policy."
+    return f"{quoted(result['recommended'])} beats the logging policy."
 
 
-def _detail(rows: list[Json], lead: Json) -> str:
-    detail = f"Against the logging policy's mean return: {phrases.tally(rows, 'decision')}."
+def _detail(rivals: list[Json], lead: Json, result: Json, settings: Json, level: Json) -> str:
+    name, base = quoted(lead["policy"]), scorecard.baseline_name(result)
+    detail = f"Against {base}: {phrases.tally(rivals, 'decision')}."
+    if lead["reliability"] != "unreliable" and lead["difference"] is not None:
+        gain = phrases.cells(lead, "difference", signed=True)[0]
+        ratio = any(metric["is_ratio"] for metric in result.get("metrics", ())[:1])
+        detail += (
+            f" For {name}, the difference is {gain}{phrases.per_unit(settings) * (not ratio)}."
+        )
+        if level["risk"] is not None and lead["risk"] is not None:
+            own, theirs = phrases.stated(lead, settings, "risk"), phrases.estimate(lead, "risk")[1:]
+            detail += f" By {_criterion(result, settings)} it has {own},"
+            detail += f" and {base} {within(level['risk'], *theirs)}."
     if tipping := lead.get("tipping_point"):
         detail += (
             f" A hidden confounder that moved an action's odds by a factor of {number(tipping)}"
-            f" would undo the decision on {quoted(lead['policy'])}."
+            f" would undo the decision on {name}."
         )
-    if lead is not rows[0]:
-        why = "its estimate is unreliable"
-        if rows[0]["reliability"] != "unreliable":
-            why = "it is not shown to beat the logging policy"
-        detail += f" {quoted(rows[0]['policy'])} ranks first, but {why}."
-    return detail
+    if lead is not (first := rivals[0]):
+        why = f"it is not shown to beat {base}"
+        if first["reliability"] == "unreliable":
+            why = "its estimate is unreliable"
+        elif first["decision"] == "better":
+            why = "it is not shown to be safe"
+        detail += f" {quoted(first['policy'])} ranks higher, but {why}."
+    return detail + scorecard.segment_remark(result, lead["policy"])
 
 
-def _gains(rows: list[Json], settings: Json, cut: str) -> Section:
+def _gains(rows: list[Json], base: str, settings: Json, cut: str) -> Section:
     bars = [
         Bar(label(row["policy"]), *phrases.estimate(row, "difference"), tone, tone)
         for row in rows
@@ -107,23 +110,25 @@ def _gains(rows: list[Json], settings: Json, cut: str) -> Section:
     if settings.get("ci") is not None:
         caption = (
             f"With {phrases.confidence(settings)} confidence, all the bars hold at once. A policy"
-            " is better only if its whole bar lies right of the line and it is not unreliable."
+            " is decided only if its whole bar is clear of the line and it is not unreliable."
         )
-    forest = Forest(bars, 0, "no gain", signed=True)
-    return Section("Gain over the logging policy", caption + cut, forest)
+    forest = Forest(bars, 0, "no change", signed=True)
+    return Section(f"Difference from {base}", caption + cut, forest)
 
 
 def _criterion(result: Json, settings: Json) -> str:
-    level = exact_percent(settings["level"])
+    level, costs = exact_percent(settings["level"]), scorecard.lower_is_better(result)
     return {
         "value": "value",
-        "lower": "the interval's lower end",
-        "quantile": f"the return's {level} quantile",
+        "lower": f"the interval's {'upper' if costs else 'lower'} end",
+        "quantile": f"the return's {level} quantile{' from the top' * costs}",
         "cvar": f"the mean of the worst {level} of returns",
     }[result["rank_by"]]
 
 
-def _ranking(rows: list[Json], result: Json, settings: Json, cut: str, chances: bool) -> Section:
+def _ranking(
+    rows: list[Json], result: Json, level: Json, settings: Json, cut: str, chances: bool
+) -> Section:
     key = "value" if result["behavior_risk"] is None else "risk"
     bars = [
         phrases.value_bar(
@@ -136,7 +141,7 @@ def _ranking(rows: list[Json], result: Json, settings: Json, cut: str, chances: 
     return Section(
         f"Ranking by {_criterion(result, settings)}",
         f"{phrases.dots(settings)} The estimator is {estimator}.{cut}",
-        Forest(bars, result[f"behavior_{key}"], "logging policy"),
+        Forest(bars, level[key], label(result.get("baseline") or "logging policy")),
     )
 
 
@@ -148,7 +153,13 @@ def _chance(row: Json) -> str:
 def _table(rows: list[Json], result: Json, settings: Json) -> Section:
     extra = {"risk": "CVaR" if result["rank_by"] == "cvar" else "Quantile", "true_value": "True"}
     extra = {key: name for key, name in extra.items() if any(r[key] is not None for r in rows)}
-    columns = ["Policy", "Value", *extra.values(), "Gain", f"Its {phrases.interval(settings)}"]
+    columns = [
+        "Policy",
+        "Value",
+        *extra.values(),
+        "Difference",
+        f"Its {phrases.interval(settings)}",
+    ]
     body: Rows = [
         [
             label(row["policy"]),

@@ -37,7 +37,7 @@ class Table:
         """What a column holds: "text", "number", "verdict" or "reasons"."""
         if self.columns[column] == "Reasons":
             return "reasons"
-        if self.rows and isinstance(self.rows[0][column], Badge):
+        if any(isinstance(row[column], Badge) for row in self.rows):
             return "verdict"
         return "text" if column < self.text_columns else "number"
 

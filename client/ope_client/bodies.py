@@ -91,7 +91,7 @@ def request_body(request: Mapping[str, Any]) -> Body:
             return {"array": name}
         return {k: set_aside(v) for k, v in node.items()} if isinstance(node, dict) else node
 
-    parts = {part: set_aside(request[part]) for part in ("data", "policies") if part in request}
+    parts = {x: set_aside(request[x]) for x in ("data", "policies", "metrics") if x in request}
     text = json.dumps({**request, **parts}, default=_as_json).encode()
     if not arrays:
         return Body(io.BytesIO(text), {"Content-Type": "application/json"})

@@ -17,6 +17,12 @@ from ope_client.progress import Progress, reporting
 from ope_client.results import StateValues
 from ope_client.transport import Transport
 
+# The parts of a request that give fields by name: what one entry is, and an example.
+_NAMED = {
+    "policies": ("Policy", '{"new": {"evaluation_policy_action": …}}'),
+    "metrics": ("Metric", '{"clicks": {"reward": …}}'),
+}
+
 
 class Caller:
     def __init__(self, transport: Transport, progress: Progress) -> None:
@@ -111,15 +117,12 @@ def _request(log: Log | None, options: Mapping[str, Any]) -> dict[str, Any]:
         **request.get("data", {}),
         **{name: value for name, value in options.items() if name in FIELDS},
     }
-    policies = request.get("policies", {})
-    if not (isinstance(policies, Mapping) and all(hasattr(p, "items") for p in policies.values())):
-        example = '{"new": {"evaluation_policy_action": …}}'
-        raise InputError(f"policies maps names to fields, as in {example}.", "invalid_request")
-    own = [pair for fields in policies.values() for pair in fields.items()]
+    groups = {part: _named(part, request[part]) for part in _NAMED if request.get(part) is not None}
+    own = [pair for group in groups.values() for each in group.values() for pair in each.items()]
     check_row_order([("the log", log), *data.items(), *own])
     request["data"] = encode_fields(data)
-    if policies:
-        request["policies"] = {name: _policy(name, fields) for name, fields in policies.items()}
+    for part, group in groups.items():
+        request[part] = {name: _encoded(part, name, fields) for name, fields in group.items()}
     if isinstance(previous := request.get("previous"), StateValues):
         request["previous"] = {"checkpoint": previous.checkpoint}
     if isinstance(log, Dataset):
@@ -127,11 +130,18 @@ def _request(log: Log | None, options: Mapping[str, Any]) -> dict[str, Any]:
     return request
 
 
-def _policy(name: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+def _named(part: str, group: object) -> Mapping[str, Mapping[str, Any]]:
+    if not (isinstance(group, Mapping) and all(hasattr(x, "items") for x in group.values())):
+        detail = f"{part} maps names to fields, as in {_NAMED[part][1]}."
+        raise InputError(detail, "invalid_request")
+    return group
+
+
+def _encoded(part: str, name: str, fields: Mapping[str, Any]) -> dict[str, Any]:
     try:
         return encode_fields(fields)
     except InputError as error:
-        detail = f"Policy {name!r}: {error}"
+        detail = f"{_NAMED[part][0]} {name!r}: {error}"
         raise InputError(detail, error.code, None, error.field, error.row) from None
 
 

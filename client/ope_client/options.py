@@ -22,6 +22,7 @@ Log = Table | Dataset
 # An array, a column's name, a list of names, or None to keep a stored column out.
 Field = ArrayLike | None
 Auto = Literal["auto"]
+Direction = Literal["higher", "lower"]
 
 
 class DesignFields(TypedDict, total=False):
@@ -60,6 +61,18 @@ class PolicyFields(TypedDict, total=False):
     state_action_marginal_importance_weight: Field
 
 
+class MetricFields(TypedDict, total=False):
+    reward: Field
+    per: Field
+    direction: Direction | None
+    cap: float | None
+    max_harm: float | None
+
+
+class _SharedFields(LoggedFields, total=False):
+    segment: Field
+
+
 class Draws(DesignFields, total=False):
     value: Field
     target_density: Field
@@ -70,7 +83,7 @@ class Draws(DesignFields, total=False):
 
 # The keywords that go into a request's `data`. All others are settings.
 FIELDS = frozenset(
-    name for group in (LoggedFields, PolicyFields, Draws) for name in group.__annotations__
+    name for group in (_SharedFields, PolicyFields, Draws) for name in group.__annotations__
 )
 
 
@@ -97,6 +110,7 @@ class _Weighting(TypedDict, total=False):
 class _Estimating(_Weighting, _Common, total=False):
     n_step_pdis: int | Auto
     threshold: float | Auto | None
+    planned_episodes: int | None
     confounding: float
     value_range: float | Sequence[float] | None
     return_range: Sequence[float] | None
@@ -106,9 +120,13 @@ class EstimateOptions(LoggedFields, PolicyFields, _Estimating, total=False):
     estimators: Sequence[str] | None
 
 
-class CompareOptions(LoggedFields, _Estimating, total=False):
+class CompareOptions(_SharedFields, _Estimating, total=False):
     state_action_value_prediction: Field
     policies: Mapping[str, PolicyFields]
+    baseline: str | None
+    metrics: Mapping[str, MetricFields] | None
+    direction: Direction
+    target_lift: float | None
     estimator: str | None
     rank_by: Literal["value", "lower", "quantile", "cvar"]
     level: float
@@ -120,6 +138,7 @@ class CompareOptions(LoggedFields, _Estimating, total=False):
 
 class DistributionOptions(LoggedFields, PolicyFields, _Weighting, _Common, total=False):
     estimators: Sequence[str] | None
+    direction: Direction
     levels: ArrayLike
     return_model: Mapping[str, Field] | None
     max_cdf_rows: int
@@ -134,6 +153,7 @@ class StateValuesOptions(LoggedFields, PolicyFields, _Common, total=False):
 
 class ImproveOptions(LoggedFields, PolicyFields, _Common, total=False):
     gamma: float
+    direction: Direction
     holdout: float
     confounding: float
     estimator: str | None

@@ -15,9 +15,12 @@ from ope_client.rows import (
     FitReport,
     Judged,
     Label,
+    MetricRow,
     PolicyFit,
     Quantity,
     RankedPolicy,
+    ScoreRow,
+    SegmentTest,
     SpectrumRow,
     StateValue,
     TopK,
@@ -108,12 +111,18 @@ class Comparison(LogResult):
     horizon: int | str | None
     estimator: str
     rank_by: str
-    behavior_value: float
+    baseline: str | None
+    headline: str
+    leading: str
+    behavior_value: float | None
     behavior_lower: float | None
     behavior_upper: float | None
     behavior_risk: float | None
     recommended: str | None
     policies: Rows[RankedPolicy]
+    metrics: Rows[MetricRow]
+    scorecard: Rows[ScoreRow]
+    segment_tests: Rows[SegmentTest]
     explanations: Rows[Explanation]
     fitted: Rows[PolicyFit]
     safety_threshold: float | None
@@ -124,14 +133,17 @@ class Comparison(LogResult):
         return self.policies.find(policy=policy)
 
     def _answer(self) -> str:
-        answer = "No policy can be recommended over the logging policy."
-        if self.recommended is not None:
-            best = self[self.recommended]
-            answer = _verdict(f"Recommended policy {best.policy}", best, best)
-        return f"{answer}\n{_logged(self.behavior_value)}"
+        # A result that an earlier release stored has no headline.
+        return printable(self.raw.get("headline") or f"Recommended: {cell(self.recommended)}.")
 
     def _rows(self) -> Rows[RankedPolicy]:
         return self.policies
+
+    def _table(self) -> str:
+        rows = [row for row in self.raw.get("scorecard", ()) if row["segment"] is None]
+        if len(rows) <= len(self.policies):
+            return repr(self.policies)
+        return table(rows, [name for name in ScoreRow._columns if name != "segment"])
 
 
 class Distributions(LogResult):

@@ -145,6 +145,47 @@ class RankedPolicy(Bounded, Judged):
     true_value: float | None
 
 
+class ScoreRow(Bounded, Judged):
+    _columns = (
+        *("policy", "metric", "segment", "value", "lift", "lift_lower", "lift_upper"),
+        *("decision", "guardrail", "reliability"),
+    )
+
+    policy: str
+    metric: str
+    segment: Label | None
+    n_trajectories: int
+    estimator: str
+    baseline_value: float | None
+    difference: float | None
+    difference_lower: float | None
+    difference_upper: float | None
+    lift: float | None
+    lift_lower: float | None
+    lift_upper: float | None
+    decision: Literal["better", "worse", "undecided"]
+    undecided_because: str | None
+    guardrail: Literal["holds", "breached", "undecided"] | None
+    minimum_detectable_lift: float | None
+    episodes_needed: int | None
+    effective_sample_size: float | None
+
+
+class MetricRow(Record):
+    metric: str
+    direction: Literal["higher", "lower"]
+    is_ratio: bool
+    max_harm: float | None
+
+
+class SegmentTest(Record):
+    policy: str
+    metric: str
+    n_segments: int
+    p_value: float | None
+    differ: bool
+
+
 class EstimatorScore(Record):
     estimator: str
     mean_squared_error: float | None

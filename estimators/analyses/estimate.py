@@ -1,7 +1,7 @@
 """The one row that every analysis makes, and the results that are views of such rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -44,6 +44,11 @@ class Estimate:
     n_empty_resamples: int | None
     n_step_pdis: int | None
     threshold: float | None
+
+    def __neg__(self) -> "Estimate":
+        numbers = self.value, self.mean, self.upper, self.lower
+        value, mean, lower, upper = (None if x is None else 0.0 - x for x in numbers)
+        return replace(self, value=value, mean=mean, lower=lower, upper=upper)
 
 
 def make_estimate(

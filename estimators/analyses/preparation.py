@@ -226,9 +226,10 @@ def prepare(
     seed: int,
     runner: Runner,
     shared: dict[Any, Any] | None = None,
+    like: Evidence | None = None,
 ) -> Prepared:
     """Fit once what the estimators lack, and value the policy by each. `shared` keeps
-    what serves the log's other policies too.
+    what serves the log's other policies too, and `like` is of this policy by another metric.
     """
     costs = (each.seconds for each in _costs(policy, rows, settings))
     logging, modelling, fitting, valuing = runner.split(*costs)
@@ -243,11 +244,11 @@ def prepare(
             policy, unfitted, options = modelled, _others(rows), _without_trees(policy, options)
     if lacking := _lacking(unfitted, policy):
         policy = fit_nuisances(policy, lacking, options, settings.gamma, seed, fitting)
-    evaluator, values = Evaluator(policy, settings.gamma), []
+    evaluator, values = Evaluator(policy, settings.gamma, like.evaluator if like else None), []
     for row in rows:
         values.append(_value(evaluator, row, settings))
         valuing.progress(len(values) / len(rows))
-    return Prepared(Evidence(evaluator, settings.return_range), values, bandwidths)
+    return Prepared(Evidence(evaluator, settings.return_range, like), values, bandwidths)
 
 
 def _with_process(
@@ -273,7 +274,7 @@ def _with_process(
 
 
 def _with_kernel(policy: Policy, settings: Settings) -> tuple[Policy, list[Candidate]]:
-    if not isinstance(policy, Smoothed):
+    if not isinstance(policy, Smoothed) or policy.bandwidth is not None:
         return policy, []
     widths = _given_widths(policy, settings)
     policy = replace(policy, kernel=settings.kernel or "gaussian", bandwidth=widths)

@@ -1,11 +1,12 @@
 """The settings that the analyses share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from estimators.data.kernels import Kernel
 from estimators.data.log import Horizon
+from estimators.data.metrics import Direction, sign_of
 from estimators.errors import require
 from estimators.inference.interval import Method
 from estimators.nuisance.options import FitOptions
@@ -17,9 +18,10 @@ MOST_HORIZON = 100_000
 @dataclass(frozen=True, kw_only=True)
 class Settings(Method):
     """`kernel` and `bandwidth` apply to a deterministic continuous target, where they default to
-    "gaussian" and "auto".
+    "gaussian" and "auto". `direction` says which returns are better, for a choice or a tail.
     """
 
+    direction: Direction = "higher"
     gamma: float = 1.0
     horizon: Horizon | None = None
     n_step_pdis: int | Auto = 0
@@ -30,6 +32,7 @@ class Settings(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        sign_of(self.direction)
         k, threshold, horizon = self.n_step_pdis, self.threshold, self.horizon
         steps = isinstance(horizon, int) and 1 <= horizon <= MOST_HORIZON
         require(
@@ -43,3 +46,9 @@ class Settings(Method):
         )
         if horizon == "average":
             require(gamma=(self.gamma == 1, 'be left out: the "average" reward has no discount'))
+
+    @property
+    def mirrored(self) -> "Settings":
+        """For the negated rewards."""
+        stated = self.return_range
+        return replace(self, direction="higher", return_range=stated and (-stated[1], -stated[0]))

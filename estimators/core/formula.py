@@ -27,7 +27,7 @@ from estimators.core.statistic import Statistic, Term
 from estimators.core.support import Support, measure_support
 from estimators.core.terms import Mean, SelfNormalised
 from estimators.core.weights import Weights
-from estimators.data.nuisances import Nuisances, Process
+from estimators.data.nuisances import Process
 from estimators.data.policy import Policy
 from estimators.fields import LOGGED_Q, VALUES
 from estimators.runner import map_chunks
@@ -98,25 +98,15 @@ class PolicyValue(Statistic):
 class Evaluator:
     """Values one policy by any estimator. Weights and signals that they share are built once."""
 
-    def __init__(self, policy: Policy, gamma: float) -> None:
-        self.policy, self.gamma = policy, gamma
+    def __init__(self, policy: Policy, gamma: float, like: "Evaluator | None" = None) -> None:
+        """`like` values the same policy by another metric, and lends its weights."""
+        self.policy, self.gamma, self._like = policy, gamma, like
         self.log, self.design = policy.log, policy.log.design
-        self._weights: dict[tuple[Scheme, int], EpisodeWeights] = {}
+        self._weights: dict[tuple[Scheme, int], EpisodeWeights] = like._weights if like else {}
         self._terms: dict[tuple[EpisodeWeights, bool, bool], Mean | SelfNormalised] = {}
         self._corrected: dict[int, Mean] = {}
         self._named: dict[Estimator, PolicyValue] = {}
         self._stakes: dict[tuple[bool, bool], Floats] = {}
-
-    def of_metric(self, metric: int) -> "Evaluator":
-        """For another column of the log's rewards, with the same weights. Q̂ is of the first."""
-        log, models = self.log, self.policy.nuisances
-        marginals = {name: getattr(models, name) for name in MARGINAL_FIELDS.values()}
-        log = replace(log, rewards=log.rewards[:, metric : metric + 1])
-        other = Evaluator(
-            replace(self.policy, log=log, nuisances=Nuisances(**marginals)), self.gamma
-        )
-        other._weights = self._weights
-        return other
 
     def weights(self, scheme: Scheme, k: int = 0, keep: bool = True) -> EpisodeWeights:
         """`keep=False` is for candidates in a search, whose weights would only fill memory."""
@@ -188,7 +178,7 @@ class Evaluator:
 
     @cached
     def support(self) -> Support:
-        return measure_support(self.policy)
+        return self._like.support if self._like else measure_support(self.policy)
 
     @cached
     def longest(self) -> Longest:

@@ -9,16 +9,18 @@ lift or a ratio is written as one, and needs no inference of its own:
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, magnitude
 from estimators.caching import cached
 from estimators.core.weights import Weights
 from estimators.data.design import Design
+from estimators.runner import map_rows
 
 
 class Statistic(ABC):
@@ -119,7 +121,11 @@ class Constant(Statistic):
 
     @property
     def influence(self) -> Floats:
-        return np.zeros(self.design.n)
+        return np.zeros(1)  # Which broadcasts.
+
+    @cached
+    def std_error(self) -> float:
+        return 0.0
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -191,6 +197,32 @@ def operands(statistic: Statistic, slope: float = 1.0) -> Iterator[tuple[float, 
         yield slope, statistic
 
 
+def denominators(statistic: Statistic) -> Iterator[Statistic]:
+    """All that it divides by."""
+    if isinstance(statistic, Arithmetic):
+        yield from denominators(statistic.left)
+        yield from denominators(statistic.right)
+        if statistic.operation is DIVIDE and statistic.right.terms:
+            yield statistic.right
+
+
+def correlations(statistics: Sequence[Statistic]) -> Floats:
+    """Of their errors. One that does not vary has a row of zeros."""
+    varying = [0 < each.std_error < np.inf for each in statistics]
+    scaled = [each.influence for each in compress(statistics, varying)]
+    products: Floats = np.zeros((len(statistics),) * 2)
+    if scaled:
+        sizes = np.array(list(map(magnitude, scaled)))[:, None]
+
+        def gram(units: slice) -> Floats:
+            block = np.array([each[units] for each in scaled]) / sizes
+            return np.asarray(block @ block.T)
+
+        total = sum(map_rows(gram, len(scaled[0]), min(len(scaled), 8)), np.zeros(1))
+        products[np.ix_(varying, varying)] = total / np.sqrt(np.outer(*[total.diagonal()] * 2))
+    return np.clip(products, -1, 1, out=products)
+
+
 def substituted(
     statistic: Statistic, by: Callable[[Statistic, float], Statistic], slope: float = 1.0
 ) -> Statistic:
@@ -206,9 +238,13 @@ def substituted(
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """A family of statistics, whose intervals hold all at once. Arithmetic applies to each."""
+    """A family of statistics, whose intervals hold all at once. Arithmetic applies to each.
+
+    Where the family goes on in other logs, these members have only a `share` of its α.
+    """
 
     members: tuple[Statistic, ...]
+    share: float = 1.0
 
     def __iter__(self) -> Iterator[Statistic]:
         return iter(self.members)
@@ -221,7 +257,8 @@ class Stack:
 
     def _each(self, apply: Callable[[Any, Any], Statistic], other: object) -> "Stack":
         others = other.members if isinstance(other, Stack) else [other] * len(self.members)
-        return stack(*(apply(*pair) for pair in zip(self.members, others, strict=True)))
+        pairs = zip(self.members, others, strict=True)
+        return replace(self, members=tuple(apply(*pair) for pair in pairs))
 
 
 def stack(*parts: Statistic | Stack) -> Stack:

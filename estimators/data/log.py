@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 from estimators.arrays import Array, Bools, Coded, Floats, Ints, Label, take
 from estimators.data.design import Design
 from estimators.data.endings import at_time_limit
@@ -24,13 +22,13 @@ Horizon = int | Literal["infinite", "average"]
 class Log:
     """N logged steps, sorted by episode and then by step. Build one with `make_log`.
 
-    `rewards` has a column for each of M metrics, and the analyses read the first. Discrete actions
+    `rewards` has a column for each of M metrics, and an estimator reads the first. Discrete actions
     are integers of shape (N), which index `action_labels` where there are any; continuous ones have
     shape (N, d).
     """
 
     design: Design
-    rewards: Floats
+    rewards: tuple[Floats, ...]
     pscore: Floats | None = None
     action: Array | None = None
     continuous: bool = False
@@ -38,6 +36,8 @@ class Log:
     state_features: Floats | None = None
     action_labels: Array | None = None
     trajectory_ids: Array | None = None
+    # Each episode's segment, in a comparison that has them.
+    segment: Coded | None = None
     # Where flags say so: which episodes went on after their last row.
     cut: Bools | None = None
     # Where episodes that were cut short are left out: the log that still holds them.
@@ -61,7 +61,7 @@ class Log:
 
     @property
     def reward(self) -> Floats:
-        return self.rewards[:, 0]
+        return self.rewards[0]
 
     @property
     def has_states(self) -> bool:
@@ -100,7 +100,7 @@ class Log:
 
     def with_rewards(self, *columns: Floats) -> "Log":
         """The same episodes with these metrics, whose rows are in this log's order."""
-        return replace(self, rewards=np.array(columns, dtype=np.float64).T, target=None)
+        return replace(self, rewards=columns, target=None)
 
     def select(self, episodes: Ints) -> "Log":
         """The log of these episodes, in this order, with its target."""
@@ -118,8 +118,9 @@ class Log:
             design=design,
             trajectory_ids=episodes if ids is None else ids[episodes],
             given=self.given and self.given.select(episodes),
-            cut=take(self.cut, episodes),
+            rewards=tuple(take(column, rows) for column in self.rewards),
+            **{name: take(getattr(self, name), episodes) for name in ("cut", "opening", "segment")},
             uncut=None,
             target=None,
-            **{name: take(getattr(self, name), rows) for name in ("rewards", *by_step)},
+            **{name: take(getattr(self, name), rows) for name in by_step},
         )

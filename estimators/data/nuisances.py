@@ -1,5 +1,6 @@
 """The models that belong to one policy: its Q̂ and its marginal weights, supplied or fitted."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from estimators.arrays import Floats, Ints, take
@@ -85,6 +86,12 @@ class Nuisances:
 
     def fit_of(self, field: str) -> FitReport | None:
         return next((fit for fit in self.fits if fit.field == field), None)
+
+    def taking(self, other: "Nuisances", fields: Collection[str]) -> "Nuisances":
+        """With those of these fields that the other has, and its reports on them."""
+        taken = {name: getattr(other, name) for name in fields if other.has(name)}
+        fits = [fit for fit in other.fits if fit.field in taken and fit not in self.fits]
+        return replace(self, **taken, fits=(*self.fits, *fits))
 
     def select(self, episodes: Ints, rows: Ints) -> "Nuisances":
         by_step = (Q_MATRIX, *VALUE_COLUMNS, *MARGINALS)

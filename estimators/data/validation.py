@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.arrays import Coded, Floats, Ints, encode, take
+from estimators.arrays import Array, Coded, Floats, Ints, encode, take
 from estimators.data import checks, endings
 from estimators.data.actions import Actions, read_actions
 from estimators.data.design import make_design
@@ -97,7 +97,7 @@ class Given:
         rows = Episodes(self.rows.lengths).rows_of(self.kept)
         return {name: take(column, rows) for name, column in columns.items()}
 
-    def by_episode(self, field: str, values: Floats) -> Floats:
+    def by_episode(self, field: str, values: Array) -> Array:
         values = self.rows.by_episode(field, values)
         return values if self.kept is None else values[self.kept]
 
@@ -140,7 +140,7 @@ def _log(given: dict[str, Any]) -> Log:
     columns = rows.sorted(columns)
     log = Log(
         design,
-        columns.pop("reward")[:, None],
+        (columns.pop("reward"),),
         continuous=continuous,
         action_labels=actions.labels,
         trajectory_ids=rows.ids,

@@ -36,10 +36,15 @@ _SLIGHT = 0.1
 class Evidence:
     """Nothing here depends on which estimators were asked for, or on what was fitted for others."""
 
-    def __init__(self, evaluator: Evaluator, return_range: Range | None = None) -> None:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        return_range: Range | None = None,
+        like: "Evidence | None" = None,
+    ) -> None:
         self.evaluator, self.return_range = evaluator, return_range
         self.log, self.models = evaluator.log, evaluator.policy.nuisances
-        self.overlaps: dict[tuple[Weights, int], Overlap] = {}
+        self.overlaps: dict[tuple[Weights, int], Overlap] = like.overlaps if like else {}
         # Keyed by a value's terms, which estimators with two names share.
         self._gaps: dict[object, Gap | None] = {}
         self._outcomes: dict[object, Findings] = {}

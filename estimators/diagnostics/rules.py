@@ -51,7 +51,7 @@ _PARETO = "Vehtari et al., 2024"
 _U: Reliability = "unreliable"
 _C: Reliability = "caution"
 _BETTING, _SCORE = ("betting",), ("betting", "score")
-_AUTO = (*_SCORE, "auto")
+_AUTO = (*_SCORE, "auto", "confidence_sequence")
 _GRAVER_SIZE = ("collapsed_weights", "low_effective_sample_size")
 _GRAVER_MEAN = ("invalid_weights", "unsupported_actions")
 # For each source of bias: its code where the log shows one, and where the log cannot rule it out.

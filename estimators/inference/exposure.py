@@ -9,12 +9,13 @@ from estimators.arrays import Floats, Range, finite, magnitude
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
 from estimators.core.outcomes import Outcomes, Weighty, weighted_moments
-from estimators.core.statistic import DIVIDE, Arithmetic, Statistic, operands
+from estimators.core.statistic import Statistic, correlations, denominators, operands
 from estimators.core.terms import Mean, WeightedMean
 from estimators.core.weights import Weights
 from estimators.data.design import Design
 from estimators.inference import auto as formula
 from estimators.inference.auto import Missing, Noise, Shares
+from estimators.inference.fieller import Quotient, Reach
 from estimators.inference.interval import Interval, Method
 
 # Shares that cancel to this part of an even one differ only by rounding.
@@ -40,7 +41,7 @@ def auto(statistic: Statistic, method: Method) -> Interval:
         return Interval(findings={"overflow": True})
     design = statistic.design
     pairs = [_noises(part, design, method) for part in _summed(leaves, design)]
-    if not all(pairs) or _may_divide_by_zero(statistic, method):
+    if not all(pairs):
         return Interval(centre, std_error=error)
     kinds = range(max(map(len, pairs), default=1))
     noises = (formula.joined([pair[-kind] for pair in pairs]) for kind in kinds)
@@ -48,6 +49,7 @@ def auto(statistic: Statistic, method: Method) -> Interval:
     reaches = formula.reaches(np.hypot(error, doubt), design.freedom, noises, method.alpha)
     is_value = isinstance(statistic, PolicyValue)
     below, above = np.add(reaches, _missing(leaves, method.return_range, is_value))
+    below, above = _past_denominators(statistic, Reach(float(below), float(above)), method)
     bounds = (-np.inf, np.inf)
     if isinstance(statistic, PolicyValue):
         bounds = formula.limits(statistic.evaluator.return_range, method.return_range)
@@ -55,14 +57,17 @@ def auto(statistic: Statistic, method: Method) -> Interval:
     return Interval(centre, finite(lower), finite(upper), error, "asymptotic")
 
 
-def _may_divide_by_zero(statistic: Statistic, method: Method) -> bool:
-    if not isinstance(statistic, Arithmetic):
-        return False
-    if statistic.operation is DIVIDE:
-        ends = auto(statistic.right, method)
-        if ends.lower is None or ends.upper is None or ends.lower <= 0 <= ends.upper:
-            return True
-    return any(_may_divide_by_zero(each, method) for each in (statistic.left, statistic.right))
+def _past_denominators(statistic: Statistic, linear: Reach, method: Method) -> Reach:
+    """The delta method takes a denominator as known. Fieller's ends do not, and they are unbounded
+    where it may be 0.
+    """
+    reaches = []
+    for bottom in denominators(statistic):
+        reach = Reach.of(bottom.centre, auto(bottom, method)).over(bottom.centre)
+        correlation = float(correlations([statistic, bottom])[0, 1] * np.sign(bottom.centre))
+        lower, upper = Quotient(0.0, linear, reach, correlation).ends
+        reaches.append((-lower, upper))
+    return Reach(*np.max(reaches, axis=0)) if reaches else linear
 
 
 def _summed(leaves: list[tuple[float, Statistic]], design: Design) -> list[_Part]:
@@ -90,7 +95,7 @@ def _parts(leaf: Statistic) -> list[_Part]:
             )
         ]
     evaluator, weights = leaf.evaluator, leaf.weights
-    key = id(evaluator.log.rewards), evaluator.gamma
+    key = id(evaluator.log.reward), evaluator.gamma
     if leaf.process and not evaluator.outcomes.constant:
         return _parts(leaf.parts[0])
     if leaf.process:  # Nothing varies, so nothing tells of what was not seen.

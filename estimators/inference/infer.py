@@ -5,13 +5,23 @@ from dataclasses import replace
 from itertools import chain, product
 
 from estimators.core.cdf.functionals import Distance, Functional
-from estimators.core.statistic import DIVIDE, Arithmetic, Constant, Stack, Statistic, operands
+from estimators.core.statistic import (
+    DIVIDE,
+    Arithmetic,
+    Constant,
+    Stack,
+    Statistic,
+    denominators,
+    operands,
+)
 from estimators.inference.bootstrap import beside, percentile_interval
 from estimators.inference.engine.replicates import Replicates, replicate
+from estimators.inference.exposure import auto
 from estimators.inference.functionals import band, functional_interval
-from estimators.inference.interval import Interval, Method, hull
+from estimators.inference.interval import SEQUENCE, Interval, Method, hull
 from estimators.inference.methods import METHODS, Named
-from estimators.inference.simultaneous import cancels, member_alpha
+from estimators.inference.sequence import at_one_look
+from estimators.inference.simultaneous import cancels, member_alpha, normal_replicates
 from estimators.inference.stretching import (
     against_bias,
     against_confounding,
@@ -39,10 +49,15 @@ def infer(
         return made | {each: identified(each, method) for each in chain(singles, *families)}
     wanted = [each for each in singles if method.ci == "bootstrap" or has_no_formula(each)]
     wanted = wanted or singles * method.resamples_values
-    drawn = _resampled([*wanted, *chain(*families)] * method.resamples, method, seed, runner)
+    for members in families:
+        wanted += members * (method.resamples_values or any(map(has_no_formula, members)))
+    drawn = _resampled(wanted * method.resamples, method, seed, runner)
     made |= {each: _interval(each, method, drawn) for each in singles}
-    for members in filter(None, families):
-        made.update(zip(members, _together(members, method, drawn), strict=True))
+    for stack, members in zip(stacks, families, strict=True):
+        if members and members[0] not in drawn and method.resamples and stack.share == 1:
+            drawn |= normal_replicates(members, method.n_resamples, seed)
+        shared = replace(method, alpha=method.alpha * stack.share)
+        made.update(zip(members, _together(members, shared, drawn), strict=True))
     runner.progress(1)
     return made
 
@@ -62,6 +77,7 @@ def _interval(
     statistic: Statistic, method: Method, drawn: Mapping[Statistic, Replicates]
 ) -> Interval:
     """That of the method, stretched to any bias that it allows for, and to any confounding."""
+    method = at_one_look(method, statistic.design.episodes.n)
     assert method.ci is not None
     own = finished(statistic, _by_method(statistic, METHODS[method.ci], method, drawn))
     if own.mean is None:
@@ -70,6 +86,8 @@ def _interval(
         return own if method.confounding == 1 else replace(own, lower=None, upper=None)
     if method.ci == "auto":
         own = against_bias(statistic, own, method)
+    elif any(denominators(statistic)):  # Only `auto` knows that these may be 0.
+        own = hull(own, finished(statistic, auto(statistic, method)))
     return own if method.confounding == 1 else against_confounding(statistic, own, method)
 
 
@@ -95,9 +113,12 @@ def _together(
 ) -> list[Interval]:
     """Decisions rest on these, so `auto` stands under whichever method was named."""
     assert method.ci is not None
+    if not members:
+        return []
     named, alpha = METHODS[method.ci], member_alpha(members, drawn, method.alpha)
     shared = replace(method, alpha=alpha)
-    made = [_interval(member, replace(shared, ci="auto"), drawn) for member in members]
+    basis = shared if method.ci == SEQUENCE else replace(shared, ci="auto")
+    made = [_interval(member, basis, drawn) for member in members]
     if not named.paired:
         made = list(map(hull, made, map(finished, members, _by_operands(members, named, method))))
     elif named.formula is None:

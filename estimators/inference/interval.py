@@ -13,6 +13,7 @@ Guarantee = Literal["asymptotic", "finite_sample"]
 SMALLEST_ALPHA = 1e-12
 RESAMPLES = 10_000
 MOST_CONFOUNDING = 1e6
+SEQUENCE = "confidence_sequence"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,7 @@ class Method:
     """`ci` names the interval. `value_range` bounds the per-episode values of an estimator, as a
     width or as two ends; `return_range` bounds an episode's discounted return. `confounding` is Γ:
     something unlogged may have moved the odds of each logged action by up to this factor.
+    A confidence sequence is tightest at `planned_episodes`.
     """
 
     ci: str | None = "auto"
@@ -28,6 +30,7 @@ class Method:
     value_range: float | Range | None = None
     return_range: Range | None = None
     confounding: float = 1.0
+    planned_episodes: float | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -36,6 +39,11 @@ class Method:
             value_range=(width(self.value_range) > 0, "be a width above 0, or [low, high]"),
             return_range=(width(self.return_range) > 0, "be [low, high], with low < high"),
             confounding=(1 <= self.confounding <= MOST_CONFOUNDING, "lie between 1 and a million"),
+            planned_episodes=(
+                self.planned_episodes is None
+                or (self.planned_episodes > 0 and self.ci == SEQUENCE),
+                f'be above 0, and go with ci "{SEQUENCE}"',
+            ),
         )
 
     def refuse_confounding(self) -> None:
@@ -48,7 +56,7 @@ class Method:
 
     @property
     def resamples(self) -> bool:
-        """Whether it draws resamples for what has no formula: a risk, or a family's level."""
+        """Whether it draws resamples for what has no formula, such as a risk."""
         return self.ci in ("auto", "bootstrap")
 
     @property

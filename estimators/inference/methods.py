@@ -13,7 +13,7 @@ from estimators.inference.bounded import betting, empirical_likelihood, scaled_r
 from estimators.inference.closed_form import bernstein, hoeffding, ttest
 from estimators.inference.engine.replicates import replicates_cost
 from estimators.inference.exposure import auto
-from estimators.inference.interval import Interval, Method
+from estimators.inference.interval import SEQUENCE, Interval, Method
 from estimators.inference.jackknife import jackknife
 from estimators.inference.score import score
 
@@ -36,6 +36,7 @@ class Named:
 
 METHODS = {
     "auto": Named(auto, paired=True, passes=3),
+    SEQUENCE: Named(auto, paired=True, passes=3),
     "bootstrap": Named(None, paired=True),
     "ttest": Named(ttest, paired=True),
     "hoeffding": Named(hoeffding),
@@ -74,12 +75,10 @@ def suited(
     return [row for row in estimators if row not in unsuited]
 
 
-def inference_cost(
-    design: Design, method: Method, statistics: int, normalised: int, stacked: bool = False
-) -> Cost:
+def inference_cost(design: Design, method: Method, statistics: int, normalised: int) -> Cost:
     """Of intervals for so many statistics, with so many self-normalised terms among them."""
     passes = (METHODS[method.ci].passes if method.ci else 0) + 20 * (method.confounding > 1)
     total = cost(calls=passes, cells=passes * design.episodes.n_steps) * statistics
-    if method.resamples_values or (stacked and method.resamples):
+    if method.resamples_values:
         total += replicates_cost(design, method.n_resamples, statistics, normalised)
     return total

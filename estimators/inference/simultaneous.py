@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from estimators.arrays import Floats
-from estimators.core.statistic import SUBTRACT, Arithmetic, Statistic
+from estimators.arrays import Floats, finite, stream
+from estimators.core.statistic import SUBTRACT, Arithmetic, Statistic, correlations
 from estimators.inference.engine.replicates import Replicates
 
 # Replicates are summed in float32, so a spread under this share of the terms' is only rounding.
@@ -16,10 +16,27 @@ def member_alpha(
     members: Sequence[Statistic], drawn: Mapping[Statistic, Replicates], alpha: float
 ) -> float:
     """With no resamples to show how the members vary together, α is split evenly among them."""
-    if not drawn:
+    if members[0] not in drawn:
         return alpha / len(members)
     varying = [drawn[member].values for member in members if not cancels(member)]
     return 2 * simultaneous_tail(np.array(varying), alpha) if len(varying) > 1 else alpha
+
+
+def normal_replicates(
+    members: Sequence[Statistic], size: int, seed: int
+) -> dict[Statistic, Replicates]:
+    """Draws from the members' joint normal law. They show how the members vary together as well as
+    resamples do, at a cost that does not grow with the log (Hothorn, Bretz and Westfall, 2008).
+    """
+    variances, axes = np.linalg.eigh(correlations(members))
+    # What is left of 0 would part the draws of members that are equal.
+    deviations = np.sqrt(variances * (variances > 1e-12))
+    draws = (axes * deviations) @ axes.T @ stream(seed, "family").normal(size=(len(members), size))
+    errors = (finite(member.std_error) or 0.0 for member in members)
+    return {
+        member: Replicates(member.centre + error * row, np.zeros(size, dtype=bool))
+        for member, error, row in zip(members, errors, draws, strict=True)
+    }
 
 
 def cancels(statistic: Statistic) -> bool:

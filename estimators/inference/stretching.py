@@ -18,6 +18,7 @@ from estimators.core.terms import Mean
 from estimators.inference.auto import possible
 from estimators.inference.exposure import auto
 from estimators.inference.interval import MOST_CONFOUNDING, Interval, Method, hull
+from estimators.inference.sequence import at_one_look
 
 
 def has_no_formula(statistic: Statistic) -> bool:
@@ -76,12 +77,12 @@ def identified(statistic: Statistic, method: Method) -> Interval:
     )
 
 
-def tipping_point(statistic: Statistic, method: Method, interval: Interval) -> float | None:
-    """The least `confounding` at which a member of a stack could be 0; None if there is none."""
+def tipping_point(statistic: Statistic, method: Method) -> float | None:
+    """The least `confounding` at which the statistic could be 0; None if there is none."""
     from scipy.optimize import brentq
 
     side = -1 if statistic.value > 0 else 1
-    method = replace(method, alpha=interval.member_alpha or method.alpha)
+    method = at_one_look(method, statistic.design.episodes.n)
     variants = dict.fromkeys([statistic, debiased(statistic)])
 
     @cache

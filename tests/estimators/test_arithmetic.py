@@ -28,18 +28,19 @@ def shop(rng, n=3000):
     revenue = click * BASKETS[action] * rng.uniform(0.5, 1.5, n)
     fields = {"action": action, "pscore": np.full(n, 0.5), "cluster_id": user}
     log = make_log(step_per_trajectory=1, reward=click, **fields)
-    return log.with_rewards(click, revenue, click * device), device
+    return log.with_rewards(log.reward, revenue, log.reward * device), device
 
 
-def always(log, action):
+def always(log, action, metric=0):
+    log = log.with_rewards(log.rewards[metric])
     return Evaluator(
         make_policy(log, evaluation_policy_action=np.full(log.episodes.n, action)), 1.0
     )
 
 
 def questions(log, device):
-    new, live = always(log, 1), always(log, 0)
-    clicks, revenue, mobile_clicks = (new.of_metric(metric).value(SNPDIS) for metric in range(3))
+    live = always(log, 0)
+    clicks, revenue, mobile_clicks = (always(log, 1, metric).value(SNPDIS) for metric in range(3))
     basket = revenue / clicks
     gain = clicks - live.value(SNPDIS)
     on_mobile = mobile_clicks / Mean(log.design, device * 1.0)
@@ -51,7 +52,7 @@ TRUTH = [3, 0.05, 0.2, 0.2]
 
 def test_the_values_are_those_of_a_plain_calculation():
     log, device = shop(np.random.default_rng(0))
-    click, revenue, _ = log.rewards.T
+    click, revenue, _ = log.rewards
     new, live = click[log.action == 1].mean(), click[log.action == 0].mean()
     on_mobile = (click * device)[log.action == 1].mean() / device.mean()
     expected = [revenue[log.action == 1].mean() / new, new - live, new / live - 1, on_mobile]

@@ -60,18 +60,18 @@ def test_an_estimate_gets_each_plot_that_applies():
 
 def test_an_unreliable_leader_is_passed_over_and_named():
     made = report("comparisons", "plain")
-    assert made.answer.startswith("“bold” beats the logging policy by")
-    assert made.detail.endswith("“radical” ranks first, but its estimate is unreliable.")
+    assert made.answer.startswith("Ship 'bold': reward +")
+    assert made.detail.endswith("“radical” ranks higher, but its estimate is unreliable.")
     assert "of resamples" not in page("comparisons", "plain")
 
 
 @pytest.mark.parametrize(
     ("case", "words"),
     [
-        ("points", "“bold” leads, but with no intervals nothing is decided."),
-        ("worse", "“thrifty” is worse than the logging policy."),
-        ("level", "No policy is shown to beat the logging policy."),
-        ("cvar", "leads by the mean of the worst 10% of returns"),
+        ("points", "against the logging policy. It has no interval."),
+        ("worse", "Do not ship 'thrifty': it is worse"),
+        ("level", "Nothing to ship: 'same' acts as the logging policy does."),
+        ("cvar", "Ship 'bold'"),
     ],
 )
 def test_a_comparison_claims_only_what_was_decided(case, words):
@@ -97,7 +97,7 @@ def test_a_winner_far_down_the_ranking_is_still_drawn():
     for row in result["policies"][:110]:
         row.update(reliability="unreliable", decision="undecided")
     winner = result["policies"][110]
-    winner["decision"], result["recommended"] = "better", winner["policy"]
+    winner["decision"], result["leading"] = "better", winner["policy"]
     assert (
         outline("comparisons", result, settings).sections[0].body.bars[-1].label == winner["policy"]
     )

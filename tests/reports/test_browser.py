@@ -104,8 +104,6 @@ def test_a_jobs_report_is_served_with_its_styles_and_its_seed(browser, http):
     seed = http.get(job, headers={"prefer": "wait=60"}).json()["result"]["random_state"]
     tab = browser.new_page()
     tab.goto(str(http.base_url.join(f"{job}/report")))
-    assert (
-        tab.locator("h1").inner_text().startswith(f"“{MARKUP}” beats the logging policy by 0.400")
-    )
+    assert tab.locator("h1").inner_text().startswith(f"Ship '{MARKUP}': reward +")
     assert tab.locator(".figures").evaluate("node => getComputedStyle(node).display") == "grid"
     assert str(seed) in tab.locator("section").last.inner_text()

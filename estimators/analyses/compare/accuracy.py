@@ -11,11 +11,14 @@ from estimators.arrays import Bools, Floats, finite
 
 @dataclass(frozen=True)
 class Truth:
-    """Each policy's true value, the logging policy's, and the least value that is safe."""
+    """Each policy's true value, the logging policy's, and the least value that is safe. These, and
+    the estimates to score, are all multiplied by `sign`, so that more is better.
+    """
 
     values: Floats
     behavior_value: float
     safety_threshold: float
+    sign: int = 1
 
 
 def score_estimator(estimator: str, estimates: Floats, truth: Truth) -> EstimatorScore:
@@ -49,9 +52,9 @@ def top_k(estimator: str, estimates: Floats, truth: Truth) -> list[TopK]:
         TopK(
             estimator,
             k=i + 1,
-            best=float(best[i]),
-            worst=float(worst[i]),
-            mean=float(chosen[0] + mean_gap[i]),
+            best=truth.sign * float(best[i]),
+            worst=truth.sign * float(worst[i]),
+            mean=truth.sign * float(chosen[0] + mean_gap[i]),
             std=finite(std[i]),
             regret=float(best[-1] - best[i]),
             safety_violation_rate=float(violations[i]),

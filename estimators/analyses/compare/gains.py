@@ -1,108 +1,175 @@
-"""One policy in a comparison: its value, its gain over the baseline, and what that decides."""
+"""One policy by one metric: its value, its gain over the baseline, and what that decides."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import copysign
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from estimators.analyses.compare.results import Decision, Doubt, RankedPolicy
+from estimators.analyses.compare.planning import detectable_gain, growth_needed
+from estimators.analyses.compare.results import Decision, Doubt, Guardrail, RankedPolicy, ScoreRow
+from estimators.analyses.compare.valuation import Worth
 from estimators.analyses.estimate import Estimate, make_estimate, view
-from estimators.analyses.settings import Settings
-from estimators.arrays import finite, magnitude
+from estimators.arrays import finite
 from estimators.caching import cached
-from estimators.core.formula import PolicyValue
-from estimators.core.rivals import reference_estimate
-from estimators.core.statistic import Statistic
-from estimators.diagnostics.dependence import suspected_effect
-from estimators.diagnostics.evidence import Evidence
-from estimators.diagnostics.rules import Findings, verdict
+from estimators.core.statistic import Statistic, correlations
+from estimators.diagnostics.rules import Verdict, verdict
+from estimators.inference.fieller import Quotient, Reach
 from estimators.inference.interval import Interval
 from estimators.inference.stretching import tipping_point
 
 if TYPE_CHECKING:
-    from estimators.analyses.compare.risk import Risk
+    from estimators.analyses.compare.standing import Standing
 
 # Probabilities rounded to three decimals leave ratios about this far from 1.
-_ROUNDED_RATIO = 0.01
+ROUNDED_RATIO = 0.01
+# Segments are many, so each interval reaches far into tails that so few units cannot show.
+_THIN = {"too_few_episodes", "few_episodes", "collapsed_weights", "low_effective_sample_size"}
 
 
 @dataclass(frozen=True, eq=False)
 class Contender:
+    standing: "Standing"
     name: str
-    evidence: Evidence
-    value: PolicyValue
-    baseline: PolicyValue
-    risk: "Risk | None"
-
-    @cached
-    def _reference(self) -> PolicyValue:
-        """With enough data, a bias would alone be called a gain, and a gain's error can be far
-        less than the value's. So the gain varies as that of an estimate without the bias.
-        """
-        return reference_estimate(self.value)
-
-    @cached
-    def gain(self) -> Statistic:
-        if self._reference is self.value:
-            return self.value - self.baseline
-        return self._reference.standing_for(self.value) - self.baseline
-
-    def row(self, intervals: Mapping[Statistic, Interval], settings: Settings) -> RankedPolicy:
-        """As yet unranked."""
-        findings, name = self.evidence.findings(self.value), self.value.estimator.name
-        own, key = intervals[self.value], {"policy": self.name}
-        value = make_estimate(self.value, own, findings, settings, name, **key)
-        findings = [
-            *findings,
-            own.findings,
-            *self.evidence.findings(self._reference),
-            self._dependence,
-        ]
-        gain = make_estimate(
-            self.gain, intervals[self.gain], findings, settings, name, quantity="difference", **key
-        )
-        risk = self.risk.estimate(intervals) if self.risk else None
-        tail = risk.reasons if risk else []
-        decision, doubt = self._decide(gain, verdict([*gain.reasons, *tail]).reliability)
-        return view(
-            RankedPolicy,
-            *filter(None, (value, gain, risk)),
-            **vars(verdict([*value.reasons, *tail])),
-            difference=finite(self.value.value - self.baseline.value),
-            decision=decision,
-            undecided_because=doubt,
-            tipping_point=self._tipping_point(intervals, settings) if doubt is None else None,
-        )
+    intervals: Mapping[Statistic, Interval]
+    risk: Estimate | None = None
 
     @property
-    def _dependence(self) -> Findings:
-        """Users who differ only in how much they earn leave a gain's error as it is."""
-        log = self.evidence.log
-        if log.design.suspected is None or not np.isfinite(self.gain.std_error):
-            return {}
-        return {"gain_design_effect": suspected_effect(log, self.gain.influence[log.design.unit])}
+    def _worth(self) -> Worth:
+        return self.standing.worths[self.name]
 
-    def _tipping_point(
-        self, intervals: Mapping[Statistic, Interval], settings: Settings
-    ) -> float | None:
-        doubted = self.evidence.log.pscore_fit is not None or settings.confounding > 1
-        return tipping_point(self.gain, settings, intervals[self.gain]) if doubted else None
+    @property
+    def _gain(self) -> Statistic | None:
+        """None for the baseline itself."""
+        return self.standing.gains.get(self.name)
 
-    def _decide(self, gain: Estimate, reliability: str) -> tuple[Decision, Doubt | None]:
-        if reliability == "unreliable":
-            return "undecided", "unreliable"
-        if gain.lower is None or gain.upper is None or gain.guarantee is None:
-            return "undecided", "no_interval"
+    @cached
+    def value(self) -> Estimate:
+        worth = self._worth
+        own, settings = self.intervals[worth.value], self.standing.settings
+        return make_estimate(
+            worth.value, own, worth.findings, settings, worth.estimator, policy=self.name
+        )
+
+    @cached
+    def difference(self) -> Estimate:
+        standing, worth, gain = self.standing, self._worth, self._gain
+        if gain is None:
+            return replace(self.value, quantity="difference", value=0.0, lower=0.0, upper=0.0)
+        base = standing.base
+        found = [*worth.doubts, *base.findings, *base.doubts, standing.scope.sheet.dependence(gain)]
+        own, interval = verdict(self.value.reasons), self.intervals[gain]
+        made = make_estimate(gain, interval, [own, *found], standing.settings, worth.estimator)
+        value = finite(worth.value.value - base.value.value)
+        return replace(made, policy=self.name, quantity="difference", value=value)
+
+    @cached
+    def _quotient(self) -> Quotient | None:
+        """The lift. None where the baseline is 0, or either has no value."""
+        gain, base, difference = self._gain, self.standing.base, self.difference.value
+        level = base.value.value
+        if gain is None or difference is None or abs(level) <= base.rounding:
+            return None
+        interval = self.intervals[gain]
+        return Quotient(
+            difference / abs(level),
+            Reach.of(difference, interval).over(abs(level)),
+            Reach.of(level, self.standing.base_interval(interval)).over(level),
+            float(correlations([gain, base.steady])[0, 1]) * copysign(1, level),
+        )
+
+    @cached
+    def lift(self) -> Estimate:
+        numbers: list[float | None] = [0.0 if self._gain is None else None] * 3
+        if self._quotient is not None:
+            numbers = [finite(x) for x in (self._quotient.value, *self._quotient.ends)]
+        value, lower, upper = numbers
+        return replace(self.difference, quantity="lift", value=value, lower=lower, upper=upper)
+
+    def _with_risk(self, estimate: Estimate) -> Verdict:
+        return verdict([*estimate.reasons, *(self.risk.reasons if self.risk else ())])
+
+    @cached
+    def obstacle(self) -> Doubt | None:
+        """Why the gain's interval can decide nothing, wherever it lies."""
+        gain, judged = self.difference, self._with_risk(self.difference)
+        if self._gain is None:
+            return "is_baseline"
+        if self.standing.scope.segment is not None and _THIN.intersection(judged.reasons):
+            return "thin_segment"
+        if judged.reliability == "unreliable":
+            return "unreliable"
+        return "no_interval" if None in (gain.lower, gain.upper, gain.guarantee) else None
+
+    @cached
+    def _decided(self) -> tuple[Decision, Doubt | None]:
+        standing, gain = self.standing, self.difference
+        if self.obstacle or gain.lower is None or gain.upper is None:
+            return "undecided", self.obstacle
         # Rounded probabilities can give a plain estimate a tiny gain in every resample.
-        ratios = self.evidence.evaluator.policy.log_ratio
-        if max(ratios.max(), -ratios.min()) < _ROUNDED_RATIO:
-            return "undecided", "same_as_logging_policy"
-        if gain.lower > (tie := rounding(self.baseline)):
-            return "better", None
-        return ("worse", None) if gain.upper < -tie else ("undecided", "interval_holds_zero")
+        if standing.scope.sheet.ratio_gap(self.name, standing.baseline) < ROUNDED_RATIO:
+            named = standing.baseline is not None
+            return "undecided", "same_as_baseline" if named else "same_as_logging_policy"
+        if gain.lower <= (tie := standing.base.rounding) and gain.upper >= -tie:
+            return "undecided", "interval_holds_zero"
+        return "better" if gain.lower * standing.metric.sign > 0 else "worse", None
 
+    @property
+    def _guardrail(self) -> Guardrail | None:
+        metric, lift, decision = self.standing.metric, self._quotient, self._decided[0]
+        if metric.max_harm is None or self._gain is None:
+            return None
+        if self.obstacle:
+            return "undecided"
+        if lift is None:  # On a baseline of 0, any loss is past every share.
+            holds, breached = decision == "better", decision == "worse"
+        else:
+            lift = lift if metric.sign > 0 else -lift
+            holds, breached = lift.exceeds(-metric.max_harm), (-lift).exceeds(metric.max_harm)
+        return "holds" if holds else "breached" if breached else "undecided"
 
-def rounding(baseline: PolicyValue) -> float:
-    """A gap between two values that the rounding of sums could make."""
-    return 1e-12 * magnitude(baseline.evaluator.returns)
+    def _plan(self, target_lift: float | None, episodes: int) -> tuple[float | None, int | None]:
+        """The least lift that this log would find, and the size of one that finds the target."""
+        standing, gain = self.standing, self._gain
+        if gain is None or self._quotient is None or not 0 < gain.std_error < float("inf"):
+            return None, None
+        level, method = abs(standing.base.value.value), standing.member_method(self.intervals[gain])
+        lift = finite(detectable_gain(gain, method) / level)
+        if target_lift is None:
+            return lift, None
+        needed = growth_needed(gain, method, target_lift * level) * episodes
+        return lift, int(needed) + 1 if needed < 2**53 else None
+
+    def score_row(self, target_lift: float | None, episodes: int) -> ScoreRow:
+        """`episodes` are those of the whole log."""
+        standing, (decision, doubt) = self.standing, self._decided
+        detectable, needed = self._plan(target_lift, episodes)
+        return view(
+            ScoreRow,
+            self.value,
+            self.difference,
+            self.lift,
+            **vars(self._with_risk(self.difference)),
+            metric=standing.metric.name,
+            segment=standing.scope.segment,
+            n_trajectories=standing.scope.n,
+            baseline_value=finite(standing.base.value.value),
+            decision=decision,
+            undecided_because=doubt,
+            guardrail=self._guardrail,
+            minimum_detectable_lift=detectable,
+            episodes_needed=needed,
+        )
+
+    def ranked_row(self, confounded: bool) -> RankedPolicy:
+        """As yet unranked. A decision that may be `confounded` gets its tipping point."""
+        (decision, doubt), gain, tipping = self._decided, self._gain, None
+        if confounded and gain is not None and doubt is None:
+            tipping = tipping_point(gain, self.standing.member_method(self.intervals[gain]))
+        return view(
+            RankedPolicy,
+            *filter(None, (self.value, self.difference, self.risk)),
+            **vars(self._with_risk(self.value)),
+            decision=decision,
+            undecided_because=doubt,
+            tipping_point=tipping,
+        )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators.analyses.compare.results import RankBy, RankedPolicy
+from estimators.analyses.compare.results import RankBy, RankedPolicy, ScoreRow
 from estimators.arrays import Floats, Ints
 
 
@@ -31,17 +31,23 @@ def probability_best(draws: Floats, tolerance: float) -> Floats:
     return np.array([(1 / leaders[row]).sum() / np.count_nonzero(leaders) for row in leads])
 
 
-def ranked(rows: Sequence[RankedPolicy], rank_by: RankBy) -> list[RankedPolicy]:
-    key = rank_by if rank_by in ("value", "lower") else "risk"
-    values = np.array([getattr(row, key) for row in rows], dtype=np.float64)
+def ranked(rows: Sequence[RankedPolicy], rank_by: RankBy, sign: int) -> list[RankedPolicy]:
+    """Where less is better, the cautious end of an interval is its upper one."""
+    key = {"value": "value", "lower": "lower" if sign > 0 else "upper"}.get(rank_by, "risk")
+    values = sign * np.array([getattr(row, key) for row in rows], dtype=np.float64)
     places = ranks(values)
     return [replace(rows[index], rank=int(places[index])) for index in best_first(values)]
 
 
-def recommended(rows: Sequence[RankedPolicy], behavior_risk: float | None) -> str | None:
-    """The first that is better. One who ranks by risk would not take a worse tail to get it."""
+def recommended(
+    rows: Sequence[RankedPolicy], scores: Sequence[ScoreRow], base_risk: float | None, sign: int
+) -> str | None:
+    """The first that is better, and holds every guardrail. One who ranks by risk would not take a
+    worse tail to get it.
+    """
+    barred = {x.policy for x in scores if x.segment is None and x.guardrail not in (None, "holds")}
     for row in rows:
-        riskier = behavior_risk is not None and (row.risk is None or row.risk < behavior_risk)
-        if row.decision == "better" and not riskier:
+        riskier = base_risk is not None and (row.risk is None or sign * row.risk < sign * base_risk)
+        if row.decision == "better" and not riskier and row.policy not in barred:
             return row.policy
     return None

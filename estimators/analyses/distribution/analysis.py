@@ -70,8 +70,8 @@ def estimate_distributions(
 ) -> Distributions:
     """The return's CDF and risk by each estimator; by default, by those that the log allows.
 
-    Of `Settings`, these apply: gamma, horizon, ci, alpha, n_bootstrap_samples, kernel, bandwidth
-    and fit.
+    Of `Settings`, these apply: direction, gamma, horizon, ci, alpha, n_bootstrap_samples, kernel,
+    bandwidth and fit.
     """
     asked = Asked(levels=levels, return_model=return_model, max_cdf_rows=max_cdf_rows)
     seed = seed_or_drawn(random_state)
@@ -112,7 +112,15 @@ def plan_distributions(
         estimation = Estimation(
             prepared.evidence, support, settings, levels, supplied, seed, fitting
         )
-        made = _result(prepared, estimation, _answers(estimation, rows, asked, resampling), seed)
+        whole, upper = resampling.split(1, settings.direction == "lower")
+        answers = _answers(estimation, rows, asked, whole)
+        if settings.direction == "lower":
+            tails = _answers(estimation.mirrored(), rows, asked, upper)
+            answers = [
+                replace(each, risk=[-row for row in tail.risk])
+                for each, tail in zip(answers, tails, strict=True)
+            ]
+        made = _result(prepared, estimation, answers, seed)
         return replace(made, horizon=horizon_of(log, settings))
 
     listing = cost(rows=min(log.episodes.n, asked.max_cdf_rows))
@@ -120,7 +128,8 @@ def plan_distributions(
         rows
     )
     models = _model_cost(policy, supplied, kind, settings, sum(row.model for row in rows))
-    return Task(work, preparation_cost(policy, [], settings) + curves + models)
+    passes = 2 if settings.direction == "lower" else 1
+    return Task(work, preparation_cost(policy, [], settings) + (curves + models) * passes)
 
 
 def _allowed(

@@ -1,7 +1,7 @@
 """One policy's CDF by each estimator: its statistics, and the findings that bear on them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from estimators.core.cdf.curve import Curve, Masses, place
 from estimators.core.cdf.functionals import Functionals, Lacking, functionals
 from estimators.core.cdf.models import Model, point_masses
 from estimators.core.cdf.support import Support
-from estimators.core.formula import PolicyValue
+from estimators.core.formula import Evaluator, PolicyValue
 from estimators.core.pooling import EpisodeWeights
 from estimators.core.statistic import Statistic
 from estimators.cost import Cost, cost, resampling_cost
 from estimators.data.design import Design
+from estimators.data.metrics import mirrored
 from estimators.data.nuisances import FitReport
 from estimators.data.policy import Policy
 from estimators.diagnostics.evidence import Evidence
@@ -62,6 +63,15 @@ class Estimation:
     @property
     def design(self) -> Design:
         return self.policy.log.design
+
+    def mirrored(self) -> "Estimation":
+        """Of the negated return, whose lower tail is this one's upper."""
+        policy, settings, model = mirrored(self.policy), self.settings.mirrored, self.supplied
+        if model is not None and model.values is not None:
+            model = replace(model, values=-model.values)
+        evidence = Evidence(Evaluator(policy, settings.gamma, self.evidence.evaluator))
+        support = Support.of_log(policy.log, settings.gamma)
+        return Estimation(evidence, support, settings, self.levels, model, self.seed)
 
     @cached
     def kind(self) -> ModelKind | None:

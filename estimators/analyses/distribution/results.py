@@ -1,7 +1,7 @@
 """What an estimate of the return's distribution says."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
@@ -22,7 +22,8 @@ CdfRow = TypedDict(
 
 @dataclass(frozen=True)
 class RiskRow:
-    """The quantile at `level`, and the mean of the worst `level` of returns.
+    """The quantile at `level`, and the mean of the worst `level` of returns. Where the `direction`
+    is "lower", the worst are the highest, and the quantile is counted from the top.
 
     An end that the log cannot bound is None, with the reason `thin_tail`.
     """
@@ -36,6 +37,15 @@ class RiskRow:
     cvar_upper: float | None
     reliability: Reliability
     reasons: list[str]
+
+    def __neg__(self) -> "RiskRow":
+        changed: dict[str, Any] = {}
+        for name in ("quantile", "cvar"):
+            ends = name, f"{name}_lower", f"{name}_upper"
+            value, lower, upper = (getattr(self, end) for end in ends)
+            negated = (None if x is None else 0.0 - x for x in (value, upper, lower))
+            changed.update(zip(ends, negated, strict=True))
+        return replace(self, **changed)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,10 +17,12 @@ from estimators.caching import cached
 from estimators.core.visits.visits import Pairs, actions_of, names, states_of
 from estimators.cost import Cost, cost
 from estimators.data.log import Log
+from estimators.data.metrics import sign_of
 from estimators.data.policy import Deterministic
 from estimators.diagnostics.rules import judge, verdict
 from estimators.diagnostics.wording import WITH_FEW_REMEDIES, Wording, advised, explain
 from estimators.errors import DataError, require
+from estimators.inference.interval import SEQUENCE
 from estimators.runner import Runner
 
 _HOLD_MORE = "raise holdout, or log more episodes"
@@ -67,6 +69,7 @@ def plan_improvement(
     require(
         holdout=(0 < holdout < 1, "lie in (0, 1)"),
         horizon=(settings.horizon is None, "be left out: a policy is learned for whole episodes"),
+        ci=(settings.ci != SEQUENCE, "be another: each look would learn another policy"),
     )
     if log.design.n < 2:
         field, unit = ("cluster_id", "cluster") if log.design.clustered else ("reward", "episode")
@@ -79,12 +82,15 @@ def plan_improvement(
     )
     held = log.design.held_out(holdout, seed)
     training = coded.select(log.design.by_cluster(np.flatnonzero(~held)))
+    training = training.with_rewards(sign_of(settings.direction) * training.reward)
     split = _Split(coded, training, coded.select(np.flatnonzero(held)), estimator, settings, seed)
     return Task(split.run, split.learning_cost + split.valuing_cost)
 
 
 @dataclass(frozen=True, eq=False)
 class _Split:
+    """In `training`, more reward is better."""
+
     log: Log
     training: Log
     held_out: Log
@@ -123,6 +129,7 @@ class _Split:
         chosen = self._chosen(policy)[states.codes]
         row, unseen = self._valuing(chosen).work(fitting, resampling).estimates[0], chosen < 0
         outlasting, missed = learner.overrun(policy, self.held_out.episodes.horizon)
+        missed *= sign_of(self.settings.direction)
         endless = judge({"outlasting_share": 1.0 if learner.is_endless(policy) else outlasting})
         judged, weight = verdict([*row.reasons, *endless.reasons]), self.held_out.design.step_weight
         return view(

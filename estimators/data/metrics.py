@@ -1,0 +1,149 @@
+"""What a comparison measures, and for whom: its metrics and segments, as columns of the log."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from estimators.arrays import Coded, Floats, encode
+from estimators.data import checks
+from estimators.data.log import Log
+from estimators.data.policy import Policy
+from estimators.errors import DataError, suggest
+from estimators.fields import PREDICTIONS
+
+Direction = Literal["higher", "lower"]
+MOST_METRICS, MOST_SEGMENTS = 100, 1000
+
+
+def sign_of(direction: str, field: str = "direction") -> int:
+    """1 where more is better, and −1 where less is."""
+    if direction not in ("higher", "lower"):
+        raise DataError(field, 'must be "higher" or "lower"')
+    return 1 if direction == "higher" else -1
+
+
+class MetricFields(TypedDict, total=False):
+    """Without `reward`, it is the log's own. A field that is None counts as absent."""
+
+    reward: ArrayLike | None
+    per: ArrayLike | None
+    direction: Direction | None
+    cap: float | None
+    max_harm: float | None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The value of one of a log's `rewards` or, with `per`, its ratio to another's."""
+
+    name: str
+    column: int = 0
+    per: int | None = None
+    direction: Direction = "higher"
+    max_harm: float | None = None
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.column] if self.per is None else [self.column, self.per]
+
+    @property
+    def sign(self) -> int:
+        return sign_of(self.direction)
+
+
+def read_metrics(
+    log: Log, metrics: Mapping[str, MetricFields] | None, direction: Direction
+) -> tuple[Log, list[Metric]]:
+    """The log with a column for each distinct reward, from rows in the order that `make_log` got.
+
+    `direction` is that of the first metric, unless it has its own.
+    """
+    if metrics is None:
+        return log, [Metric("reward", direction=direction)]
+    if not 1 <= len(metrics) <= MOST_METRICS:
+        raise DataError("metrics", f"must name 1 to {MOST_METRICS} metrics, or be left out")
+    logs = [log, *filter(None, [log.uncut])]
+    columns: list[list[Floats]] = []
+
+    def place(field: str, values: Any, cap: float | None = None) -> int:
+        """Metrics that read the same numbers share a column, so that their noise can cancel."""
+        read = [_column(each, field, values, cap) for each in logs]
+        known = next((at for at, each in enumerate(columns) if _equal(each[-1], read[-1])), None)
+        columns.extend([read] * (known is None))
+        return len(columns) - 1 if known is None else known
+
+    made: list[Metric] = []
+    for name, fields in metrics.items():
+        field, given = f"metrics.{name}", _checked(f"metrics.{name}", fields)
+        if not made and direction == "lower" and given.setdefault("direction", "lower") != "lower":
+            raise DataError("direction", f'is "lower", but the first metric, {name[:80]!r}, is not')
+        column = place(f"{field}.reward", given.pop("reward", None), given.pop("cap", None))
+        per = place(f"{field}.per", given.pop("per")) if "per" in given else None
+        made.append(Metric(name, column, per, **given))
+    rewards = dict(zip(logs, zip(*columns, strict=True), strict=True))
+    return _changed(log, lambda each: {"rewards": rewards[each]}), made
+
+
+def _equal(first: Floats, second: Floats) -> bool:
+    return all(np.array_equal(first[:rows], second[:rows]) for rows in (10_000, None))
+
+
+def _checked(field: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+    known = MetricFields.__annotations__
+    for name in fields.keys() - known.keys():
+        raise DataError(f"{field}.{name}", f"is not a field{suggest(name, known)}")
+    given = {name: value for name, value in fields.items() if value is not None}
+    sign_of(given.get("direction", "higher"), f"{field}.direction")
+    if not 0 <= given.get("max_harm", 0) <= 1:
+        raise DataError(f"{field}.max_harm", "must lie between 0 and 1: write 2% as 0.02")
+    if not abs(given.get("cap", 0)) <= checks.LARGEST:
+        raise DataError(f"{field}.cap", "must be a finite number")
+    return given
+
+
+def _column(log: Log, field: str, values: Any, cap: float | None) -> Floats:
+    assert log.given is not None
+    column = log.reward
+    if values is not None:
+        column = log.given.arranged({field: checks.numbers(field, values)})[field]
+    return column if cap is None else np.minimum(column, cap, dtype=np.float64)
+
+
+def with_segments(log: Log, segment: ArrayLike | Coded | None) -> Log:
+    """Each episode is in the segment of its first row."""
+    if segment is None:
+        return log
+    labels = encode(checks.labels("segment", segment, ": put measurements into bands first"))
+
+    def of_episodes(each: Log) -> dict[str, Coded]:
+        assert each.given is not None
+        used = encode(each.given.by_episode("segment", labels.codes))
+        if len(used.labels) > MOST_SEGMENTS:
+            problem = f"has {len(used.labels):,} values, and at most {MOST_SEGMENTS:,} are allowed"
+            raise DataError("segment", f"{problem}: group them into fewer")
+        return {"segment": Coded(used.codes.astype(np.int16), labels.labels[used.labels])}
+
+    return _changed(log, of_episodes)
+
+
+def _changed(log: Log, changes: Callable[[Log], dict[str, Any]]) -> Log:
+    return replace(
+        log, **changes(log), target=None, uncut=log.uncut and _changed(log.uncut, changes)
+    )
+
+
+def placed(policy: Policy, log: Log) -> Policy:
+    """The policy on a log of the same rows as its own."""
+    uncut = placed(policy.uncut, log.uncut) if policy.uncut and log.uncut else None
+    return replace(policy, log=log, uncut=uncut)
+
+
+def mirrored(policy: Policy) -> Policy:
+    """With every reward and prediction negated, so that the upper tail becomes the lower."""
+    models = policy.nuisances
+    negated = {name: -getattr(models, name) for name in PREDICTIONS if models.has(name)}
+    log = policy.log.with_rewards(-policy.log.reward)
+    return replace(policy, log=log, nuisances=replace(models, **negated))
