@@ -48,13 +48,16 @@ def auto(statistic: Statistic, method: Method) -> Interval:
     doubt = sum(abs(slope) * leaf.doubt for slope, leaf in leaves if isinstance(leaf, PolicyValue))
     reaches = formula.reaches(np.hypot(error, doubt), design.freedom, noises, method.alpha)
     is_value = isinstance(statistic, PolicyValue)
-    below, above = np.add(reaches, _missing(leaves, method.return_range, is_value))
+    under, over = _missing(leaves, method.return_range, is_value).tolist()
+    below, above = np.add(reaches, (under, over))
     below, above = _past_denominators(statistic, Reach(float(below), float(above)), method)
     bounds = (-np.inf, np.inf)
     if isinstance(statistic, PolicyValue):
         bounds = formula.limits(statistic.evaluator.return_range, method.return_range)
     lower, upper = formula.ends(centre, below, above, bounds)
-    return Interval(centre, finite(lower), finite(upper), error, "asymptotic")
+    return Interval(
+        centre, finite(lower), finite(upper), error, "asymptotic", missing=(under, over)
+    )
 
 
 def _past_denominators(statistic: Statistic, linear: Reach, method: Method) -> Reach:

@@ -81,6 +81,8 @@ class Interval:
     n_empty_resamples: int | None = None
     findings: dict[str, float] = field(default_factory=dict)
     replicates: Floats | None = None
+    # What `auto` added below and above for weight that the log lacks.
+    missing: Range = (0.0, 0.0)
     # In a stack: the α at which each member's own interval makes all hold at once.
     member_alpha: float | None = None
 

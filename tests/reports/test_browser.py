@@ -73,7 +73,7 @@ def test_users_text_stays_text(tab, name):
 
 def test_a_policys_name_is_shown_as_typed_in_the_answer_and_the_plot(tab):
     tab.set_content(page("comparisons", "names"))
-    assert tab.locator("h1").inner_text().startswith(f"“{MARKUP}” beats")
+    assert tab.locator("h1").inner_text().startswith(f"Ship '{MARKUP}'")
     assert {*AWKWARD[:3], AWKWARD[5]} < set(tab.locator(".name bdi").all_inner_texts())
 
 

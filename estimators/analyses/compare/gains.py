@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import copysign
 from typing import TYPE_CHECKING
 
-from estimators.analyses.compare.planning import detectable_gain, growth_needed
+from estimators.analyses.compare.planning import Plan
 from estimators.analyses.compare.results import Decision, Doubt, Guardrail, RankedPolicy, ScoreRow
 from estimators.analyses.compare.valuation import Worth
 from estimators.analyses.estimate import Estimate, make_estimate, view
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 ROUNDED_RATIO = 0.01
 # Segments are many, so each interval reaches far into tails that so few units cannot show.
 _THIN = {"too_few_episodes", "few_episodes", "collapsed_weights", "low_effective_sample_size"}
+_GAPPED = {"unsupported_actions", "some_unsupported_actions"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,11 +133,13 @@ class Contender:
         standing, gain = self.standing, self._gain
         if gain is None or self._quotient is None or not 0 < gain.std_error < float("inf"):
             return None, None
-        level, method = abs(standing.base.value.value), standing.member_method(self.intervals[gain])
-        lift = finite(detectable_gain(gain, method) / level)
+        ends, gapped = self.intervals[gain], not _GAPPED.isdisjoint(self.difference.reasons)
+        plan = Plan.of(gain, ends, standing.member_method(ends), standing.metric.sign, gapped)
+        level = abs(standing.base.value.value)
+        lift = finite(plan.detectable() / level)
         if target_lift is None:
             return lift, None
-        needed = growth_needed(gain, method, target_lift * level) * episodes
+        needed = plan.growth_needed(target_lift * level) * episodes
         return lift, int(needed) + 1 if needed < 2**53 else None
 
     def score_row(self, target_lift: float | None, episodes: int) -> ScoreRow:
