@@ -60,7 +60,9 @@ def test_a_stored_shuffled_file_gives_the_same_table(http):
     text = "\n".join([",".join(columns), *lines[::-1]])
     stored = http.post("/v1/datasets", content=text, headers={"content-type": "text/csv"}).json()
     expected = post(http, random_state=0) | {"dataset_id": stored["id"]}
-    assert post(http, {}, dataset_id=stored["id"], random_state=0) == expected
+    result = post(http, {}, dataset_id=stored["id"], random_state=0)
+    result["checkpoint"]["episode_hashes"]["ids"].clear()  # Only the file has ids.
+    assert result == expected
 
 
 def test_a_batch_is_not_counted_twice(http):

@@ -12,7 +12,7 @@ from estimators.arrays import Label, Range
 from estimators.core.formula import Evaluator
 from estimators.core.outcomes import Moments
 from estimators.core.visits.visits import Visit
-from estimators.data.fingerprints import require_new_batch, with_batch
+from estimators.data.fingerprints import Marks, require_new_batch, with_batch
 from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import design_effect
@@ -66,6 +66,7 @@ def checkpoint_of(
         whole=whole,
         design_effect=effect,
         batch_hashes=with_batch(before.batch_hashes if before else [], policy.log),
+        episode_hashes=Marks.of(policy.log).added_to(before.episode_hashes if before else None),
     )
 
 
@@ -96,6 +97,8 @@ def restore(
     _check_totals(previous)
     _check_new_clusters(previous, log)
     require_new_batch(previous.batch_hashes, log)
+    if previous.episode_hashes:
+        Marks.of(log).require_new(previous.episode_hashes)
     actions = None if previous.actions is None else Table.restored(previous.actions, version, True)
     return Table.restored(previous.states, version, False), actions
 

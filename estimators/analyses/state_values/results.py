@@ -6,6 +6,7 @@ from estimators.analyses.estimate import OfLog, about
 from estimators.arrays import Label
 from estimators.core.support import Support
 from estimators.core.visits.visits import Visit
+from estimators.data.fingerprints import Sample
 from estimators.diagnostics.rules import Reliability
 from estimators.diagnostics.wording import Explanation
 from estimators.inference.tables import WholeLog
@@ -71,6 +72,7 @@ class Checkpoint:
     whole: WholeLog | None = None
     design_effect: float = 1.0
     batch_hashes: list[int] = field(default_factory=list)
+    episode_hashes: Sample | None = None
 
     @property
     def n_units(self) -> int:
