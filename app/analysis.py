@@ -38,7 +38,16 @@ class Between(Schema):
     high: Cell | None = Field(None, alias="to")
 
 
-Where = dict[str, Cell | Annotated[list[Cell], Field(min_length=1, max_length=100_000)] | Between]
+Cells = Annotated[list[Cell], Field(min_length=1, max_length=100_000)]
+
+
+class Exactly(Schema):
+    """A fixed list. A value that no row has is never taken for a misspelling of another."""
+
+    exactly: Cells
+
+
+Where = dict[str, Cell | Cells | Between | Exactly]
 
 
 class AnalysisRequest(Schema):

@@ -54,6 +54,16 @@ def names_order(name: str) -> bool:
     )
 
 
+def counts_steps(name: str, layout: Layout) -> bool:
+    """Whether, by its name and its values, it numbers each episode's steps."""
+    try:
+        return names_order(name) and _are_places(
+            layout, layout.arranged(layout.dataset.numbers(name))
+        )
+    except DataError:
+        return False
+
+
 def read_clock(name: str, layout: Layout, sample: Layout | None) -> Clock | None:
     """None if the column is no clock. Of dates with two readings, one that fits is taken."""
     words = snake_case(name)
@@ -87,15 +97,15 @@ def _backwards(name: str, seen: Layout) -> Clock | None:
 
 
 def _clock(name: str, words: str, seen: Layout, values: Array, sure: bool) -> Clock | None:
-    counts_steps, is_times = bool(_STEP.fullmatch(words)), values.dtype.kind == "M"
+    is_step, is_times = bool(_STEP.fullmatch(words)), values.dtype.kind == "M"
     rises, falls = (
         (values[1:] > values[:-1]) & seen.inside,
         (values[1:] < values[:-1]) & seen.inside,
     )
     n_rises, n_falls, n_pairs = (int(np.count_nonzero(x)) for x in (rises, falls, seen.inside))
-    if counts_steps:
+    if is_step:
         falls, n_falls = seen.inside & ~rises, n_pairs - n_rises
-    named = counts_steps or bool(_TIME.fullmatch(words))
+    named = is_step or bool(_TIME.fullmatch(words))
     if not (named or is_times or _looks_like_a_count(words, seen, values, n_rises, n_falls)):
         return None
     weight = Clock.NAMED if named else Clock.TIMES if is_times else Clock.WEAK

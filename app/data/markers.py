@@ -1,6 +1,7 @@
 """How a stored dataset's rows form episodes."""
 
 import json
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -11,11 +12,12 @@ from app.data.schemas import Data, LoggedFields
 from app.data.source import Source, array_fields
 from app.datasets.errors import EMPTY
 from estimators import Grouping, by_id
-from estimators.arrays import Bools
+from estimators.arrays import Array, Bools
 from estimators.errors import DataError
 from estimators.fields import ENDINGS, MARKERS
 
 MARKING = (*MARKERS, "terminated", "truncated", "step")
+_ZONE = r":[\d.]+ ?(Z|UTC|[-+][\d:]+)$"
 
 
 def read_markers(source: Source, named: dict[str, Any]) -> dict[str, Any]:
@@ -65,14 +67,40 @@ def stored_grouping(source: Source, ids: str, step: str | None) -> Grouping:
     assert source.dataset is not None
 
     def build() -> dict[str, Any]:
-        readings = source.read("step", step, "readings") if step else [None]
+        readings: list[Any] = source.read("step", step, "readings") if step else [None]
         labels = source.read("trajectory_id", ids, "labels")
         rows, *others = (by_id(labels, steps) for steps in readings)
         if others and not np.array_equal(np.asarray(rows.order), np.asarray(others[0].order)):
             source.read("step", step, "positions")  # Which refuses a date with two readings.
+        if step and rows.order is not None and readings[0].dtype.kind == "M":
+            _check_clock_change(source, step, rows, readings[0])
         return {name: array for name, array in vars(rows).items() if array is not None}
 
     return Grouping(**source.dataset.derived(("grouping", *key), build))
+
+
+def _check_clock_change(source: Source, step: str, rows: Grouping, times: Array) -> None:
+    """Rows that follow the time, or run against it, except in an hour that local time repeats."""
+    from app.datasets.times import in_repeated_hour
+
+    assert source.dataset is not None
+    assert rows.order is not None
+    inside, swapped = np.ones(len(times), bool), np.append(np.diff(rows.order) < 0, False)
+    inside[np.cumsum(rows.lengths) - 1] = False
+    moved, kept = inside & swapped, inside & ~swapped
+    odd = np.flatnonzero(kept if 0 < np.count_nonzero(kept) < np.count_nonzero(moved) else moved)
+    odd = odd[:: len(odd) // 20 + 1]
+    if len(odd) == 0 or not in_repeated_hour(times[rows.order[np.column_stack([odd, odd + 1])]]):
+        return
+    row = int(rows.order[odd[len(odd) // 2]])
+    cells = source.dataset.select(np.array([row])).cells(step)
+    if not (cells.has_text and re.search(_ZONE, cells.text()[0].as_py())):
+        problem = (
+            "is out of order only in an hour that comes twice when clocks go back. Write the times"
+            " with their offset, as in 2024-10-27 02:30:00+01:00, or as seconds since 1970; if each"
+            " episode's rows lie in order, set step to null"
+        )
+        raise DataError("step", problem, row)
 
 
 def stored_endings(
@@ -89,7 +117,7 @@ def stored_endings(
         if name in used or name in data.model_fields_set or not source.has(name):
             continue
         column = _stored_flags(source, name)
-        if column is not None and column.shape == (n_rows,) and _only_at_ends(column, rows):
+        if column is not None and column.shape == (n_rows,) and only_at_ends(column, rows):
             flags[name] = column
     cut = any((column[ends] == (name == "truncated")).any() for name, column in flags.items())
     return flags if cut or not {*used}.isdisjoint(ENDINGS) else {}
@@ -106,5 +134,5 @@ def _stored_flags(source: Source, name: str) -> Bools | None:
         return None
 
 
-def _only_at_ends(flags: Bools, rows: Grouping) -> bool:
+def only_at_ends(flags: Bools, rows: Grouping) -> bool:
     return bool(np.count_nonzero(flags) == np.count_nonzero(flags[rows.last_rows()]))

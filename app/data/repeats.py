@@ -16,6 +16,7 @@ from app.datasets.errors import AS_IS
 from app.datasets.pieces import Piece
 from estimators import DataError
 from estimators.arrays import Array, Ints
+from estimators.hashing import ODD, mixed, run_hashes
 from estimators.runner import map_rows
 
 # So many distinct rows do not recur in step by chance.
@@ -27,7 +28,8 @@ _MOST_ROWS = 100_000
 _WINDOW = 2000
 _MOST_COLUMNS = 50
 _INDEXES = ("", "index", "unnamed: 0", "__index_level_0__")
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+# Plain rows are told by runs with so many changes of reward, among the log's last rows.
+_CHANGES, _LAST_ROWS = 48, 1_000_000
 
 Pair = tuple[int, int]
 
@@ -36,16 +38,37 @@ def check_repeats(source: Source, named: dict[str, Any]) -> None:
     """Inline rewards are not in the dataset, so its rows may be alike while the log's are not."""
     dataset, given = source.dataset, named.get("reward")
     assert dataset is not None
-    if dataset.manifest.as_is or dataset.n_rows < 2 * _FEWEST or isinstance(given, np.ndarray):
+    if dataset.n_rows < 2 * _FEWEST or isinstance(given, np.ndarray):
         return
+    views: list[tuple[Dataset, Ints | None]] = [(dataset, None)]
+    if dataset.manifest.as_is:  # The repeats that were meant could hide others.
+        view, rest = dataset.checked()
+        views = [*views * bool(len(rest)), *[(view, rest)] * (len(rest) >= 2 * _FEWEST)]
+    for view, rows in views:
+        for search, how in _searches(source, view, named):
+            if pair := search.kept():
+                raise repeated(source, pair if rows is None else rows[pair].tolist(), how)
+
+
+def _searches(
+    source: Source, dataset: Dataset, named: dict[str, Any]
+) -> Iterator[tuple["_Search", str]]:
     every, used = _columns(dataset), source.used(named)
-    reward = next(iter(source.used({"reward": given}) & {*every}), None)
-    if pair := _Search(dataset, every, reward, whole_rows=True).kept():
-        raise repeated(source, pair, "in every column, as many other rows do")
-    # A second export may have been given row numbers or a file name of its own.
-    read = [name for name in every if name in used]
-    if reward and read != every and (pair := _Search(dataset, read, reward, False).kept()):
-        raise repeated(source, pair, "in every column that is read, as the rows after it do")
+    reward, ids, cluster = (
+        next(iter(source.used({field: named.get(field)}) & {*every}), None)
+        for field in ("reward", "trajectory_id", "cluster_id")
+    )
+    yield _Search(dataset, every, reward, True), "in every column, as many other rows do"
+    # A second export may have been given row numbers or a file name of its own, or new ids.
+    read, how = [name for name in every if name in used], "in every column that is read"
+    if reward and read != every:
+        yield _Search(dataset, read, reward, False), f"{how}, as the rows after it do"
+    if reward and ids and ids != reward:
+        but = f"but for {ids[:80]!r}, as whole episodes do"
+        read = [name for name in read if name == reward or name not in (ids, cluster)]
+        yield _Search(dataset, read, reward, False, ids), f"{how}, {but}"
+        every = [name for name in every if name != ids]
+        yield _Search(dataset, every, reward, True, ids), f"in every column, {but}"
 
 
 def repeated(source: Source, pair: list[int], how: str) -> DataError:
@@ -88,30 +111,38 @@ def _bits(dataset: Dataset, name: str) -> Array:
 
 def _mixed(hashes: Array, dataset: Dataset, name: str) -> Array:
     for bits in _bits(dataset, name).T:
-        hashes = (hashes ^ bits ^ (bits >> np.uint64(32))) * _ODD
-        hashes ^= hashes >> np.uint64(29)
+        hashes = mixed(hashes, bits)
     return hashes
 
 
 @dataclass
 class _Search:
     """For rows that are equal in `columns`. Unless those are `whole_rows`, the same users may just
-    have come again, so the rewards must vary and recur too.
+    have come again, so the rewards must vary and recur too. `ids` is the column of episodes' ids,
+    if the copies may differ in it.
     """
 
     dataset: Dataset
     columns: list[str]
     reward: str | None
     whole_rows: bool
+    ids: str | None = None
 
     def kept(self) -> list[int]:
         """A row and its copy, or nothing."""
-        key = ("repeats", self.reward or "", *([] if self.whole_rows else self.columns))
+        key = ("repeats", self.reward or "", self.ids or "", *self.columns * (not self.whole_rows))
         pair = self.dataset.derived(key, lambda: {"pair": np.array(self._find(), np.int64)})["pair"]
         return [int(row) for row in pair]
 
     def _find(self) -> Pair | tuple[()]:
-        return self._twins() or next(self._doubled_runs(), ())
+        return next((x for x in self._pairs() if x and not self.dataset.as_is(x[1])), ())
+
+    def _pairs(self) -> Iterator[Pair | None]:
+        yield self._twins()
+        if not (self.ids and self.whole_rows):
+            yield from self._doubled_runs()
+        if self.ids and not self.whole_rows:
+            yield self._recurring_rewards()
 
     @cached_property
     def _narrow(self) -> list[str]:
@@ -137,7 +168,10 @@ class _Search:
         if len(first) < _FEWEST:
             return None
         if self.whole_rows and self._nearly_all(sample, rows[np.repeat(sizes <= 3, sizes)]):
-            return int(first.min()), int(second[first.argmin()])
+            pair = int(first.min()), int(second[first.argmin()])
+            return pair if self._of_other_episodes(first, second) else None
+        if self.whole_rows and self.ids:  # The same users may have come again, with new ids.
+            return None
         return self._in_step(first, second, varied=sizes[sizes > 3].sum() < 0.05 * len(sample))
 
     def _nearly_all(self, sample: Ints, twins: Ints) -> bool:
@@ -148,6 +182,26 @@ class _Search:
         rewards = row_hashes(self.dataset, sample, [self.reward])
         values, counts = np.unique(rewards, return_counts=True)
         return len(values) > 1 and bool(is_twin[rewards != values[counts.argmax()]].mean() >= 0.9)
+
+    def _of_other_episodes(self, first: Ints, second: Ints) -> bool:
+        """Steps of one episode may be alike, and so may a few episodes."""
+        if self.ids is None:
+            return True
+        ours, theirs = _bits(self.dataset, self.ids)[:, :1].reshape(-1)[[first, second]]
+        return len(np.unique(ours[ours != theirs])) >= _FEWEST and np.mean(ours != theirs) >= 0.9
+
+    def _recurring_rewards(self) -> Pair | None:
+        """In a table of few states every row is common, while a long run of rewards is not."""
+        assert self.reward is not None
+        rows = np.arange(max(self.dataset.n_rows - _LAST_ROWS, 0), self.dataset.n_rows)
+        rewards = row_hashes(self.dataset, rows, [self.reward])
+        changes = np.flatnonzero(np.diff(rewards)) + 1
+        runs = run_hashes(rewards, changes[:-_CHANGES], changes[_CHANGES:])
+        if np.diff(np.sort(runs)).all():
+            return None
+        order = np.argsort(runs, kind="stable")
+        starts, again = rows[changes[order]], np.diff(runs[order]) == 0
+        return self._in_step(starts[:-1][again], starts[1:][again], varied=False)
 
     def _in_step(self, first: Ints, second: Ints, varied: bool) -> Pair | None:
         """`varied`: few rows are common. Not so where episodes branch from one path."""
@@ -197,10 +251,21 @@ class _Search:
     def _telling(self, start: int, length: int, distance: int) -> bool:
         """Whether the run comes again, and is too varied for chance or for a short pattern."""
         run = self._repeated_run(start, length, distance)
+        if len(run) and self.ids and not self._many_episodes(start, length):
+            return False
         if len(run) and self.reward and not self.whole_rows:
             run = row_hashes(self.dataset, start + np.arange(len(run)), [self.reward])
         periodic = run.tobytes().find(run[: len(run) // 2].tobytes(), 1) >= 0
         return bool(np.count_nonzero(np.diff(run)) >= _FEWEST and not periodic)
+
+    def _many_episodes(self, start: int, length: int) -> bool:
+        """A simulator's are often alike, but not three that all differ, or twenty in turn."""
+        assert self.ids is not None
+        rows = start + np.arange(min(length, _MOST_ROWS))
+        firsts = np.flatnonzero(np.append(1, np.diff(row_hashes(self.dataset, rows, [self.ids]))))
+        episodes = np.add.reduceat(row_hashes(self.dataset, rows, self._narrow), firsts)
+        all_differ = len(np.unique(episodes)) == len(episodes) >= 3
+        return all_differ or bool(np.count_nonzero(np.diff(episodes)) >= _FEWEST)
 
     def _sample(self) -> Ints:
         if (n_rows := self.dataset.n_rows) <= _MOST_ROWS:
@@ -213,7 +278,7 @@ class _Search:
         bits = _bits(self.dataset, self._narrow[int(np.argmax(counts))])[:, :1].reshape(-1)
         share = np.uint64(2**64 * _MOST_ROWS // n_rows)
         # Less 1, so that the commonest cell of all, 0, is never chosen.
-        chosen = map_rows(lambda rows: bits[rows] * _ODD - np.uint64(1) < share, len(bits))
+        chosen = map_rows(lambda rows: bits[rows] * ODD - np.uint64(1) < share, len(bits))
         return np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen]))[: 10 * _MOST_ROWS]
 
     def _doubled_runs(self) -> Iterator[Pair]:

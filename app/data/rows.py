@@ -7,6 +7,7 @@ import numpy as np
 from app.data.final_rows import drop_final_rows
 from app.data.markers import MARKING, group_rows
 from app.data.repeats import check_repeats
+from app.data.restarts import check_restarts
 from app.data.schemas import LoggedFields
 from app.data.source import Source
 from app.data.where import keep_episodes, keep_rows
@@ -26,6 +27,7 @@ def choose_rows(source: Source, data: LoggedFields, named: dict[str, Any]) -> di
     if "step" in named:
         group_rows(source, named)  # A step that comes twice says more than a row that does.
     check_repeats(source, named)
+    check_restarts(source, data, named)
     return named if named.get("step_per_trajectory") == 1 else settle_episodes(source, data, named)
 
 

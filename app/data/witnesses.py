@@ -17,6 +17,7 @@ from app.data.clocks import Clock, names_order, read_clock
 from app.data.layout import Layout
 from app.data.markers import MARKING, group_rows, marking_key
 from app.data.repeats import repeated, row_hashes
+from app.data.resets import resets_states
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source
 from app.datasets.aliases import ALIASES, snake_case
@@ -57,7 +58,8 @@ def settle_episodes(source: Source, data: LoggedFields, named: dict[str, Any]) -
         return {"mend": np.array([*_hear(source, data, named, columns, features)], str)}
 
     key = marking_key(data, named)
-    found = dataset.derived(("episodes", key, *columns, "", *features), hear) if key else hear()
+    heard = (*columns, "", *features, "", *_states(source, named))
+    found = dataset.derived(("episodes", key, *heard), hear) if key else hear()
     for field, place in found["mend"].tolist():
         column = [*columns, *features][int(place)]
         source.notes.append(f"Column {column[:80]!r} was read as {field}.")
@@ -92,6 +94,11 @@ def _timed(source: Source, named: dict[str, Any]) -> list[str]:
     """The step is often a part of the state, and tells the order no less for that."""
     states = source.used({name: named.get(name) for name in STATES})
     return [name for name in _by_row(source) if name in states and names_order(name)]
+
+
+def _states(source: Source, named: dict[str, Any]) -> list[str]:
+    """Those that the request names, or else those stored, though the analysis may not read them."""
+    return sorted(source.used({name: named.get(name) for name in STATES}) or source.found(STATES))
 
 
 def _by_row(source: Source) -> list[str]:
@@ -187,7 +194,9 @@ class _Hearing:
             return None
         # With no name to go by: it cuts at one length that no episode passes, as a time limit does.
         regular = self.by_flags or flags[layout.last][:-1].all()
-        if not (field or starts or (is_limit and regular and min(inner.sum(), lengths.max()) >= 3)):
+        timed = is_limit and regular and min(inner.sum(), lengths.max()) >= 3
+        states = _states(self.source, self.named)
+        if not (field or starts or timed or resets_states(layout, inner, states)):
             return None
         return name, field or "truncated", layout.row(int(inner.argmax())), is_limit
 
@@ -205,13 +214,15 @@ class _Hearing:
 
     def _check_ties(self, clock: Clock) -> None:
         """A clock that stands still only where a whole row comes twice."""
-        if clock.ties is None or self.layout.dataset.manifest.as_is:
+        if clock.ties is None:
             return
-        rows, places = np.unique(clock.ties, return_inverse=True)
+        if not (ties := clock.ties[:, ~self.layout.dataset.as_is(clock.ties[1])]).size:
+            return
+        rows, places = np.unique(ties, return_inverse=True)
         first, second = row_hashes(self.layout.dataset, rows)[places.reshape(2, -1)]
         if (first == second).all():
             why = f"in every column, and {clock.name[:80]!r} rises at every other step"
-            raise repeated(self.source, clock.ties[:, 0].tolist(), why)
+            raise repeated(self.source, ties[:, 0].tolist(), why)
 
     def _overruled(self, field: str) -> bool:
         return field in self.data.model_fields_set and getattr(self.data, field) is None

@@ -80,7 +80,12 @@ class Dataset:
 
     def labels(self, column: str) -> Array | Coded:
         """Ids, states or actions: integers where every cell is one, else coded text."""
-        cells, as_is = self.cells(column), self.manifest.as_is
+        cells, as_is = (
+            self.cells(column),
+            bool(self.as_is(self.edges[:-1][np.diff(self.edges) > 0]).any()),
+        )
+        if as_is and self.describe(column).n_rows == self.manifest.n_rows:
+            self._check_labels(column)
         stored = [piece.stored for piece in cells.pieces]
         spelled = any(x.has_text and x.type != "boolean" and x.width != 1 for x in stored)
         if spelled or cells.mixes_floats:
@@ -158,6 +163,18 @@ class Dataset:
         """Where each part starts among these rows, and where the last one ends."""
         return self.part_starts if self.rows is None else self.rows.searchsorted(self.part_starts)
 
+    def as_is(self, rows: Any) -> Bools:
+        """Which of these rows were uploaded with `as_is`."""
+        if not self.manifest.as_is:
+            return np.zeros(np.shape(rows), bool)
+        parts = np.array([self._manifest_of(at).as_is for at in range(len(self.parts))])
+        return np.asarray(parts[self.edges[:-1].searchsorted(rows, "right") - 1])
+
+    def checked(self) -> tuple["Dataset", Ints]:
+        """Without the parts that were uploaded with `as_is`; and the rows that are left."""
+        rows = np.flatnonzero(~np.repeat(self.as_is(self.edges[:-1]), np.diff(self.edges)))
+        return self.select(rows, ("checked",)), rows
+
     def stored_row(self, row: int) -> int:
         return row if self.rows is None or row >= len(self.rows) else int(self.rows[row])
 
@@ -200,6 +217,15 @@ class Dataset:
                 raise no_dataset() from None
         self._derived.link_to(path)
         return Dataset(path, self._derived.min_free_bytes, self.id)
+
+    def _check_labels(self, column: str) -> None:
+        view, rows = self.checked()
+        try:
+            if len(rows):
+                view.labels(column)
+        except DataError as error:
+            row = None if error.row is None else int(rows[error.row])
+            raise DataError(error.field, error.message, row) from None
 
     def _manifest_of(self, part: int) -> Manifest:
         if part not in self._manifests:

@@ -15,7 +15,7 @@ from app.npy import mapped
 from estimators.arrays import Array
 
 # Raise this when anything that is derived changes its meaning: old entries are then not found.
-VERSION = 3
+VERSION = 4
 # Each mapping of columns makes an entry, so without a cap requests alone could fill the disk.
 MAX_ENTRIES = 32
 NAMES = "names.json"

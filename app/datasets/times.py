@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,26 @@ def text_times(name: str, cells: pa.Array) -> list[Array]:
         "and give a time zone in all or in none"
     )
     raise DataError(name, f"{quote(cell)} {complaint}" if cell else EMPTY, row)
+
+
+def in_repeated_hour(pairs: Array) -> bool:
+    """Whether, in some zone, most of these pairs of times (k, 2) came twice as clocks went back."""
+    near = pairs[np.abs(pairs[:, 1] - pairs[:, 0]) < np.timedelta64(1, "h")]
+    # Clocks go back at night, and that is quicker to test than every zone.
+    near = near[(near[:, 0].astype("M8[h]").view(np.int64) + 2) % 24 < 6]
+    near = near[(near[:, 0] > _NO_DATE) & (near[:, 0] < np.datetime64("2200"))]
+    if 2 * len(near) <= len(pairs):
+        return False
+    times = near.astype("M8[us]").tolist()
+
+    def twice(time: datetime, zone: ZoneInfo) -> bool:
+        earlier, later = (time.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+        return 0 < later - earlier <= 3600
+
+    return any(
+        2 * sum(twice(a, zone) and twice(b, zone) for a, b in times) > len(pairs)
+        for zone in map(ZoneInfo, available_timezones())
+    )
 
 
 def _iso(cells: pa.Array, unit: str, zone: str | None) -> Array:

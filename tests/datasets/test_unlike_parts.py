@@ -73,7 +73,7 @@ def test_a_final_state_in_one_part_alone_shifts_no_other(http, states):
 @pytest.mark.parametrize(
     ("first", "second", "count"),
     [
-        ({"trajectory_id": [0, 1]}, {"trajectory_id": [0, 1]}, 2),
+        ({"trajectory_id": [3, 8]}, {"trajectory_id": [3, 8]}, 2),
         ({"done": [1, 0]}, {"done": [0, 1]}, 1),
         ({"trajectory_id": [0, 0]}, {"trajectory_id": [1, 1]}, 0),
     ],
