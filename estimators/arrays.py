@@ -1,6 +1,7 @@
 """Array types, labels coded as integers, and arithmetic that stays within float64."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,13 @@ def encode(values: "Array | Coded") -> Coded:
             return Coded((np.cumsum(seen) - 1)[offsets], np.flatnonzero(seen) + low)
     labels, codes = np.unique(values, return_inverse=True)
     return Coded(codes, labels)
+
+
+def by_code(codes: Array, items: Ints) -> dict[int, Ints]:
+    """The items of each code that has any, in their order."""
+    ordered, edges = items[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()
+    spans = enumerate(pairwise([0, *edges.tolist()]))
+    return {code: ordered[first:stop] for code, (first, stop) in spans if stop > first}
 
 
 def take(column: Any, rows: Ints) -> Any:

@@ -1,6 +1,6 @@
 """Whether the log tries what the target does, measured on single steps."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -37,7 +37,9 @@ class Support:
         steps = self.steps + other.steps
         weight = (self.steps * self.weight + other.steps * other.weight) / steps
         first, second = (
-            np.multiply(astuple(each)[1:-1], (each.weight / weight) ** np.array([1, 2, 1, 1, 1]))
+            np.multiply(
+                [*vars(each).values()][1:-1], (each.weight / weight) ** np.array([1, 2, 1, 1, 1])
+            )
             for each in (self, other)
         )
         return Support(*[steps, *(first + second).tolist(), weight])

@@ -60,6 +60,8 @@ class Grouping:
         and that is the complaint if it does.
         """
         n, n_rows = len(self.lengths), int(self.lengths.sum())
+        if len(values) == n == n_rows and self.order is None:
+            return values
         starts = np.cumsum(self.lengths) - self.lengths
         if len(values) == n_rows:
             column = values if self.order is None else values[self.order]

@@ -7,12 +7,13 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.arrays import Coded, Floats, encode
+from estimators.arrays import Array, Coded, Floats, encode
 from estimators.data import checks
 from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.errors import DataError, suggest
 from estimators.fields import PREDICTIONS
+from estimators.runner import map_rows
 
 Direction = Literal["higher", "lower"]
 MOST_METRICS, MOST_SEGMENTS = 100, 1000
@@ -70,7 +71,7 @@ def read_metrics(
 
     def place(field: str, values: Any, cap: float | None = None) -> int:
         """Metrics that read the same numbers share a column, so that their noise can cancel."""
-        read = [_column(each, field, values, cap) for each in logs]
+        read = [_column(each, field, values, cap, not columns) for each in logs]
         known = next((at for at, each in enumerate(columns) if _equal(each[-1], read[-1])), None)
         columns.extend([read] * (known is None))
         return len(columns) - 1 if known is None else known
@@ -104,11 +105,15 @@ def _checked(field: str, fields: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _column(log: Log, field: str, values: Any, cap: float | None) -> Floats:
+def _column(log: Log, field: str, values: Any, cap: float | None, first: bool) -> Floats:
     assert log.given is not None
     column = log.reward
     if values is not None:
-        column = log.given.arranged({field: checks.numbers(field, values)})[field]
+        column = checks.numeric(field, values)
+        # A narrow type is kept until its turn comes, since a large log's columns would not fit.
+        if first or not checks.within(column):
+            column = checks.numbers(field, column)
+        column = log.given.arranged({field: column})[field]
     return column if cap is None else np.minimum(column, cap, dtype=np.float64)
 
 
@@ -116,17 +121,35 @@ def with_segments(log: Log, segment: ArrayLike | Coded | None) -> Log:
     """Each episode is in the segment of its first row."""
     if segment is None:
         return log
-    labels = encode(checks.labels("segment", segment, ": put measurements into bands first"))
+    labels = checks.labels("segment", segment, ": put measurements into bands first")
+    coded = labels if isinstance(labels, Coded) or labels.dtype.kind == "i" else encode(labels)
 
     def of_episodes(each: Log) -> dict[str, Coded]:
         assert each.given is not None
-        used = encode(each.given.by_episode("segment", labels.codes))
-        if len(used.labels) > MOST_SEGMENTS:
-            problem = f"has {len(used.labels):,} values, and at most {MOST_SEGMENTS:,} are allowed"
-            raise DataError("segment", f"{problem}: group them into fewer")
-        return {"segment": Coded(used.codes.astype(np.int16), labels.labels[used.labels])}
+        if not isinstance(coded, Coded):
+            return {"segment": _narrowed(each.given.by_episode("segment", coded))}
+        used = _narrowed(each.given.by_episode("segment", coded.codes))
+        return {"segment": Coded(used.codes, coded.labels[used.labels])}
 
     return _changed(log, of_episodes)
+
+
+def _narrowed(numbers: Array) -> Coded:
+    """As `encode`, in two bytes a row and with no temporary of the whole size."""
+    parts = map_rows(lambda rows: _narrow_part(numbers[rows]), len(numbers))
+    labels = np.unique(np.concatenate([part.labels for part in parts]))
+    if len(labels) > MOST_SEGMENTS:
+        problem = f"has {len(labels):,} values, and at most {MOST_SEGMENTS:,} are allowed"
+        raise DataError("segment", f"{problem}: group them into fewer")
+    places = (labels.searchsorted(part.labels).astype(np.int16) for part in parts)
+    return Coded(
+        np.concatenate([x.take(part.codes) for x, part in zip(places, parts, strict=True)]), labels
+    )
+
+
+def _narrow_part(numbers: Array) -> Coded:
+    coded = encode(numbers)
+    return Coded(coded.codes.astype(np.uint16), coded.labels)
 
 
 def _changed(log: Log, changes: Callable[[Log], dict[str, Any]]) -> Log:

@@ -49,7 +49,8 @@ def seem_clustered(log: Log, ids: Array | Coded) -> bool:
 def _residuals(log: Log, values: Floats) -> Floats:
     """A log may be sorted by its first states and actions, and is none the worse for that."""
     values = values[:_MOST_EPISODES] / magnitude(values[:_MOST_EPISODES])
-    cells, starts = np.zeros(len(values), dtype=np.int64), log.episodes.starts[: len(values)]
+    lengths = log.episodes.lengths[: len(values)]
+    cells, starts = np.zeros(len(values), dtype=np.int64), np.cumsum(lengths) - lengths
     for column in (log.state and log.state.codes, None if log.continuous else log.action):
         if column is not None:
             finer = encode(cells * len(values) + encode(column[starts]).codes)

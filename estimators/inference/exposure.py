@@ -7,14 +7,15 @@ import numpy as np
 
 from estimators.arrays import Floats, Range, finite, magnitude
 from estimators.core.catalogue import CATALOGUE
-from estimators.core.formula import Evaluator, PolicyValue
+from estimators.core.formula import PolicyValue
 from estimators.core.outcomes import Outcomes, Weighty, weighted_moments
 from estimators.core.statistic import Statistic, correlations, denominators, operands
+from estimators.core.tally import Summed, SummedDesign
 from estimators.core.terms import Mean, WeightedMean
 from estimators.core.weights import Weights
 from estimators.data.design import Design
 from estimators.inference import auto as formula
-from estimators.inference.auto import Missing, Noise, Shares
+from estimators.inference.auto import Missing, Noise, Numbers, Shares
 from estimators.inference.fieller import Quotient, Reach
 from estimators.inference.interval import Interval, Method
 
@@ -25,11 +26,12 @@ _ROUNDING = 1e-9
 class _Part(NamedTuple):
     """Σ shares · outcomes. Parts with one `key` have the same outcomes, so their shares add up.
 
-    Outcomes that are `observed` could be anything, where they happen never to vary.
+    Outcomes that are `observed` could be anything, where they happen never to vary. Sums keep no
+    `values`, but for the tails of any clusters.
     """
 
     key: object
-    values: Floats
+    values: Floats | Weighty | None
     outcomes: Callable[[], Outcomes]
     shares: Floats
     observed: bool
@@ -47,13 +49,15 @@ def auto(statistic: Statistic, method: Method) -> Interval:
     noises = (formula.joined([pair[-kind] for pair in pairs]) for kind in kinds)
     doubt = sum(abs(slope) * leaf.doubt for slope, leaf in leaves if isinstance(leaf, PolicyValue))
     reaches = formula.reaches(np.hypot(error, doubt), design.freedom, noises, method.alpha)
-    is_value = isinstance(statistic, PolicyValue)
+    is_value = isinstance(statistic, PolicyValue | Summed)
     under, over = _missing(leaves, method.return_range, is_value).tolist()
     below, above = np.add(reaches, (under, over))
     below, above = _past_denominators(statistic, Reach(float(below), float(above)), method)
     bounds = (-np.inf, np.inf)
     if isinstance(statistic, PolicyValue):
         bounds = formula.limits(statistic.evaluator.return_range, method.return_range)
+    elif isinstance(statistic, Summed):
+        bounds = formula.limits(statistic.outcomes.range, method.return_range)
     lower, upper = formula.ends(centre, below, above, bounds)
     return Interval(
         centre, finite(lower), finite(upper), error, "asymptotic", missing=(under, over)
@@ -89,6 +93,12 @@ def _summed(leaves: list[tuple[float, Statistic]], design: Design) -> list[_Part
 def _parts(leaf: Statistic) -> list[_Part]:
     """With a model, returns have even shares, and what the weights add falls on its residuals."""
     design = leaf.design
+    if isinstance(leaf, Summed):
+        return [
+            _Part(
+                (leaf.tally, leaf.column), leaf.clusters, lambda: leaf.outcomes, leaf.shares, True
+            )
+        ]
     if not isinstance(leaf, PolicyValue):
         assert isinstance(leaf, Mean | WeightedMean)
         shares = _shares(leaf.by, 0) if isinstance(leaf, WeightedMean) else _even(design)
@@ -144,27 +154,38 @@ def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:
         sides.append(np.maximum(part.shares / -scale, 0))
     sums = np.zeros((2, 3))
     for row, side in zip(sums, sides, strict=False):
-        squares = side * side
-        row[:] = side.sum(), squares.sum(), squares @ side
+        row[:] = _power_sums(side, design)
     firsts, seconds, thirds = sums.T
     shares = Shares(
         seconds.sum(), thirds[0] - thirds[1], thirds.sum(), *(seconds / np.maximum(firsts, 1e-300))
     )
-    units, weighty = (design.average(part.values), sum(sides[1:], sides[0])), None
-    even = design.simple and firsts.sum() == design.n
-    if not even and formula.says_more(weighted_moments(*units), outcomes):
-        weighty = Weighty.of(*units)
+    weighty, even = None, design.simple and firsts.sum() == design.n
+    if isinstance(part.values, Weighty):
+        weighty = part.values if formula.says_more(part.values, outcomes) else None
+    elif part.values is not None and not even:
+        units = design.average(part.values), sum(sides[1:], sides[0])
+        weighty = (
+            Weighty.of(*units) if formula.says_more(weighted_moments(*units), outcomes) else None
+        )
     noises = formula.noises(outcomes, weighty, shares, stated, method.alpha)
     return [Noise(*(scale * x for x in noise))._replace(freedom=noise.freedom) for noise in noises]
 
 
+def _power_sums(shares: Floats, design: Design) -> tuple[float, float, float]:
+    """Σ d, Σ d² and Σ d³ over the units."""
+    counted = shares * design.copies if isinstance(design, SummedDesign) else shares
+    squares = counted * shares
+    return counted.sum(), squares.sum(), float(squares @ shares)
+
+
 def _missing(leaves: list[tuple[float, Statistic]], stated: Range | None, is_value: bool) -> Floats:
     """Values of one policy lack the same weight, so the first speaks for all."""
-    values: dict[Evaluator, tuple[float, PolicyValue]] = {}
+    values: dict[object, tuple[float, PolicyValue | Summed]] = {}
     for slope, leaf in leaves:
-        if isinstance(leaf, PolicyValue):
-            total, first = values.get(leaf.evaluator, (0.0, leaf))
-            values[leaf.evaluator] = total + slope, first
+        if isinstance(leaf, PolicyValue | Summed):
+            key = leaf.evaluator if isinstance(leaf, PolicyValue) else leaf
+            total, first = values.get(key, (0.0, leaf))
+            values[key] = total + slope, first
     reaches = np.zeros(2)
     for slope, value in values.values():
         own = _lacking(value, stated, is_value) if slope else np.zeros(2)
@@ -172,7 +193,20 @@ def _missing(leaves: list[tuple[float, Statistic]], stated: Range | None, is_val
     return reaches
 
 
-def _lacking(value: PolicyValue, stated: Range | None, alone: bool) -> Floats:
+def _lacking_in_sums(value: Summed, stated: Range | None, alone: bool) -> Floats:
+    tally, centre, returns = value.tally, value.centre, value.outcomes
+    if value.policy == 0:
+        return np.zeros(2)
+    share = _short(*tally.mean_weight(value.policy), alone, value.design, lambda: value.shares)
+    share = share.joined(formula.unsupported(tally.supports[value.policy - 1], returns.episodes))
+    if not share.likely:
+        return np.zeros(2)
+    return np.array(formula.missing_reaches(share, centre, centre, returns, stated))
+
+
+def _lacking(value: PolicyValue | Summed, stated: Range | None, alone: bool) -> Floats:
+    if isinstance(value, Summed):
+        return _lacking_in_sums(value, stated, alone)
     evaluator, row, centre = value.evaluator, value.estimator, value.centre
     (share, last), reaches = missing_share(value, alone), np.zeros(2)
     if evaluator.log.outlook:
@@ -207,16 +241,28 @@ def missing_share(value: PolicyValue, alone: bool = True) -> tuple[Missing, floa
         return share, 0.0
     weights = evaluator.weights(row.weight).by_unit
     means, errors = weights.means, weights.means * np.sqrt(weights.scatter / value.design.n)
-    missing = formula.shortfall(
-        means, errors, formula.VALUE_GATE if alone else formula.DIFFERENCE_GATE
+    missing = _short(
+        means,
+        errors,
+        alone,
+        value.design,
+        lambda: _shares(weights, evaluator.telling_step(weights, row)),
     )
-    if not alone and means.min() < 1:
-        # Short of the gate, it still counts as far as two more units from the weights' tail go.
-        d = _shares(weights, evaluator.telling_step(weights, row))
-        hidden = 2 * (d * d @ d / (d @ d or 1) - d @ d)
-        missing = missing.joined(Missing(np.minimum(1 - means, hidden), 0))
     overall = Missing(*(np.array(missing) @ evaluator.stakes(row)))
     return share.joined(overall), missing.likely[-1]
+
+
+def _short(
+    means: Numbers, errors: Numbers, alone: bool, design: Design, shares: Callable[[], Floats]
+) -> Missing:
+    """By how much weights with these means fall short of 1."""
+    gate = formula.VALUE_GATE if alone else formula.DIFFERENCE_GATE
+    missing = formula.shortfall(means, errors, gate)
+    if alone or np.min(means) >= 1:
+        return missing
+    # Short of the gate, it still counts as far as two more units from the weights' tail go.
+    _, squares, cubes = _power_sums(shares(), design)
+    return missing.joined(Missing(np.minimum(1 - means, 2 * (cubes / (squares or 1) - squares)), 0))
 
 
 def unseen_reaches(value: PolicyValue, method: Method) -> Range:

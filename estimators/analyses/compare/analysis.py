@@ -126,6 +126,9 @@ def _cost(contest: Contest) -> Cost:
     design, segments, columns = log.design, _n_segments(log), len(log.rewards)
     row = max(contest.estimators.values(), key=lambda row: row.may_be_biased)  # The costliest.
     each, once = cost(calls=30 * (1 + segments)), Cost()
+    if contest.summed:
+        cells = design.episodes.n * (count + columns) * (1 if design.simple else 3) / 2
+        return cost(cells=cells) + each * count * len(contest.metrics)
     if row.may_be_biased:  # Finding its reference may take a bisection over k.
         passes = 2 * design.episodes.horizon.bit_length()
         each += cost(calls=passes, cells=passes * design.episodes.n_steps)

@@ -1,11 +1,12 @@
 """A comparison's work: value, infer, judge and rank, one metric after another."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from estimators.analyses.compare import summing
 from estimators.analyses.compare.accuracy import score_estimator, top_k
 from estimators.analyses.compare.criteria import Criteria
 from estimators.analyses.compare.gains import Contender
@@ -14,12 +15,12 @@ from estimators.analyses.compare.ranking import probability_best, ranked, recomm
 from estimators.analyses.compare.results import Comparison, MetricRow, PolicyFit, ScoreRow
 from estimators.analyses.compare.segments import segment_tests
 from estimators.analyses.compare.standing import Scope, Standing, logged_worth
-from estimators.analyses.compare.valuation import Valuation, without_ranges
+from estimators.analyses.compare.valuation import Sheet, Valuation, without_ranges
 from estimators.analyses.estimate import sizes
 from estimators.analyses.preparation import prepare
 from estimators.analyses.reach import horizon_of
 from estimators.analyses.settings import Settings
-from estimators.arrays import Floats, finite
+from estimators.arrays import Floats, by_code, finite
 from estimators.caching import cached
 from estimators.core.catalogue import Estimator
 from estimators.core.formula import Evaluator
@@ -50,9 +51,12 @@ class Contest:
     settings: Settings
     criteria: Criteria
     seed: int
+    _whole: Scope = field(init=False)
+    _sheets: dict[int, Sheet] = field(default_factory=dict, init=False)
 
     def run(self, preparing: Runner, resampling: Runner) -> Comparison:
-        scoring, valuing = preparing.split(len(self.scored), 1)
+        scoring, reading, valuing = preparing.split(len(self.scored), 10 * self.summed, 1)
+        self._read(reading)
         # After the first metric's values, the two kinds of work take turns.
         shares = [1, 1, 2 * (self.log.segment is not None)] * len(self.metrics)
         stages, points = iter(resampling.split(*shares[1:])), self._points(scoring)
@@ -74,30 +78,40 @@ class Contest:
         return Valuation(self.log, self.policies, self.estimators, self.settings, self.seed)
 
     @cached
-    def _whole(self) -> Scope:
-        return Scope(self._valuation, None, self._episodes)
+    def summed(self) -> bool:
+        return summing.suits(self._valuation) and not (self.criteria.by_risk or self.scored)
 
-    @cached
+    @property
     def _episodes(self) -> int:
-        return int(sizes(self.log)["n_trajectories"])
+        return self._valuation.n_trajectories
+
+    def _read(self, runner: Runner) -> None:
+        """Sums are taken before anything is valued."""
+        whole: Sheet = self._valuation
+        if self.summed:
+            whole, self._sheets = summing.Summing(self._valuation, self.criteria.baseline).sheets(
+                runner
+            )
+        self._whole = Scope(whole, None)
 
     @cached
     def _segments(self) -> list[Scope]:
+        """Once the whole log has been valued, since they take what was fitted on it."""
         if (segment := self.log.segment) is None:
             return []
-        counts = np.bincount(segment.codes, minlength=len(segment.labels))
-        members = np.split(np.argsort(segment.codes, kind="stable"), counts.cumsum()[:-1])
-        sheets = [self._valuation.segment(each) if len(each) else None for each in members]
-        return [
-            Scope(sheet, label, sizes(sheet.log)["n_trajectories"])
-            for label, sheet in zip(segment.labels.tolist(), sheets, strict=True)
-            if sheet
-        ]
+        sheets, labels = self._sheets, segment.labels.tolist()
+        if not self.summed:
+            members = by_code(segment.codes, np.arange(len(segment)))
+            sheets = {code: self._valuation.segment(each) for code, each in members.items()}
+        return [Scope(sheet, labels[code]) for code, sheet in sheets.items()]
 
     def _standing(self, scope: Scope, metric: Metric, runner: Runner) -> Standing:
         settings = self.settings if metric.columns == [0] else without_ranges(self.settings)
         if settings.ci == SEQUENCE:  # A segment is as far into the plan as the whole log is.
-            planned, share = settings.planned_episodes or PLANNED_EPISODES, scope.n / self._episodes
+            planned, share = (
+                settings.planned_episodes or PLANNED_EPISODES,
+                scope.sheet.n_trajectories / self._episodes,
+            )
             settings = replace(settings, planned_episodes=planned * share)
         return Standing.of(scope, metric, self.criteria.baseline, settings, runner)
 
@@ -112,7 +126,11 @@ class Contest:
         return self._score_rows([Contender(standing, name, intervals) for name in self.policies])
 
     def _in_segments(self, metric: Metric, runner: Runner) -> list[ScoreRow]:
-        stages = zip(self._segments, runner.split(*(x.n for x in self._segments)), strict=True)
+        stages = zip(
+            self._segments,
+            runner.split(*(x.sheet.n_trajectories for x in self._segments)),
+            strict=True,
+        )
         return [row for x, stage in stages for row in self._rows(x, metric, *stage.split(1, 1))]
 
     def _score_rows(self, contenders: Sequence[Contender]) -> list[ScoreRow]:

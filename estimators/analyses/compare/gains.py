@@ -20,11 +20,9 @@ from estimators.inference.stretching import tipping_point
 if TYPE_CHECKING:
     from estimators.analyses.compare.standing import Standing
 
-# Probabilities rounded to three decimals leave ratios about this far from 1.
-ROUNDED_RATIO = 0.01
 # Segments are many, so each interval reaches far into tails that so few units cannot show.
 _THIN = {"too_few_episodes", "few_episodes", "collapsed_weights", "low_effective_sample_size"}
-_GAPPED = {"unsupported_actions", "some_unsupported_actions"}
+_GAPPED = {"unsupported_actions", "some_unsupported_actions", "mean_weight_off"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +105,7 @@ class Contender:
         if self.obstacle or gain.lower is None or gain.upper is None:
             return "undecided", self.obstacle
         # Rounded probabilities can give a plain estimate a tiny gain in every resample.
-        if standing.scope.sheet.ratio_gap(self.name, standing.baseline) < ROUNDED_RATIO:
+        if standing.scope.sheet.acts_as(self.name, standing.baseline):
             named = standing.baseline is not None
             return "undecided", "same_as_baseline" if named else "same_as_logging_policy"
         if gain.lower <= (tie := standing.base.rounding) and gain.upper >= -tie:
@@ -154,7 +152,7 @@ class Contender:
             **vars(self._with_risk(self.difference)),
             metric=standing.metric.name,
             segment=standing.scope.segment,
-            n_trajectories=standing.scope.n,
+            n_trajectories=standing.scope.sheet.n_trajectories,
             baseline_value=finite(standing.base.value.value),
             decision=decision,
             undecided_because=doubt,

@@ -1,7 +1,7 @@
 """What gain a log could find, and how large a log must be to find a given one."""
 
 from dataclasses import dataclass
-from math import inf, isfinite, sqrt
+from math import inf, isfinite, pow, sqrt
 from typing import Self
 
 from estimators.core.statistic import Statistic
@@ -30,7 +30,7 @@ class Plan:
 
     @classmethod
     def of(cls, gain: Statistic, ends: Interval, method: Method, sign: int, gapped: bool) -> Self:
-        """A log is `gapped` if it never tries some of the policy's actions."""
+        """A log is `gapped` if it is seen to lack some of the policy's weight."""
         episodes, error, side = gain.design.episodes.n, gain.std_error, int(sign < 0)
         reach, missing = Reach.of(gain.value, ends)[side], ends.missing[side]
         normal = z_quantile(at_one_look(method, episodes).alpha) * error
@@ -41,7 +41,9 @@ class Plan:
         """The least true gain that is found, on a log with `growth` times the units."""
         alpha = at_one_look(self.method, growth * self.episodes).alpha
         errors = z_quantile(alpha) + z_quantile(2 * (1 - POWER)) + _BY_CHANCE
-        return (errors * self.error + self.passing / growth**_FALL) / sqrt(growth) + self.lasting
+        return (errors * self.error + self.passing / pow(growth, _FALL)) / sqrt(
+            growth
+        ) + self.lasting
 
     def growth_needed(self, target: float) -> float:
         if target <= self.lasting:

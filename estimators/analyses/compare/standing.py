@@ -16,11 +16,10 @@ from estimators.runner import Runner
 
 
 class Scope(NamedTuple):
-    """The `n` episodes of a segment or, where that is None, of the whole log."""
+    """A segment or, where that is None, the whole log."""
 
     sheet: Sheet
     segment: Label | None
-    n: int
 
 
 def logged_worth(sheet: Sheet, metric: Metric, runner: Runner) -> Worth:

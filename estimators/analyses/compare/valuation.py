@@ -8,10 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from estimators.analyses.compare.choice import choose_estimator
+from estimators.analyses.estimate import sizes
 from estimators.analyses.preparation import Prepared, prepare
 from estimators.analyses.reach import behavior_value
 from estimators.analyses.settings import Settings
-from estimators.arrays import Ints, magnitude
+from estimators.arrays import Floats, Ints, magnitude
+from estimators.caching import cached
 from estimators.core.catalogue import Estimator
 from estimators.core.formula import PolicyValue
 from estimators.core.rivals import reference_estimate
@@ -28,6 +30,8 @@ from estimators.runner import Runner
 
 # A gap between two values that the rounding of sums could make, over the largest return.
 ROUNDING = 1e-12
+# Probabilities rounded to three decimals leave ratios about this far from 1.
+_ROUNDED_RATIO = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +62,16 @@ class Worth:
 class Sheet(Protocol):
     """A log, or a segment of one, as a comparison reads it."""
 
+    @property
+    def n_trajectories(self) -> int: ...
+
     def worths(self, column: int, runner: Runner) -> Mapping[str, Worth]: ...
 
     def logged(self, column: int, runner: Runner) -> Worth:
         """The logging policy's."""
 
-    def ratio_gap(self, name: str, other: str | None) -> float:
-        """The largest gap between two policies' log ratios. None is the logging policy."""
+    def acts_as(self, name: str, baseline: str | None) -> bool:
+        """None is the logging policy."""
 
     def dependence(self, gain: Statistic) -> Findings: ...
 
@@ -93,6 +100,11 @@ class Valuation:
     whole: "Valuation | None" = None
     episodes: Ints | None = None
     prepared: dict[int, dict[str, Prepared]] = field(default_factory=dict)
+    _rewards: dict[int, Floats] = field(default_factory=dict, init=False)
+
+    @cached
+    def n_trajectories(self) -> int:
+        return int(sizes(self.log)["n_trajectories"])
 
     def worths(self, column: int, runner: Runner) -> dict[str, Worth]:
         if column not in self.prepared:
@@ -101,16 +113,14 @@ class Valuation:
         return {name: found.get(name) or self._unknown(name) for name in self.policies}
 
     def logged(self, column: int, runner: Runner) -> Worth:
-        log = self.log.with_rewards(self.log.rewards[column])
+        log = self.log.with_rewards(self._reward(column))
         with suppress(*self._tolerated):
             value = behavior_value(log, self.settings, self.seed, runner)
             return Worth(value, value, value.estimator.name, _rounding(value))
         return self._unknown(next(iter(self.policies)))
 
-    def ratio_gap(self, name: str, other: str | None) -> float:
-        own, others = (self._fitted(x).log_ratio if x is not None else 0.0 for x in (name, other))
-        with np.errstate(invalid="ignore"):  # Neither takes that action.
-            return float(np.fmax.reduce(np.abs(own - others), initial=0))
+    def acts_as(self, name: str, baseline: str | None) -> bool:
+        return are_alike(self._fitted(name), None if baseline is None else self._fitted(baseline))
 
     def dependence(self, gain: Statistic) -> Findings:
         """Users who differ only in how much they earn leave a gain's error as it is."""
@@ -121,6 +131,7 @@ class Valuation:
 
     def keep(self, columns: Collection[int]) -> None:
         self.prepared = {at: each for at, each in self.prepared.items() if at in (0, *columns)}
+        self._rewards = {at: each for at, each in self._rewards.items() if at in self.prepared}
 
     def segment(self, episodes: Ints) -> "Valuation":
         log = self._fitted(next(iter(self.policies))).log.select(episodes)
@@ -134,6 +145,13 @@ class Valuation:
     def _tolerated(self) -> list[type[Exception]]:
         """A segment may be too small to fit a model on, though the request is sound."""
         return [DataError] if self.whole else []
+
+    def _reward(self, column: int) -> Floats:
+        """One array for all, since that is how an interval knows the outcomes that they share."""
+        if column not in self._rewards:
+            given = self.log.rewards[column]
+            self._rewards[column] = np.asarray(given, np.float64) if column else given
+        return self._rewards[column]
 
     def _unknown(self, name: str) -> Worth:
         nothing = Constant(self.log.design, np.nan)
@@ -150,7 +168,7 @@ class Valuation:
         for name, stage in zip(self.policies, runner.split(*[1] * len(self.policies)), strict=True):
             policy, first = self._fitted(name), self.prepared.get(0, {}).get(name)
             log = log if log.pscore_fit else policy.log
-            own = log.with_rewards(log.rewards[column]) if column else log
+            own = log.with_rewards(self._reward(column)) if column else log
             policy = replace(policy, log=own, nuisances=self._models(name, column))
             with suppress(*self._tolerated), naming(name):
                 rows, like = [self._estimator(name, policy, first)], first and first.evidence
@@ -178,6 +196,17 @@ class Valuation:
         with suppress(DataError):
             return choose_estimator(policy, [row], self.settings)
         return choose_estimator(policy, None, self.settings)
+
+
+def are_alike(policy: Policy, other: Policy | None) -> bool:
+    """Whether rounding alone could part their ratios. The first rows nearly always say no."""
+
+    def near(rows: slice) -> bool:
+        with np.errstate(invalid="ignore"):  # Neither takes that action.
+            gaps = np.abs(policy.log_ratio[rows] - (other.log_ratio[rows] if other else 0))
+        return not (gaps >= _ROUNDED_RATIO).any()
+
+    return policy is other or (near(slice(100)) and near(slice(None)))
 
 
 def _worth(prepared: Prepared) -> Worth:
