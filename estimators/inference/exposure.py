@@ -1,4 +1,4 @@
-"""`auto` for any statistic: what outcomes it weighs, with what shares, and what weight it lacks."""
+"""`auto` for any statistic: what outcomes it weighs, and with what shares."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.arrays import Floats, Range, finite, magnitude
-from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import PolicyValue
 from estimators.core.outcomes import Outcomes, Weighty, weighted_moments
 from estimators.core.statistic import Statistic, correlations, denominators, operands
-from estimators.core.tally import Summed, SummedDesign
+from estimators.core.tally import Summed
 from estimators.core.terms import Mean, WeightedMean
-from estimators.core.weights import Weights
 from estimators.data.design import Design
 from estimators.inference import auto as formula
-from estimators.inference.auto import Missing, Noise, Numbers, Shares
+from estimators.inference.auto import Noise, Shares
 from estimators.inference.fieller import Quotient, Reach
 from estimators.inference.interval import Interval, Method
+from estimators.inference.lacking import missing_reaches, power_sums, shares_at
 
 # Shares that cancel to this part of an even one differ only by rounding.
 _ROUNDING = 1e-9
@@ -50,7 +49,7 @@ def auto(statistic: Statistic, method: Method) -> Interval:
     doubt = sum(abs(slope) * leaf.doubt for slope, leaf in leaves if isinstance(leaf, PolicyValue))
     reaches = formula.reaches(np.hypot(error, doubt), design.freedom, noises, method.alpha)
     is_value = isinstance(statistic, PolicyValue | Summed)
-    under, over = _missing(leaves, method.return_range, is_value).tolist()
+    under, over = missing_reaches(leaves, method.return_range, is_value).tolist()
     below, above = np.add(reaches, (under, over))
     below, above = _past_denominators(statistic, Reach(float(below), float(above)), method)
     bounds = (-np.inf, np.inf)
@@ -101,7 +100,7 @@ def _parts(leaf: Statistic) -> list[_Part]:
         ]
     if not isinstance(leaf, PolicyValue):
         assert isinstance(leaf, Mean | WeightedMean)
-        shares = _shares(leaf.by, 0) if isinstance(leaf, WeightedMean) else _even(design)
+        shares = shares_at(leaf.by, 0) if isinstance(leaf, WeightedMean) else _even(design)
         return [
             _Part(
                 leaf, leaf.values, lambda: Outcomes.of(design, leaf.values), shares, observed=False
@@ -116,7 +115,7 @@ def _parts(leaf: Statistic) -> list[_Part]:
     shares = (
         _even(design)
         if weights is None
-        else _shares(weights, evaluator.telling_step(weights, leaf.estimator))
+        else shares_at(weights, evaluator.telling_step(weights, leaf.estimator))
     )
     if weights is None or not leaf.estimator.model:
         return [_Part(key, evaluator.returns, lambda: evaluator.outcomes, shares, observed=True)]
@@ -137,12 +136,6 @@ def _even(design: Design) -> Floats:
     return np.full(design.n, 1 / design.n) if design.mass is None else design.mass / design.n
 
 
-def _shares(weights: Weights, step: int) -> Floats:
-    column = weights.at(step)
-    column /= max(weights.total[step], 1)
-    return column
-
-
 def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:
     """Of all the log's outcomes, and of the weighty units'. Empty where nothing bounds them."""
     outcomes, stated = part.outcomes(), method.return_range if part.observed else None
@@ -154,7 +147,7 @@ def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:
         sides.append(np.maximum(part.shares / -scale, 0))
     sums = np.zeros((2, 3))
     for row, side in zip(sums, sides, strict=False):
-        row[:] = _power_sums(side, design)
+        row[:] = power_sums(side, design)
     firsts, seconds, thirds = sums.T
     shares = Shares(
         seconds.sum(), thirds[0] - thirds[1], thirds.sum(), *(seconds / np.maximum(firsts, 1e-300))
@@ -169,100 +162,6 @@ def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:
         )
     noises = formula.noises(outcomes, weighty, shares, stated, method.alpha)
     return [Noise(*(scale * x for x in noise))._replace(freedom=noise.freedom) for noise in noises]
-
-
-def _power_sums(shares: Floats, design: Design) -> tuple[float, float, float]:
-    """Σ d, Σ d² and Σ d³ over the units."""
-    counted = shares * design.copies if isinstance(design, SummedDesign) else shares
-    squares = counted * shares
-    return counted.sum(), squares.sum(), float(squares @ shares)
-
-
-def _missing(leaves: list[tuple[float, Statistic]], stated: Range | None, is_value: bool) -> Floats:
-    """Values of one policy lack the same weight, so the first speaks for all."""
-    values: dict[object, tuple[float, PolicyValue | Summed]] = {}
-    for slope, leaf in leaves:
-        if isinstance(leaf, PolicyValue | Summed):
-            key = leaf.evaluator if isinstance(leaf, PolicyValue) else leaf
-            total, first = values.get(key, (0.0, leaf))
-            values[key] = total + slope, first
-    reaches = np.zeros(2)
-    for slope, value in values.values():
-        own = _lacking(value, stated, is_value) if slope else np.zeros(2)
-        reaches += abs(slope) * (own if slope > 0 else own[::-1])
-    return reaches
-
-
-def _lacking_in_sums(value: Summed, stated: Range | None, alone: bool) -> Floats:
-    tally, centre, returns = value.tally, value.centre, value.outcomes
-    if value.policy == 0:
-        return np.zeros(2)
-    share = _short(*tally.mean_weight(value.policy), alone, value.design, lambda: value.shares)
-    share = share.joined(formula.unsupported(tally.supports[value.policy - 1], returns.episodes))
-    if not share.likely:
-        return np.zeros(2)
-    return np.array(formula.missing_reaches(share, centre, centre, returns, stated))
-
-
-def _lacking(value: PolicyValue | Summed, stated: Range | None, alone: bool) -> Floats:
-    if isinstance(value, Summed):
-        return _lacking_in_sums(value, stated, alone)
-    evaluator, row, centre = value.evaluator, value.estimator, value.centre
-    (share, last), reaches = missing_share(value, alone), np.zeros(2)
-    if evaluator.log.outlook:
-        return reaches  # The model's `doubt` holds what the log lacks.
-    if evaluator.longest.open_ended:
-        reaches += formula.outlasting_reaches(last, centre, evaluator.longest, evaluator.gamma)
-    if not share.likely:
-        return reaches
-    credited = centre * row.normalised
-    if row.model or not row.normalised:
-        # A plain estimate credits missing weight with 0, and a model with anything at all. Without
-        # the model it gets the mean of the rest, so that is where a model's bounds start.
-        weighted = evaluator.named(
-            CATALOGUE["sntis" if row.weight == "trajectory" else "snpdis"]
-        ).value
-        centre = weighted if np.isfinite(weighted) else evaluator.outcomes.mean
-    if row.model:
-        credited = centre
-        reaches += np.maximum([value.centre - centre, centre - value.centre], 0) * (share.sure > 0)
-    return reaches + formula.missing_reaches(share, centre, credited, evaluator.outcomes, stated)
-
-
-def missing_share(value: PolicyValue, alone: bool = True) -> tuple[Missing, float]:
-    """Of the target's weight, for a value `alone` or for any other statistic; and what is likely
-    missing at the last step. Only products of true ratios are sure to average 1.
-    """
-    evaluator, row = value.evaluator, value.estimator
-    if value.process and value.process.counted:
-        return Missing(0.0, 0.0), 0.0  # What the log lacks is in the model's `doubt`.
-    share = formula.unsupported(evaluator.support, evaluator.log.episodes.n)
-    if row.weight is None or row.may_be_biased:
-        return share, 0.0
-    weights = evaluator.weights(row.weight).by_unit
-    means, errors = weights.means, weights.means * np.sqrt(weights.scatter / value.design.n)
-    missing = _short(
-        means,
-        errors,
-        alone,
-        value.design,
-        lambda: _shares(weights, evaluator.telling_step(weights, row)),
-    )
-    overall = Missing(*(np.array(missing) @ evaluator.stakes(row)))
-    return share.joined(overall), missing.likely[-1]
-
-
-def _short(
-    means: Numbers, errors: Numbers, alone: bool, design: Design, shares: Callable[[], Floats]
-) -> Missing:
-    """By how much weights with these means fall short of 1."""
-    gate = formula.VALUE_GATE if alone else formula.DIFFERENCE_GATE
-    missing = formula.shortfall(means, errors, gate)
-    if alone or np.min(means) >= 1:
-        return missing
-    # Short of the gate, it still counts as far as two more units from the weights' tail go.
-    _, squares, cubes = _power_sums(shares(), design)
-    return missing.joined(Missing(np.minimum(1 - means, 2 * (cubes / (squares or 1) - squares)), 0))
 
 
 def unseen_reaches(value: PolicyValue, method: Method) -> Range:

@@ -27,8 +27,9 @@ from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.rules import COLLAPSED_SIZE, Findings, judge
 from estimators.fields import VALUES
-from estimators.inference.exposure import missing_share, unseen_reaches
+from estimators.inference.exposure import unseen_reaches
 from estimators.inference.interval import Interval, Method
+from estimators.inference.lacking import missing_share
 from estimators.nuisance.return_model import fit_model
 from estimators.runner import Runner
 
