@@ -4,20 +4,31 @@ import numpy as np
 
 from app.datasets.dataset import Dataset
 from estimators.arrays import Array, Coded, encode
+from estimators.errors import DataError
 
 MISSING = "(missing)"
 
 
 def group_labels(dataset: Dataset, column: str) -> Array | Coded:
     """Unlike an id, a group may be unknown for some rows. Those make a group of their own."""
-    gaps = None if dataset.describe(column).fault is None else dataset.gaps(column)
-    if gaps is None or gaps.all() or not gaps.any():
+    try:
         return _spelt(dataset, column)
-    found = encode(_spelt(dataset.select(np.flatnonzero(~gaps), ("known", column)), column))
-    names = encode(np.append(found.labels.astype(str), MISSING))
-    codes = np.full(len(gaps), names.codes[-1])
-    codes[~gaps] = names.codes[found.codes]
-    return Coded(codes, names.labels)
+    except DataError:
+        if (gaps := dataset.gaps(column)).all() or not gaps.any():
+            raise
+    try:
+        known = dataset.select(np.flatnonzero(~gaps), ("known", column))
+        found = encode(_spelt(known, column))
+    except DataError as error:
+        row = None if error.row is None else int(np.flatnonzero(~gaps)[error.row])
+        raise DataError(error.field, error.message, row) from None
+    # A word for a gap stays as it is, since NA may be a region.
+    words = dataset.select(np.flatnonzero(gaps)).cells(column).text().dictionary_encode()
+    spelt = [word or MISSING for word in words.dictionary.to_pylist()]
+    names = encode(np.array([*map(str, found.labels.tolist()), *spelt]))
+    codes = np.empty(len(gaps), np.int64)
+    codes[~gaps], codes[gaps] = found.codes, len(found.labels) + words.indices.to_numpy()
+    return Coded(names.codes[codes], names.labels)
 
 
 def _spelt(dataset: Dataset, column: str) -> Array | Coded:

@@ -173,6 +173,11 @@ class Arithmetic(Statistic):
             )
 
     @property
+    def effective_sample_size(self) -> float | None:
+        sizes = (each.effective_sample_size for each in (self.left, self.right))
+        return min((size for size in sizes if size is not None), default=None)
+
+    @property
     def slopes(self) -> list[float]:
         """Its derivatives by the left operand and by the right."""
         with np.errstate(all="ignore"):

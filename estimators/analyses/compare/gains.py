@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 # Segments are many, so each interval reaches far into tails that so few units cannot show.
 _THIN = {"too_few_episodes", "few_episodes", "collapsed_weights", "low_effective_sample_size"}
-_GAPPED = {"unsupported_actions", "some_unsupported_actions", "mean_weight_off"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,8 +130,8 @@ class Contender:
         standing, gain = self.standing, self._gain
         if gain is None or self._quotient is None or not 0 < gain.std_error < float("inf"):
             return None, None
-        ends, gapped = self.intervals[gain], not _GAPPED.isdisjoint(self.difference.reasons)
-        plan = Plan.of(gain, ends, standing.member_method(ends), standing.metric.sign, gapped)
+        ends, reasons = self.intervals[gain], self.difference.reasons
+        plan = Plan.of(gain, ends, standing.member_method(ends), standing.metric.sign, reasons)
         level = abs(standing.base.value.value)
         lift = finite(plan.detectable() / level)
         if target_lift is None:

@@ -1,5 +1,6 @@
 """What gain a log could find, and how large a log must be to find a given one."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from math import inf, isfinite, pow, sqrt
 from typing import Self
@@ -29,12 +30,15 @@ class Plan:
     lasting: float
 
     @classmethod
-    def of(cls, gain: Statistic, ends: Interval, method: Method, sign: int, gapped: bool) -> Self:
-        """A log is `gapped` if it is seen to lack some of the policy's weight."""
+    def of(
+        cls, gain: Statistic, ends: Interval, method: Method, sign: int, reasons: Collection[str]
+    ) -> Self:
         episodes, error, side = gain.design.episodes.n, gain.std_error, int(sign < 0)
         reach, missing = Reach.of(gain.value, ends)[side], ends.missing[side]
         normal = z_quantile(at_one_look(method, episodes).alpha) * error
         passing = reach - missing - normal if isfinite(reach) else 0.0
+        gapped = "unsupported_actions" in reasons or "some_unsupported_actions" in reasons
+        passing += missing * ("mean_weight_off" in reasons and not gapped)
         return cls(method, episodes, error, max(passing, 0.0), missing * gapped)
 
     def detectable(self, growth: float = 1.0) -> float:

@@ -17,6 +17,7 @@ from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import design_effect
 from estimators.diagnostics.evidence import Evidence, outside
+from estimators.diagnostics.overlap import harmless_gap, mean_findings
 from estimators.diagnostics.rules import Findings
 from estimators.diagnostics.support import action_offset, support_findings
 from estimators.inference.interval import SEQUENCE
@@ -210,7 +211,12 @@ class _Sums:
             value.tally.supports[value.policy - 1], returns.episodes, design.n
         )
         shared = summing.of_rewards[value.column], summing.of_policies[value.policy - 1]
-        return [facts, support, *shared]
+        mean, error = value.tally.mean_weight(value.policy)
+        harmless = harmless_gap(design.n, 1)
+        weights = mean_findings(
+            value.effective_sample_size, np.array(mean), np.array(error), harmless
+        )
+        return [facts, support, weights, *shared]
 
 
 def _rounding(value: Summed) -> float:

@@ -22,7 +22,7 @@ from estimators.data.log import Log
 from estimators.data.nuisances import Nuisances
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import suspected_effect
-from estimators.diagnostics.rules import Findings
+from estimators.diagnostics.rules import TOO_FEW_UNITS, Findings
 from estimators.errors import DataError, naming
 from estimators.fields import MARGINALS, PREDICTIONS
 from estimators.inference.methods import METHODS
@@ -115,6 +115,7 @@ class Valuation:
     def logged(self, column: int, runner: Runner) -> Worth:
         log = self.log.with_rewards(self._reward(column))
         with suppress(*self._tolerated):
+            self._check_size()
             value = behavior_value(log, self.settings, self.seed, runner)
             return Worth(value, value, value.estimator.name, _rounding(value))
         return self._unknown(next(iter(self.policies)))
@@ -146,6 +147,10 @@ class Valuation:
         """A segment may be too small to fit a model on, though the request is sound."""
         return [DataError] if self.whole else []
 
+    def _check_size(self) -> None:
+        if self.whole and self.log.outlook and self.log.design.n < TOO_FEW_UNITS:
+            raise DataError("segment", "has too few episodes for a model of the process")
+
     def _reward(self, column: int) -> Floats:
         """One array for all, since that is how an interval knows the outcomes that they share."""
         if column not in self._rewards:
@@ -171,6 +176,7 @@ class Valuation:
             own = log.with_rewards(self._reward(column)) if column else log
             policy = replace(policy, log=own, nuisances=self._models(name, column))
             with suppress(*self._tolerated), naming(name):
+                self._check_size()
                 rows, like = [self._estimator(name, policy, first)], first and first.evidence
                 made = prepare(policy, rows, settings, self.seed, stage, shared, like)
                 log = log if column else made.policy.log

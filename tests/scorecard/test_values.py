@@ -1,0 +1,232 @@
+"""The scorecard's numbers, against plain calculations and against analyses of its parts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from estimators import DataError, compare, estimate, make_log
+from estimators.analyses.compare import summing
+from estimators.core import formula
+from tests.support.contests import greedy
+from tests.support.shops import METRICS, scorecard, shop
+from tests.support.worlds import random_world
+
+SHOP = shop("mixed")
+DIST, Q = "evaluation_policy_action_dist", "state_action_value_prediction"
+
+
+def by_key(result):
+    return {(row.policy, row.metric, row.segment): row for row in result.scorecard}
+
+
+def plain(frame, policy, fields):
+    weight = frame.get("stands_for", 1) * (
+        frame[policy] / frame.pscore if policy else 1 + 0 * frame.pscore
+    )
+    top = (weight * frame[fields["reward"]].clip(upper=fields.get("cap"))).sum()
+    return top / (weight * frame[fields["per"]] if "per" in fields else weight).sum()
+
+
+@pytest.mark.parametrize("baseline", ["live", None])
+@pytest.mark.parametrize("clusters", [True, False])
+@pytest.mark.parametrize("summed", [True, False])
+def test_values_ratios_and_lifts_are_those_of_pandas(monkeypatch, baseline, clusters, summed):
+    monkeypatch.setattr(summing, "LEAST_EPISODES", 0 if summed else 10**9)
+    monkeypatch.setattr(summing, "_BLOCK", 1000)
+    columns = SHOP.columns(np.random.default_rng(0), 30_000)
+    columns["loss"] = -columns["minutes"]
+    metrics = METRICS | {"capped": {"reward": "revenue", "cap": 50}, "loss": {"reward": "loss"}}
+    asked = {"baseline": baseline, "segment": columns["segment"], "clusters": clusters}
+    rows, frame = by_key(scorecard(columns, SHOP.policies, metrics, **asked)), pd.DataFrame(columns)
+    assert len(rows) == 5 * 6 * 11
+    for segment, part in [(None, frame), *frame.groupby("segment")]:
+        for metric, fields in metrics.items():
+            base = plain(part, baseline, fields)
+            for policy in SHOP.policies:
+                row, value = rows[policy, metric, segment], plain(part, policy, fields)
+                found = row.value, row.baseline_value, row.difference, row.lift, row.n_trajectories
+                expected = value, base, value - base, (value - base) / abs(base), len(part)
+                assert found == pytest.approx(expected, rel=1e-9, abs=1e-12)
+
+
+@pytest.mark.parametrize("design", ["simple", "clusters", "weights"])
+@pytest.mark.parametrize("ci", ["auto", "confidence_sequence"])
+def test_sums_give_the_intervals_and_verdicts_of_single_units(monkeypatch, design, ci):
+    rng, n = np.random.default_rng(1), 40_000
+    columns = SHOP.columns(rng, n)
+    fields = {"clusters": {"cluster_id": columns["user"]}, "simple": {}}
+    fields["weights"] = {"sample_weight": np.where(np.arange(n) < 9000, 3.0, 1.0)}
+    log = make_log(
+        step_per_trajectory=1, reward=columns["click"], pscore=columns["pscore"], **fields[design]
+    )
+    chances = {name: columns[name] for name in ("live", "p1")}
+    chances |= {"same": columns["live"], "gapped": 0.9 * columns["p2"]}
+    chances["rarely"] = np.where(rng.random(n) < 0.01, columns["p3"], columns["live"])
+    policies = {name: {"evaluation_policy_pscore": each} for name, each in chances.items()}
+    metrics = {"clicks": {}, "minutes": {"reward": columns["minutes"], "per": 1 + columns["click"]}}
+    asked = {"metrics": metrics, "segment": columns["segment"] % 3, "baseline": "live", "ci": ci}
+    monkeypatch.setattr(summing, "_BLOCK", 2000)
+    results = []
+    for least in (0, 10**9):
+        monkeypatch.setattr(summing, "LEAST_EPISODES", least)
+        results.append(by_key(compare(log, policies, random_state=0, **asked)))
+    assert results[0] != results[1]
+    for key, row in results[0].items():
+        other = results[1][key]
+        # Sums keep the tail of all clusters, not of those few in which two policies differ.
+        share = 0.1 if (design, key[0]) == ("clusters", "rarely") else 0.03
+        for ends in (
+            ("lower", "upper"),
+            ("difference_lower", "difference_upper"),
+            ("lift_lower", "lift_upper"),
+        ):
+            (a, b), (c, d) = ([getattr(each, end) for end in ends] for each in (row, other))
+            assert (a, b) == pytest.approx((c, d), abs=share * (d - c) + 1e-9), key
+        assert (row.reasons, row.undecided_because) == (other.reasons, other.undecided_because)
+        assert row.effective_sample_size == pytest.approx(other.effective_sample_size)
+
+
+def episodes(horizon, n=600):
+    """A log with a second reward, two targets, and each episode's first state as its segment."""
+    world, rng = random_world(1, horizon=horizon), np.random.default_rng(0)
+    fields = world.sample(rng, n, exact=False)
+    lengths = fields["trajectory_length"]
+    state = fields["state"]
+    shared = {
+        name: fields[name] for name in ("trajectory_length", "state", "action", "pscore", "reward")
+    }
+    targets = {name: greedy(world, 0.3, sign)[state] for name, sign in (("good", 1), ("bad", -1))}
+    first = np.repeat(state[np.cumsum(lengths) - lengths], lengths)
+    return (
+        shared,
+        {name: {DIST: each} for name, each in targets.items()},
+        first,
+        1.0 + (fields["action"] == 0),
+    )
+
+
+def alone(fields, policy, estimator, rows=None, **settings):
+    fields = fields | policy
+    if rows is not None:
+        lengths = fields.pop("trajectory_length")
+        ids = np.repeat(np.arange(len(lengths)), lengths)
+        fields = {name: column[rows] for name, column in (fields | {"trajectory_id": ids}).items()}
+    return estimate(make_log(**fields), [estimator], random_state=0, **settings)[estimator]
+
+
+@pytest.mark.parametrize(
+    ("horizon", "estimator", "settings"),
+    [
+        (4, "snpdis", {"gamma": 0.9}),
+        (4, "sm_sndr", {}),
+        (12, "sm_sndr", {}),
+        (12, "sm_sndr", {"gamma": 0.8, "horizon": "infinite"}),
+    ],
+)
+def test_each_row_is_the_estimate_of_that_reward_on_those_episodes(horizon, estimator, settings):
+    fields, policies, first, cost = episodes(horizon)
+    metrics = {"gain": {}, "cost": {"reward": cost}, "ratio": {"per": cost}}
+    asked = {"metrics": metrics, "segment": fields["state"], "random_state": 0, **settings}
+    rows = by_key(compare(make_log(**fields), policies, estimator, **asked))
+    # A segment keeps the Q̂ that the whole log gave each step, and so differs a little there.
+    exact = estimator == "snpdis" or horizon == 12
+    for segment in (None, 0, 1):
+        kept = None if segment is None else first == segment
+        gain, spent = (
+            alone(fields | {"reward": reward}, policies["good"], estimator, kept, **settings)
+            for reward in (fields["reward"], cost)
+        )
+        for metric, expected in (("gain", gain), ("cost", spent)):
+            row = rows["good", metric, segment]
+            slack = 1e-9 if exact or segment is None else expected.std_error
+            assert (row.value, row.lower) == pytest.approx(
+                (expected.value, expected.lower), abs=slack
+            )
+        parts = (rows["good", metric, segment].value for metric in ("gain", "cost"))
+        assert rows["good", "ratio", segment].value == pytest.approx(np.divide(*parts))
+
+
+def test_a_supplied_model_serves_the_first_metric_alone_and_marginal_weights_no_segment():
+    fields, policies, first, cost = episodes(3)
+    del fields["state"]
+    rng = np.random.default_rng(1)
+    models = {
+        Q: rng.random(policies["good"][DIST].shape),
+        "state_marginal_importance_weight": rng.uniform(0.5, 1.5, len(cost)),
+    }
+    policy = policies["good"] | models
+    asked = {"metrics": {"gain": {}, "cost": {"reward": cost}}, "segment": first}
+    rows = by_key(compare(make_log(**fields), {"good": policy}, "sm_sndr", **asked))
+    used = {key[1:]: row.estimator for key, row in rows.items() if key[2] in (None, 0)}
+    assert used == {
+        ("gain", None): "sm_sndr",
+        ("gain", 0): "sndr",
+        ("cost", None): "snpdis",
+        ("cost", 0): "snpdis",
+    }
+    assert rows["good", "gain", 0].value == pytest.approx(
+        alone(fields, policy, "sndr", first == 0).value
+    )
+
+
+def test_weights_are_built_once_for_all_metrics(monkeypatch):
+    built, make = [], formula.make_weights
+    monkeypatch.setattr(formula, "make_weights", lambda *args: built.append(args) or make(*args))
+    columns, counts = SHOP.columns(np.random.default_rng(0), 2000), []
+    for metrics in ({"clicks": METRICS["clicks"]}, METRICS):
+        built.clear()
+        scorecard(columns, SHOP.policies, metrics, baseline="live")
+        counts.append(len(built))
+    assert counts[0] == counts[1] > 0
+
+
+def test_metrics_and_segments_follow_rows_that_are_sorted_dropped_or_cut_short():
+    fields, policies, first, cost = episodes(4, 300)
+    lengths, rng = fields.pop("trajectory_length"), np.random.default_rng(2)
+    del fields["state"]
+    ids = np.repeat(np.arange(300), lengths)
+    step = np.arange(len(ids)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    fields |= {"trajectory_id": ids, "step": step, "sample_weight": 1.0 * (ids % 7 > 0)}
+    fields["truncated"] = (ids % 5 == 0) & (step == 1)
+    rows = rng.permutation(np.flatnonzero((ids % 5 > 0) | (step < 2)))
+    fields, policy = (
+        {name: x[rows] for name, x in fields.items()},
+        {DIST: policies["good"][DIST][rows]},
+    )
+    asked = {
+        "metrics": {"gain": {}, "cost": {"reward": cost[rows]}},
+        "segment": (first + 10 * step)[rows],
+    }
+    for horizon in (None, 3):
+        found = by_key(compare(make_log(**fields), {"good": policy}, horizon=horizon, **asked))
+        expected = alone(fields | {"reward": cost[rows]}, policy, "snpdis", horizon=horizon)
+        assert found["good", "cost", None].value == pytest.approx(expected.value)
+        assert {key[2] for key in found} == {None, *first.tolist()}
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"baseline": "liv"}, "baseline: 'liv' is not one of the policies. Did you mean 'live'"),
+        ({"metrics": {}}, "metrics: must name"),
+        ({"metrics": {"a": {"max_harm": 2}}}, "write 2% as 0.02"),
+        ({"metrics": {"a": {"maxharm": 0.1}}}, "Did you mean 'max_harm'"),
+        ({"metrics": {"a": {}, "b": {"reward": [1.0]}}}, "metrics.b.reward: has 1 rows"),
+        (
+            {"metrics": {"a": {}, "b": {"per": [1, np.nan] * 1000}}},
+            r"metrics.b.per\[1\]: nan is not",
+        ),
+        ({"metrics": {"a": {"direction": "higher"}}, "direction": "lower"}, "the first metric"),
+        ({"metrics": {"a": {"per": [1] * 2000}}, "rank_by": "cvar"}, "is a ratio"),
+        ({"direction": "down"}, 'must be "higher" or "lower"'),
+        ({"segment": np.arange(2000)}, "has 2,000 values"),
+        ({"segment": np.linspace(0, 1, 2000)}, "into bands"),
+        ({"target_lift": -0.02}, "in either direction"),
+        ({"planned_episodes": 100}, "confidence_sequence"),
+    ],
+)
+def test_a_fault_is_named(asked, message):
+    log = make_log(step_per_trajectory=1, reward=[0, 1] * 1000, pscore=[0.5] * 2000)
+    policies = {name: {"evaluation_policy_pscore": [0.5] * 2000} for name in ("live", "new")}
+    with pytest.raises(DataError, match=message):
+        compare(log, policies, **asked)
