@@ -30,7 +30,7 @@ def obstacles(statistic: Statistic) -> dict[str, float]:
     if isinstance(statistic, Arithmetic):
         found = obstacles(statistic.left) or obstacles(statistic.right)
         return found or ({"overflow": True} if np.isnan(statistic.value) else {})
-    if np.isnan(statistic.value) and isinstance(statistic.terms[-1], Mean):
+    if np.isnan(statistic.value) and isinstance((None, *statistic.terms)[-1], Mean):
         return {"overflow": True}
     weights = statistic.weights
     if np.isnan(statistic.value) or (weights is not None and not weights.total.any()):

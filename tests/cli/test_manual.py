@@ -16,6 +16,7 @@ from tests.support.worlds import World
     [
         "README",
         "docs/tutorial",
+        "docs/launch",
         "docs/command",
         "docs/client",
         "docs/migrating",

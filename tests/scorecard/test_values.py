@@ -125,9 +125,13 @@ def alone(fields, policy, estimator, rows=None, **settings):
 )
 def test_each_row_is_the_estimate_of_that_reward_on_those_episodes(horizon, estimator, settings):
     fields, policies, first, cost = episodes(horizon)
+    # The third segment is too thin for any model.
+    segments = np.where(np.arange(len(first)) == 0, 2, first == np.bincount(first).argmax())
+    first = np.where(np.arange(len(first)) < fields["trajectory_length"][0], 2, segments)
     metrics = {"gain": {}, "cost": {"reward": cost}, "ratio": {"per": cost}}
-    asked = {"metrics": metrics, "segment": fields["state"], "random_state": 0, **settings}
+    asked = {"metrics": metrics, "segment": segments, "random_state": 0, **settings}
     rows = by_key(compare(make_log(**fields), policies, estimator, **asked))
+    assert rows["good", "gain", 2].undecided_because == "thin_segment"
     # A segment keeps the Q̂ that the whole log gave each step, and so differs a little there.
     exact = estimator == "snpdis" or horizon == 12
     for segment in (None, 0, 1):
