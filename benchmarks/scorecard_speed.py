@@ -5,16 +5,14 @@ python -m benchmarks.scorecard_speed [MILLIONS]
 
 import sys
 import tempfile
-import threading
-import time
 from pathlib import Path
 
 import duckdb
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.speed.measure import peak_megabytes, seconds
 from tests.support.files import send
 from tests.support.server import Server
 
@@ -29,28 +27,6 @@ def table(n):
     for sigma, name in zip([0, 0, 0.5, 1, 1.5], METRICS, strict=True):
         columns[name] = (rng.random(n) < 0.1) * rng.lognormal(0, sigma, n)
     return pa.table(columns | {"user": rng.integers(n // 5, size=n)})
-
-
-def best(call, repeats=5):
-    times = []
-    for _ in range(repeats):
-        started, answer = time.perf_counter(), call()
-        times.append(time.perf_counter() - started)
-    return min(times), answer
-
-
-def peak_growth(process, call):
-    """Of the resident memory of the server and its workers, the mapped columns included."""
-
-    def resident():
-        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
-
-    before, peak, worker = resident(), 0, threading.Thread(target=call)
-    worker.start()
-    while worker.is_alive():
-        peak = max(peak, resident())
-        time.sleep(0.005)
-    return peak - before
 
 
 def main(n):
@@ -70,19 +46,24 @@ def main(n):
             }
             return http.post("/v1/comparisons", json=body).raise_for_status().json()["scorecard"]
 
-        growth = peak_growth(psutil.Process(server.process.pid), request)
-        ours, rows = best(request)
-        print(f"Memory: {growth / (12 * 8 * n):.2f} times the columns used. Ours: {ours:.2f} s.")
+        peak, ours, rows = (
+            peak_megabytes(request, server.process.pid),
+            seconds(request, 10),
+            request(),
+        )
+        print(
+            f"Ours: {ours:.2f} s, in {peak / (12 * 8e-6 * n):.2f} times the memory of the columns."
+        )
         for place, source in (("Parquet", f"'{file}'"), ("memory", "log")):
             query = f"select region, {SUMS} from {source} group by rollup(region)"
-            theirs, found = best(lambda query=query: database.execute(query).fetchall())
+            theirs = seconds(lambda query=query: database.execute(query).fetchall())
             print(
                 f"DuckDB from {place}: {theirs:.2f} s, and ours is {ours / theirs:.1f} times that."
             )
         values = {(row["segment"], row["policy"], row["metric"]): row["value"] for row in rows}
-        for region, *sums in found:
+        for region, *sums in database.execute(query).fetchall():
             assert np.allclose(sums, [values[region, p, m] for p in POLICIES for m in METRICS])
-        print(f"With users as clusters: {best(lambda: request(cluster_id='user'), 2)[0]:.2f} s.")
+        print(f"With users as clusters: {seconds(lambda: request(cluster_id='user')):.2f} s.")
 
 
 if __name__ == "__main__":
