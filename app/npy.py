@@ -6,6 +6,9 @@ it at once (CPython gh-106905). So every header is read under one lock.
 
 import math
 import threading
+from functools import lru_cache
+from io import BytesIO
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,13 +17,21 @@ from numpy.lib import format as npy
 
 from estimators.arrays import Array
 
+Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
 _header_lock = threading.Lock()
 
 
-def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def read_header(file: IO[bytes]) -> Header:
     """The shape, Fortran order and type that follow the magic bytes of a version 1 file."""
+    length = file.read(2)
+    return _parsed(length + file.read(int.from_bytes(length, "little")))
+
+
+@lru_cache(maxsize=256)
+def _parsed(header: bytes) -> Header:
+    """Parsing takes longer than mapping a file, and a dataset's columns have few headers."""
     with _header_lock:
-        return npy.read_array_header_1_0(file)
+        return npy.read_array_header_1_0(BytesIO(header))
 
 
 def read_array(file: IO[bytes], most_bytes: int) -> Array:
@@ -36,5 +47,9 @@ def read_array(file: IO[bytes], most_bytes: int) -> Array:
 
 def mapped(path: Path) -> Array:
     """A stored array, read-only and not copied."""
-    with _header_lock:
-        return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+    with path.open("rb") as file:
+        npy.read_magic(file)
+        shape, fortran_order, dtype = read_header(file)
+        cells = mmap(file.fileno(), 0, access=ACCESS_READ)
+        flat = np.frombuffer(cells, dtype, math.prod(shape), file.tell())
+    return flat.reshape(shape, order="F" if fortran_order else "C")

@@ -26,7 +26,6 @@ from estimators.core.stationary import corrected
 from estimators.core.statistic import Statistic, Term
 from estimators.core.support import Support, measure_support
 from estimators.core.terms import Mean, SelfNormalised
-from estimators.core.weights import Weights
 from estimators.data.nuisances import Process
 from estimators.data.policy import Policy
 from estimators.fields import LOGGED_Q, VALUES
@@ -103,6 +102,7 @@ class Evaluator:
         self.policy, self.gamma, self._like = policy, gamma, like
         self.log, self.design = policy.log, policy.log.design
         self._weights: dict[tuple[Scheme, int], EpisodeWeights] = like._weights if like else {}
+        self._sizes: dict[tuple[Scheme, int], Floats] = like._sizes if like else {}
         self._terms: dict[tuple[EpisodeWeights, bool, bool], Mean | SelfNormalised] = {}
         self._corrected: dict[int, Mean] = {}
         self._named: dict[Estimator, PolicyValue] = {}
@@ -170,11 +170,18 @@ class Evaluator:
             self._stakes[key] = stakes / stakes.sum()
         return self._stakes[key]
 
-    def telling_step(self, weights: Weights, row: Estimator) -> int:
+    def sizes(self, scheme: Scheme, k: int) -> Floats:
+        """The effective size at each step. Many rows search one k, whose weights are not kept."""
+        if (scheme, k) not in self._sizes:
+            weights = self.weights(scheme, k, keep=k >= self.log.episodes.horizon).by_unit
+            self._sizes[scheme, k] = weights.effective_sample_size
+        return self._sizes[scheme, k]
+
+    def telling_step(self, sizes: Floats, row: Estimator) -> int:
         """The step whose weights are as uneven as those of all are, on average over the stakes."""
-        squares = 1 / np.maximum(weights.effective_sample_size, 1)
+        squares = 1 / np.maximum(sizes, 1)
         gaps = np.abs(squares - squares @ self.stakes(row))
-        return int(np.where(weights.total > 0, gaps, np.inf).argmin())
+        return int(np.where(sizes > 0, gaps, np.inf).argmin())
 
     @cached
     def support(self) -> Support:

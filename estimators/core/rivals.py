@@ -59,9 +59,10 @@ def reference_estimate(value: PolicyValue) -> PolicyValue:
     least, horizon = value.n_step_pdis or 0, evaluator.log.episodes.horizon
 
     def thin(k: int) -> bool:
-        weights = evaluator.weights(scheme or "per_decision", k, keep=k >= horizon).by_unit
-        size = weights.effective_sample_size[evaluator.telling_step(weights, estimator)]
-        return _is_thin(size, value) or not (modelled or weights.total.all())
+        sizes = evaluator.sizes(scheme or "per_decision", k)
+        return _is_thin(sizes[evaluator.telling_step(sizes, estimator)], value) or not (
+            modelled or sizes.all()
+        )
 
     if scheme is None or least >= horizon or not thin(horizon):
         return evaluator.named(estimator)

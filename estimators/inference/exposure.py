@@ -115,7 +115,9 @@ def _parts(leaf: Statistic) -> list[_Part]:
     shares = (
         _even(design)
         if weights is None
-        else shares_at(weights, evaluator.telling_step(weights, leaf.estimator))
+        else shares_at(
+            weights, evaluator.telling_step(weights.effective_sample_size, leaf.estimator)
+        )
     )
     if weights is None or not leaf.estimator.model:
         return [_Part(key, evaluator.returns, lambda: evaluator.outcomes, shares, observed=True)]

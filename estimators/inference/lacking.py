@@ -107,7 +107,7 @@ def _weighing(value: Value | None) -> _Weighing | None:
     weights = evaluator.weights(value.estimator.weight).by_unit
     errors = weights.means * np.sqrt(weights.scatter / value.design.n)
 
-    step = partial(evaluator.telling_step, weights, row)
+    step = partial(evaluator.telling_step, weights.effective_sample_size, row)
     return _Weighing(
         weights.means, errors, evaluator.stakes(row), step, partial(shares_at, weights)
     )
