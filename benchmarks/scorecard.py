@@ -105,7 +105,7 @@ def looks(logs, seed):
                         for day in range(1, DAYS + 1)
                     ]
                     for how in (
-                        {"ci": "ttest"},
+                        {"ci": "auto"},
                         {"ci": "confidence_sequence", "planned_episodes": DAYS * per_day},
                     )
                 ]

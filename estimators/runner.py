@@ -92,6 +92,15 @@ def map_chunks(work: Callable[[Item], Result], chunks: Sequence[Item]) -> list[R
     return results
 
 
+def beside(work: Callable[[], Result], other: Callable[[], object]) -> Result:
+    """What `work` gives. Meanwhile a free core, if there is one, does `other` ahead of its need."""
+    future = _chunk_pool(os.getpid()).submit(other)
+    result = work()
+    if not future.cancel():
+        future.result()
+    return result
+
+
 def map_rows(work: Callable[[slice], Result], n_rows: int, width: int = 1) -> list[Result]:
     """`work` on runs of rows that fit the cache, so that several passes read memory once."""
     size = max((1 << 17) // width, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from estimators.analyses.preparation import (
 from estimators.analyses.reach import horizon_of, reaching
 from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
-from estimators.core.catalogue import CDF_ESTIMATORS, Estimator, look_up
+from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator, look_up
 from estimators.core.cdf.support import Support
 from estimators.cost import Cost, cost, resampling_cost
 from estimators.data.log import Log
@@ -29,7 +30,7 @@ from estimators.errors import DataError, missing, require
 from estimators.fields import VALUES
 from estimators.inference.infer import infer
 from estimators.nuisance.checks import check_fit, return_model_cost
-from estimators.runner import Runner, map_chunks
+from estimators.runner import Runner, beside, map_chunks
 
 if TYPE_CHECKING:
     from estimators.analyses.distribution.estimation import Estimation
@@ -108,7 +109,7 @@ def plan_distributions(
     def work(preparing: Runner, resampling: Runner) -> Distributions:
         weighing, fitting = preparing.split(1, 1)
         prepared = prepare(policy, [], settings, seed, weighing)
-        support = Support.of_log(log, settings.gamma)
+        support = _support(prepared, settings.gamma)
         estimation = Estimation(
             prepared.evidence, support, settings, levels, supplied, seed, fitting
         )
@@ -130,6 +131,14 @@ def plan_distributions(
     models = _model_cost(policy, supplied, kind, settings, sum(row.model for row in rows))
     passes = 2 if settings.direction == "lower" else 1
     return Task(work, preparation_cost(policy, [], settings) + (curves + models) * passes)
+
+
+def _support(prepared: Prepared, gamma: float) -> Support:
+    """The returns are sorted on one core, while another judges the weights."""
+    evidence = prepared.evidence
+    sorting = partial(Support.of_log, evidence.log, gamma)
+    judging = partial(evidence.findings, evidence.evaluator.named(CATALOGUE["sntis"]))
+    return beside(sorting, judging) if evidence.log.episodes.n > 50_000 else sorting()
 
 
 def _allowed(

@@ -8,7 +8,7 @@ import numpy as np
 from estimators.analyses.distribution.results import ModelKind
 from estimators.analyses.estimate import Estimate, make_estimate
 from estimators.analyses.settings import Settings
-from estimators.arrays import Floats, relative
+from estimators.arrays import Floats, Ints, relative
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator
 from estimators.core.cdf.curve import Curve, Masses, place
@@ -238,16 +238,18 @@ class Estimation:
             parts = (self._by_unit(self._shares * side) for side in sides)
             sums, squares = np.array([(p.sum(), p @ p) for p in parts]).reshape(-1, 2, 2).T
         else:
-            running = self._running_shares
-            sums, squares = np.stack([running[:, stops], running[:, -1:] - running[:, starts]], 1)
+            sums, squares = self._on_each_side(stops, starts)
         sizes = np.divide(sums**2, squares, out=np.zeros_like(sums), where=squares > 0)
         return np.asarray(sizes.min(axis=0))
 
-    @cached
-    def _running_shares(self) -> Floats:
-        """Σ W and Σ W² below each return, and then in all."""
-        places, shares = self.support.places + 1, self._shares
-        return np.cumsum([np.bincount(places, shares), np.bincount(places, shares**2)], axis=1)
+    def _on_each_side(self, stops: Ints, starts: Ints) -> Floats:
+        """Σ W and Σ W², below each of these places among the returns, and from each on."""
+        edges = np.unique([0, *stops, *starts, len(self.support.values)])
+        bands = np.repeat(np.arange(len(edges) - 1, dtype=np.int16), np.diff(edges))
+        band, shares = bands.take(self.support.places).astype(np.intp) + 1, self._shares
+        running = np.cumsum([np.bincount(band, x) for x in (shares, shares**2)], axis=1)
+        below, above = (running[:, edges.searchsorted(at)] for at in (stops, starts))
+        return np.stack([below, running[:, -1:] - above], 1)
 
     @cached
     def _shares(self) -> Floats:
@@ -261,10 +263,12 @@ class Estimation:
     @cached
     def _squares(self) -> Floats:
         """Each unit's part of the variance."""
-        returns = self.support.values[self.support.places]
+        returns = self.support.values.take(self.support.places)
         returns -= returns[self._shares.argmax()]  # So that equal returns leave exactly 0.
         returns -= self._shares @ returns
-        return self._by_unit(self._shares * returns**2)
+        returns *= returns
+        returns *= self._shares
+        return self._by_unit(returns)
 
 
 def curve_cost(design: Design, method: Method, n_levels: int, n_statistics: int) -> Cost:

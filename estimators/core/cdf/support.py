@@ -46,8 +46,7 @@ def merge(values: Floats, slack: Floats) -> tuple[Floats, Ints]:
     """The distinct values in order, and where each went. Neighbours no further apart than their
     `slack` become the least of them.
     """
-    order = np.argsort(values)
-    ordered, widest = values[order], slack.max()
+    (order, ordered), widest = _sorted(values), slack.max()
     # Only values with a close neighbour can tie, and among continuous returns those are few.
     close = np.concatenate(map_rows(lambda rows: _gaps(ordered, rows) <= widest, len(values)))
     near = np.flatnonzero(np.append(close, False) | np.append(False, close))
@@ -60,6 +59,22 @@ def merge(values: Floats, slack: Floats) -> tuple[Floats, Ints]:
     places = np.empty_like(ranks)
     places[order] = ranks
     return ordered, places
+
+
+def _sorted(values: Floats) -> tuple[Ints, Floats]:
+    """A plain sort is several times as fast as `argsort`. So each value carries its place in its
+    last bits, and a stable sort, which is quick on runs, mends what that put out of order.
+    """
+    bits = (1 << len(values).bit_length()) - 1
+    keys = np.ascontiguousarray(values, np.float64).view(np.int64) & ~bits
+    keys |= np.arange(len(values))
+    keys.view(np.float64).sort()
+    keys &= bits
+    ordered = values.take(keys)
+    if (ordered[1:] < ordered[:-1]).any():
+        mended = np.argsort(ordered, kind="stable")
+        return keys.take(mended), ordered.take(mended)
+    return keys, ordered
 
 
 def _gaps(ordered: Floats, rows: slice) -> Floats:
