@@ -3,6 +3,7 @@
 import mmap
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +31,7 @@ DUCKDB_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> list[StoredColumn]:
     writers: dict[tuple[str, int], TextWriter | TypedWriter] = {}
     work = replace(budget)
-    for batch in _batches(path, kind, scratch, budget):
+    for batch in _ahead(_batches(path, kind, scratch, budget), kind):
         seen: Counter[str] = Counter()
         for name, cells in _flatten(batch.schema.names, batch.columns):
             seen[name] += 1
@@ -45,6 +46,18 @@ def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> lis
     if kind.format in SHEETS and not kind.as_is:
         flag_thousands(budget.directory, columns)
     return columns
+
+
+def _ahead(batches: Iterator[pa.RecordBatch], kind: FileKind) -> Iterator[pa.RecordBatch]:
+    """Cutting a CSV file into cells takes as long as storing them, so the two go side by side."""
+    if kind.format not in ("csv", "tsv"):
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def _writer(

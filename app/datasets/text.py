@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from app.datasets.manifest import ColumnFiles, Fault
 from app.npy import mapped
 from estimators.arrays import Array, Bools
 from estimators.errors import DataError
+from estimators.runner import map_chunks
 
 CHUNK_ROWS = 1 << 16
 TRUE = ["true", "t", "yes", "y", "1", "1.0"]
@@ -75,7 +77,8 @@ def first_unfit(parse: Parser, cells: pa.Array) -> int:
     """The first cell that `parse` refuses, by bisection. There must be one."""
     low, high = 0, len(cells)
     while high - low > 1:
-        middle = (low + high) // 2
+        # Arrow is slow to fail on many, and the first cell is the likeliest.
+        middle = min((low + high) // 2, 2 * low + 1)
         try:
             parse(cells[low:middle])
             low = middle
@@ -88,11 +91,20 @@ def parse_text(
     files: ColumnFiles, n_rows: int, parse: Parser, keep: Callable[[Array], None]
 ) -> tuple[int, str] | None:
     """Hand a column's values to `keep`, run by run. Stop at an unfit cell, and return it."""
-    for start, cells in read_text(files, 0, n_rows):
+
+    def parsed(run: tuple[int, pa.Array]) -> Array | tuple[int, str]:
         try:
-            keep(parse_whole(cells, [parse]))
+            return parse_whole(run[1], [parse])
         except Unfit as stop:
-            return start + stop.args[0], stop.args[1]
+            return run[0] + stop.args[0], stop.args[1]
+
+    runs, wave = read_text(files, 0, n_rows), 1  # Most parsers fail in the first run, if at all.
+    while some := list(islice(runs, wave)):
+        for values in map_chunks(parsed, some):
+            if isinstance(values, tuple):
+                return values
+            keep(values)
+        wave = 8
     return None
 
 
@@ -127,7 +139,13 @@ def parse_integers(cells: pa.Array) -> Array:
 def parse_floats(cells: pa.Array, decimal: Decimal = "point") -> Array:
     if decimal == "comma":  # A point would then mark thousands, or be a slip: it must not parse.
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-    return as_numpy(pc.replace_substring(cells, "−", "-").cast(pa.float64()))
+    if not _is_ascii(cells):
+        cells = pc.replace_substring(cells, "−", "-")
+    return as_numpy(cells.cast(pa.float64()))
+
+
+def _is_ascii(cells: pa.Array) -> bool:
+    return bool(pc.all(pc.string_is_ascii(cells), min_count=0).as_py())
 
 
 def with_points(cells: pa.Array) -> pa.Array:
@@ -145,7 +163,7 @@ def parse_grouped(cells: pa.Array, decimal: Decimal) -> Array:
 
 def _plainly_signed(cells: pa.Array) -> pa.Array:
     """A ledger's (126.34) and 126.34-, and full-width digits. (4) may be a note, (1,2) a pair."""
-    if not pc.all(pc.string_is_ascii(cells)).as_py():
+    if not _is_ascii(cells):
         for wide, plain in zip("０１２３４５６７８９．－", "0123456789.-", strict=True):
             cells = pc.replace_substring(cells, wide, plain)
     return pc.replace_substring_regex(cells, r"^\((\d[\d,]*\.\d+)\)$|^(\d[\d,.]*)-$", r"-\1\2")
@@ -167,7 +185,18 @@ def split_lists(cells: pa.Array) -> pa.Array:
 
 
 def parse_lists(cells: pa.Array, width: int) -> Array:
+    with suppress(ValueError):
+        _with_commas(cells[:16], width)
+        return _with_commas(cells, width)
     return as_matrix(split_lists(cells), width, parse_floats)
+
+
+def _with_commas(cells: pa.Array, width: int) -> Array:
+    """The usual form needs no pattern, which would take most of the time."""
+    if not pc.all(pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))).as_py():
+        raise ValueError("not a list")
+    items = pc.split_pattern(pc.utf8_slice_codeunits(cells, 1, -1), ",")
+    return as_matrix(items, width, lambda run: parse_floats(pc.ascii_trim_whitespace(run)))
 
 
 def list_width(cells: pa.Array) -> int | None:
