@@ -73,7 +73,8 @@ def read_metrics(source: Source, metrics: Mapping[str, Metric] | None) -> dict[s
 def _segment(source: Source, data: SharedData) -> Any:
     given = source.named(data, ["segment"]).get("segment")
     names = [given] if isinstance(given, str) else given
-    if isinstance(names, list) and all(map(source.has, names)):
+    # A list with a label for each row names no column.
+    if isinstance(names, list) and source.whole and len(names) != source.whole.n_rows:
         source.resolve("segment", names)
     return given
 

@@ -15,6 +15,8 @@ def group_labels(dataset: Dataset, column: str) -> Array | Coded:
         return _spelt(dataset, column)
     except DataError:
         if (gaps := dataset.gaps(column)).all() or not gaps.any():
+            if dataset.describe(column).type == "float":
+                raise DataError(column, "holds measurements: put them into bands first") from None
             raise
     try:
         known = dataset.select(np.flatnonzero(~gaps), ("known", column))

@@ -89,11 +89,12 @@ class Tally:
 
     @cached
     def sizes(self) -> Floats:
-        """Each policy's effective number of units; 0 if any sum is past float64."""
+        """Each policy's effective number of units; 0 if any sum has left float64's range."""
         squares = self.gram.diagonal()[:: self.sums.shape[1]]
         with np.errstate(all="ignore"):
             sizes = self.sums[:, 0] ** 2 / squares
-        return np.nan_to_num(sizes, posinf=0) * bool(np.isfinite(self.gram).all())
+        faint = any(0 < each.deviation < 1e-100 for each in self.outcomes)
+        return np.nan_to_num(sizes, posinf=0) * bool(np.isfinite(self.gram).all() and not faint)
 
     @cached
     def _root(self) -> Floats:

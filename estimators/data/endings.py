@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Bools, Floats, Ints
+from estimators.arrays import Bools, Coded, Floats, Ints, by_code
 from estimators.data import checks
 from estimators.data.grouping import Grouping
 from estimators.fields import ENDINGS
@@ -62,18 +62,30 @@ def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:
     return ~last.get("done", ~never) | at_time_limit(rows.lengths)
 
 
-def censoring_weights(lengths: Ints, cut: Bools, sample: Floats | None) -> Floats | None:
+def censoring_weights(
+    lengths: Ints, cut: Bools, sample: Floats | None, segment: Coded | None = None
+) -> Floats | None:
     """The sample weights, with each episode that was cut short of the longest left out and the
     others weighted by 1 / their chance of not being cut (Robins and Rotnitzky, 1992).
 
-    That chance is Kaplan and Meier's (1958), so the cut must not depend on how an episode went.
-    None if no episode is cut short.
+    That chance is Kaplan and Meier's (1958), in each segment, so the cut must not depend on how
+    an episode went. None if no episode is cut short.
     """
     weights = np.ones(len(lengths)) if sample is None else sample
     horizon = int(lengths[weights > 0].max())
     cut, lengths = cut & (lengths < horizon) & (weights > 0), np.minimum(lengths, horizon)
     if not cut.any():
         return None
+    if segment is None:
+        return _uncut_weights(lengths, cut, weights)
+    found = np.empty(len(lengths))
+    for each in by_code(segment.codes, np.arange(len(lengths))).values():
+        found[each] = _uncut_weights(lengths[each], cut[each], weights[each])
+    return found
+
+
+def _uncut_weights(lengths: Ints, cut: Bools, weights: Floats) -> Floats:
     longer = np.cumsum(np.bincount(lengths, weights)[::-1])[::-1][1:]
     stopped = np.bincount(lengths, weights * cut)[:-1]
-    return np.asarray(weights * ~cut * np.cumprod(1 + stopped / longer)[lengths - 1])
+    odds = np.divide(stopped, longer, out=np.zeros(len(longer)), where=longer > 0)
+    return np.asarray(weights * ~cut * np.cumprod(1 + odds)[lengths - 1])

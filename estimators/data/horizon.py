@@ -27,7 +27,7 @@ def without_censored(log: Log, policies: Sequence[Policy] = ()) -> Ready:
     design = log.design
     if log.cut is None:
         return log, list(policies)
-    weights = censoring_weights(log.episodes.lengths, log.cut, design.sample_weight)
+    weights = censoring_weights(log.episodes.lengths, log.cut, design.sample_weight, log.segment)
     if weights is None:
         return log, list(policies)
     kept = np.flatnonzero(weights)

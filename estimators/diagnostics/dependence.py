@@ -7,7 +7,7 @@ from estimators.data.log import Log
 from estimators.diagnostics.rules import judge
 
 # So many episodes show any dependence that matters, and bound the work.
-_MOST_EPISODES = 200_000
+MOST_EPISODES = 200_000
 _FEWEST_GROUPS = 20
 # To count, the excess variance must be this many standard errors, rest on this many groups, and be
 # this share of an episode's variance: in a large log, any feature at all passes the first two.
@@ -48,7 +48,7 @@ def seem_clustered(log: Log, ids: Array | Coded) -> bool:
 
 def _residuals(log: Log, values: Floats) -> Floats:
     """A log may be sorted by its first states and actions, and is none the worse for that."""
-    values = values[:_MOST_EPISODES] / magnitude(values[:_MOST_EPISODES])
+    values = values[:MOST_EPISODES] / magnitude(values[:MOST_EPISODES])
     lengths = log.episodes.lengths[: len(values)]
     cells, starts = np.zeros(len(values), dtype=np.int64), np.cumsum(lengths) - lengths
     for column in (log.state and log.state.codes, None if log.continuous else log.action):

@@ -21,7 +21,7 @@ from estimators.arrays import Floats, Range
 from estimators.core.longest import Longest
 from estimators.core.outcomes import Moments, Outcomes, Weighty
 from estimators.core.support import Support
-from estimators.inference.interval import t_quantile, z_quantile
+from estimators.inference.interval import Method, t_quantile, z_quantile
 
 # A number, or an array with an entry for each row of a table.
 Numbers = Any
@@ -76,7 +76,11 @@ def says_more(weighty: Moments, outcomes: Outcomes) -> bool:
 
 
 def noises(
-    outcomes: Outcomes, weighty: Weighty | None, shares: Shares, stated: Range | None, alpha: float
+    outcomes: Outcomes,
+    weighty: Weighty | None,
+    shares: Shares,
+    stated: Range | None,
+    method: Method,
 ) -> list[Noise]:
     """Of all the log's outcomes and, if given, of the weighty units' alone.
 
@@ -85,8 +89,9 @@ def noises(
     of three.
     """
     tails = _UNSEEN_EPISODES * np.array(outcomes.unseen)
-    if outcomes.constant and stated is not None:
-        tails = -np.log(alpha / 2) * np.abs(np.subtract(stated, outcomes.mean))
+    if stated is not None and (outcomes.constant or method.wary):
+        gaps = np.abs(np.subtract(stated, outcomes.range))
+        tails = np.maximum(tails, -np.log(method.alpha / 2) * gaps)
     pooled = _noise(outcomes, tails, shares)
     if weighty is None:
         return [pooled]

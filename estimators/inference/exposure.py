@@ -162,7 +162,7 @@ def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:
         weighty = (
             Weighty.of(*units) if formula.says_more(weighted_moments(*units), outcomes) else None
         )
-    noises = formula.noises(outcomes, weighty, shares, stated, method.alpha)
+    noises = formula.noises(outcomes, weighty, shares, stated, method)
     return [Noise(*(scale * x for x in noise))._replace(freedom=noise.freedom) for noise in noises]
 
 

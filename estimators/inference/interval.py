@@ -31,6 +31,8 @@ class Method:
     return_range: Range | None = None
     confounding: float = 1.0
     planned_episodes: float | None = None
+    # Whether `auto` allows for returns out to the ends of `return_range`, however tame the log.
+    wary: bool = False
 
     def __post_init__(self) -> None:
         require(

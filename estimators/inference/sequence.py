@@ -5,7 +5,8 @@ Robbins' (1970) normal mixture bounds a running mean at all times, by its standa
     m = √((1 + 1/u) · log((1 + u) / α²))
 
 where u grows in proportion to the log. That needs the errors only to be a martingale, as they are
-under a logger that adapts. Each look is `auto` at the level whose normal quantile is m.
+under a logger that adapts. Each look is `auto` at the level whose normal quantile is m. One who
+stops at the first decision may stop before a rare outcome has shown, so it heeds any stated range.
 """
 
 from dataclasses import replace
@@ -27,4 +28,4 @@ def at_one_look(method: Method, episodes: float) -> Method:
     multiple = sqrt((1 + 1 / u) * (log1p(u) + level))
     # At 21 standard errors no log decides anything, and Student's quantile is still a float.
     alpha = max(erfc(multiple / sqrt(2)), 1e-100)
-    return replace(method, ci="auto", alpha=alpha, planned_episodes=None)
+    return replace(method, ci="auto", alpha=alpha, planned_episodes=None, wary=True)

@@ -90,7 +90,7 @@ def _auto_ends(
     cubes = squares**2 * np.where(shared, whole.skew, 1)
     shares = auto.Shares(squares, cubes, cubes, squares, 0)
     weighty = whole.weighty if auto.says_more(whole.weighty, returns) else None
-    noises = auto.noises(returns, weighty, shares, stated, method.alpha)
+    noises = auto.noises(returns, weighty, shares, stated, method)
     centre = sums.weighted if normalised else sums.ordinary
     error = (
         np.sqrt(sums.weighted_variance)

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 from benchmarks.scorecard import bandit, deserves, held, look
-from estimators import Settings, compare, estimate, estimate_distributions, improve, make_log
+from estimators import (
+    DataError,
+    Settings,
+    compare,
+    estimate,
+    estimate_distributions,
+    improve,
+    make_log,
+)
 from estimators.inference.fieller import Quotient, Reach
 from estimators.inference.interval import z_quantile
 from estimators.inference.sequence import at_one_look
@@ -254,3 +262,53 @@ def test_at_the_plan_a_sequence_costs_about_half_again_and_no_one_else():
     widths = [width(ci="confidence_sequence", planned_episodes=n) for n in (40, 4000, 400_000)]
     assert widths[0] > widths[1] < widths[2]
     assert 1.4 < widths[1] / width() < 1.6
+
+
+def test_a_stated_range_keeps_a_sequence_from_stopping_before_a_rare_loss_shows():
+    log, policies, _, _ = two_arms(lambda rng, a: 0.2 * a + rng.normal(1, 0.3, len(a)), 1000)
+    asked = {"baseline": "zero", "ci": "confidence_sequence"}
+    assert compare(log, policies, **asked).recommended == "one"
+    assert compare(log, policies, return_range=(-100, 3), **asked).recommended is None
+
+
+def test_no_size_is_promised_where_a_confounder_could_hide_the_lift():
+    log, policies, _, _ = two_arms(lambda rng, a: rng.normal(1, 1, len(a)))
+    rows = (
+        compare(log, policies, baseline="zero", target_lift=0.05, confounding=each).scorecard
+        for each in (1, 1.2)
+    )
+    needed = [next(x.episodes_needed for x in each if x.policy == "one") for each in rows]
+    assert needed[0] > 4000
+    assert needed[1] is None
+
+
+def test_the_first_metrics_range_binds_no_other():
+    log, policies, action, _ = two_arms(lambda rng, a: rng.random(len(a)) < 0.3)
+    metrics = {"clicks": {}, "revenue": {"reward": 30 * log.reward + action}}
+    result = compare(log, policies, metrics=metrics, ci="betting", return_range=(0, 1))
+    assert all(row.lower < row.value < row.upper for row in result.scorecard)
+
+
+def test_segments_that_are_cut_short_at_unlike_rates_keep_their_shares():
+    def result(rate):
+        rng, n = np.random.default_rng(0), 20_000
+        segment, action = rng.integers(2, size=(n, 1)), rng.integers(2, size=(n, 2))
+        cut = rng.random((n, 1)) < np.where(segment, 0.05, rate)
+        columns = {
+            "trajectory_id": np.arange(n)[:, None],
+            "truncated": cut & [True, False],
+            "reward": rng.normal(1 + action * np.where(segment, 0.2, -0.3), 0.3),
+            "pscore": 0.5,
+            "segment": segment,
+            "live": np.where(action, 0.2, 0.8),
+        }
+        kept = ~(cut & [False, True])
+        columns = {name: np.broadcast_to(each, (n, 2))[kept] for name, each in columns.items()}
+        live, segment = columns.pop("live"), columns.pop("segment")
+        policies = {"live": {CHANCE: live}, "new": {CHANCE: 1 - live}}
+        return compare(make_log(**columns), policies, baseline="live", segment=segment)["new"]
+
+    row = result(0.6)
+    assert row.difference_lower < -0.06 < row.difference_upper < 0
+    with pytest.raises(DataError, match="in '0', all the longest episodes are cut short"):
+        result(1.0)

@@ -132,6 +132,8 @@ def test_a_stored_segment_is_used_unless_it_is_unfit(http):
     [
         ({"data": DATA | {"reward": "click"}}, "metrics: takes the place of data.reward"),
         ({"data": DATA | {"segment": "devise"}}, "no column 'devise'. Did you mean 'device'?"),
+        ({"data": DATA | {"segment": ["device", "nope"]}}, "no column 'nope'"),
+        ({"data": DATA | {"segment": "minutes"}}, "put them into bands"),
         ({"metrics": {"a": {"reward": "clik"}}}, "metrics.a.reward: the data has no column 'clik'"),
         ({"metrics": {"a": {"per": "click"}}}, "needs a reward"),
         ({"metrics": {"a": {"reward": "click", "max_harm": 5}}}, "write 2% as 0.02"),

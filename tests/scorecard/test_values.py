@@ -23,7 +23,7 @@ def plain(frame, policy, fields):
     weight = frame.get("stands_for", 1) * (
         frame[policy] / frame.pscore if policy else 1 + 0 * frame.pscore
     )
-    top = (weight * frame[fields["reward"]].clip(upper=fields.get("cap"))).sum()
+    top = (weight * (1.0 * frame[fields["reward"]]).clip(upper=fields.get("cap"))).sum()
     return top / (weight * frame[fields["per"]] if "per" in fields else weight).sum()
 
 
@@ -34,6 +34,7 @@ def test_values_ratios_and_lifts_are_those_of_pandas(monkeypatch, baseline, clus
     monkeypatch.setattr(summing, "LEAST_EPISODES", 0 if summed else 10**9)
     monkeypatch.setattr(summing, "_BLOCK", 1000)
     columns = SHOP.columns(np.random.default_rng(0), 30_000)
+    columns["returned"] = columns["returned"] > 0
     columns["loss"] = -columns["minutes"]
     metrics = METRICS | {"capped": {"reward": "revenue", "cap": 50}, "loss": {"reward": "loss"}}
     asked = {"baseline": baseline, "segment": columns["segment"], "clusters": clusters}
@@ -119,6 +120,7 @@ def alone(fields, policy, estimator, rows=None, **settings):
     [
         (4, "snpdis", {"gamma": 0.9}),
         (4, "sm_sndr", {}),
+        (4, "dm", {}),
         (12, "sm_sndr", {}),
         (12, "sm_sndr", {"gamma": 0.8, "horizon": "infinite"}),
     ],
@@ -133,7 +135,7 @@ def test_each_row_is_the_estimate_of_that_reward_on_those_episodes(horizon, esti
     rows = by_key(compare(make_log(**fields), policies, estimator, **asked))
     assert rows["good", "gain", 2].undecided_because == "thin_segment"
     # A segment keeps the Q̂ that the whole log gave each step, and so differs a little there.
-    exact = estimator == "snpdis" or horizon == 12
+    exact = estimator in ("snpdis", "dm") or horizon == 12
     for segment in (None, 0, 1):
         kept = None if segment is None else first == segment
         gain, spent = (
@@ -203,8 +205,9 @@ def test_metrics_and_segments_follow_rows_that_are_sorted_dropped_or_cut_short()
     }
     for horizon in (None, 3):
         found = by_key(compare(make_log(**fields), {"good": policy}, horizon=horizon, **asked))
-        expected = alone(fields | {"reward": cost[rows]}, policy, "snpdis", horizon=horizon)
-        assert found["good", "cost", None].value == pytest.approx(expected.value)
+        own, kept = fields | policy | {"reward": cost[rows]}, first[rows] == first[0]
+        expected = alone({k: x[kept] for k, x in own.items()}, {}, "snpdis", horizon=horizon)
+        assert found["good", "cost", first[0]].value == pytest.approx(expected.value)
         assert {key[2] for key in found} == {None, *first.tolist()}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.analyses.compare.choice import allowed_for_all, choose_estimator
@@ -22,6 +23,7 @@ from estimators.analyses.task import Task, seed_or_drawn
 from estimators.arrays import Coded
 from estimators.core.catalogue import Estimator
 from estimators.cost import Cost, cost, resampling_cost
+from estimators.data.horizon import without_censored
 from estimators.data.log import Log
 from estimators.data.metrics import MetricFields, placed, read_metrics, with_segments
 from estimators.data.policy import Policy
@@ -31,6 +33,8 @@ from estimators.inference.methods import inference_cost
 from estimators.runner import Runner
 
 MOST_SCORECARD_ROWS = 100_000
+# Weight that is lost moves a value by about this many standard errors, or fewer.
+_NEGLIGIBLE = 0.25
 # What fitting a model costs on a log of any size.
 _LEAST_FIT = Cost(0.5)
 
@@ -81,6 +85,8 @@ def plan_comparison(
     check_kernel(policies.values(), settings)
     criteria.check(policies, settings, measured[0])
     moved = [placed(policy, log) for policy in policies.values()]
+    if log.uncut and log.segment is not None:  # Some segments may be cut more often than others.
+        log, moved = without_censored(log.uncut, [each.uncut or each for each in moved])
     log, moved = reaching(log, moved, named, settings, beyond=not criteria.by_risk)
     policies, chosen = dict(zip(policies, moved, strict=True)), {}
     _check_breakdown(log, len(policies) * len(measured))
@@ -103,9 +109,28 @@ def _check_breakdown(log: Log, whole_rows: int) -> None:
             " ask for fewer segments, metrics or policies"
         )
         raise DataError("segment", problem, kind="too_large")
+    if log.segment is not None and log.uncut:
+        _check_followed(log, log.uncut)
     if log.segment is not None and log.outlook and not log.has_states:
         problem = "or state_features is required for segments, at a horizon past the logged steps"
         raise missing("state", problem)
+
+
+def _check_followed(log: Log, uncut: Log) -> None:
+    """Episodes that were cut need others of their segment that went on, to stand for them."""
+    assert log.segment is not None
+    assert uncut.segment is not None
+    before, after = (
+        np.bincount(x.codes, design.sample_weight, len(x.labels))
+        for x, design in ((uncut.segment, uncut.design), (log.segment, log.design))
+    )
+    if (lost := before - after).sum() > _NEGLIGIBLE * before.sum() / np.sqrt(uncut.episodes.n):
+        name = str(log.segment.labels[lost.argmax()])[:80]
+        problem = (
+            f"in {name!r}, all the longest episodes are cut short, so nothing shows how they go on."
+            " Ask for a shorter horizon, or join that segment to another"
+        )
+        raise DataError("segment", problem)
 
 
 def _scored(

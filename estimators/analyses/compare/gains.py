@@ -122,7 +122,9 @@ class Contender:
             holds, breached = decision == "better", decision == "worse"
         else:
             lift = lift if metric.sign > 0 else -lift
-            holds, breached = lift.exceeds(-metric.max_harm), (-lift).exceeds(metric.max_harm)
+            # A baseline near 0 may have the other sign, and be the larger for it.
+            breached = all((-lift).exceeds(side * metric.max_harm) for side in (1, -1))
+            holds = lift.exceeds(-metric.max_harm)
         return "holds" if holds else "breached" if breached else "undecided"
 
     def _plan(self, target_lift: float | None, episodes: int) -> tuple[float | None, int | None]:
@@ -131,7 +133,7 @@ class Contender:
         if gain is None or self._quotient is None or not 0 < gain.std_error < float("inf"):
             return None, None
         ends, reasons = self.intervals[gain], self.difference.reasons
-        plan = Plan.of(gain, ends, standing.member_method(ends), standing.metric.sign, reasons)
+        plan = Plan.of(gain, ends, standing, reasons)
         level = abs(standing.base.value.value)
         lift = finite(plan.detectable() / level)
         if target_lift is None:

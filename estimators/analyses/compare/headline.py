@@ -94,6 +94,8 @@ def _outlook(row: ScoreRow, direction: str) -> str:
 
 def _effect(row: ScoreRow) -> str:
     """The lift or, where that has no ends, the difference."""
+    if "no_variation" in row.reasons and row.difference_lower is None:
+        return f"{_short(row.metric)} (which never varies in this log)"
     relative = row.lift_lower is not None or (row.difference_lower is None and row.lift is not None)
     key, spell = ("lift", _percent) if relative else ("difference", "{:+.3g}".format)
     value, lower, upper = (getattr(row, key + end) for end in ("", "_lower", "_upper"))

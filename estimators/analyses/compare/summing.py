@@ -15,7 +15,7 @@ from estimators.core.statistic import Statistic
 from estimators.core.tally import Summed, Tally
 from estimators.data.log import Log
 from estimators.data.policy import Policy
-from estimators.diagnostics.dependence import design_effect
+from estimators.diagnostics.dependence import MOST_EPISODES, design_effect
 from estimators.diagnostics.evidence import Evidence, outside
 from estimators.diagnostics.overlap import harmless_gap, mean_findings
 from estimators.diagnostics.rules import Findings
@@ -144,7 +144,10 @@ class Summing:
     def of_rewards(self) -> list[Findings]:
         """The first episodes show any dependence, and the segments share it."""
         log = self.valuation.log
-        return [{"design_effect": design_effect(log, each)} for each in log.rewards]
+        return [
+            {"design_effect": design_effect(log, each[:MOST_EPISODES] * 1.0)}
+            for each in log.rewards
+        ]
 
     @cached
     def of_policies(self) -> list[Findings]:

@@ -24,7 +24,7 @@ from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import suspected_effect
 from estimators.diagnostics.rules import TOO_FEW_UNITS, Findings
 from estimators.errors import DataError, naming
-from estimators.fields import MARGINALS, PREDICTIONS
+from estimators.fields import MARGINALS, PREDICTIONS, VALUES
 from estimators.inference.methods import METHODS
 from estimators.runner import Runner
 
@@ -108,17 +108,16 @@ class Valuation:
 
     def worths(self, column: int, runner: Runner) -> dict[str, Worth]:
         if column not in self.prepared:
-            self.prepared[column] = dict(self._preparing(column, runner))
+            self.prepared[column] = {} if self._too_thin else dict(self._preparing(column, runner))
         found = {name: _worth(each) for name, each in self.prepared[column].items()}
         return {name: found.get(name) or self._unknown(name) for name in self.policies}
 
     def logged(self, column: int, runner: Runner) -> Worth:
         log = self.log.with_rewards(self._reward(column))
-        with suppress(*self._tolerated):
-            self._check_size()
-            value = behavior_value(log, self.settings, self.seed, runner)
-            return Worth(value, value, value.estimator.name, _rounding(value))
-        return self._unknown(next(iter(self.policies)))
+        if self._too_thin:
+            return self._unknown(next(iter(self.policies)))
+        value = behavior_value(log, self.settings, self.seed, runner)
+        return Worth(value, value, value.estimator.name, _rounding(value))
 
     def acts_as(self, name: str, baseline: str | None) -> bool:
         return are_alike(self._fitted(name), None if baseline is None else self._fitted(baseline))
@@ -143,13 +142,11 @@ class Valuation:
         return replace(self, log=log, policies=policies, whole=self, episodes=episodes, prepared={})
 
     @property
-    def _tolerated(self) -> list[type[Exception]]:
-        """A segment may be too small to fit a model on, though the request is sound."""
-        return [DataError] if self.whole else []
-
-    def _check_size(self) -> None:
-        if self.whole and self.log.outlook and self.log.design.n < TOO_FEW_UNITS:
-            raise DataError("segment", "has too few episodes for a model of the process")
+    def _too_thin(self) -> bool:
+        """Past the logged steps a segment needs a model of its own, and may be too small."""
+        design = self.log.design
+        thin = design.n < TOO_FEW_UNITS or np.count_nonzero(design.units.lengths > 1) < 2
+        return bool(self.whole and self.log.outlook and thin)
 
     def _reward(self, column: int) -> Floats:
         """One array for all, since that is how an interval knows the outcomes that they share."""
@@ -175,12 +172,12 @@ class Valuation:
             log = log if log.pscore_fit else policy.log
             own = log.with_rewards(self._reward(column)) if column else log
             policy = replace(policy, log=own, nuisances=self._models(name, column))
-            with suppress(*self._tolerated), naming(name):
-                self._check_size()
-                rows, like = [self._estimator(name, policy, first)], first and first.evidence
+            with naming(name):
+                row = first.values[0].estimator if first else self.estimators[name]
+                rows, like = [_allowed(row, policy, settings)], first.evidence if first else None
                 made = prepare(policy, rows, settings, self.seed, stage, shared, like)
-                log = log if column else made.policy.log
-                yield name, made
+            log = log if column else made.policy.log
+            yield name, made
 
     def _models(self, name: str, column: int) -> Nuisances:
         """Q̂ is of one reward, and holds in any segment. Marginal weights serve every reward, but
@@ -191,17 +188,21 @@ class Valuation:
         models = known.policy.nuisances if known else whole.policies[name].nuisances
         models = models if known or column == 0 else Nuisances()
         if self.episodes is not None:
-            kept = PREDICTIONS + MARGINALS * (whole.log.episodes.horizon == 1)
+            kept: tuple[str, ...] = PREDICTIONS + MARGINALS
+            if whole.log.episodes.horizon > 1:
+                # The interval of a fitted model's own value rests on marginal weights too.
+                direct = self.estimators[name].weight is None and models.fit_of(VALUES)
+                kept = () if direct else PREDICTIONS
             rows = whole.log.episodes.rows_of(self.episodes)
             models = Nuisances().taking(models, kept).select(self.episodes, rows)
         return models.taking(self._fitted(name).nuisances, MARGINALS) if column else models
 
-    def _estimator(self, name: str, policy: Policy, first: Prepared | None) -> Estimator:
-        """That of the whole log's first metric, where this one has what that needs."""
-        row = first.values[0].estimator if first else self.estimators[name]
-        with suppress(DataError):
-            return choose_estimator(policy, [row], self.settings)
-        return choose_estimator(policy, None, self.settings)
+
+def _allowed(row: Estimator, policy: Policy, settings: Settings) -> Estimator:
+    """That of the whole log's first metric, where this one has what that needs."""
+    with suppress(DataError):
+        return choose_estimator(policy, [row], settings)
+    return choose_estimator(policy, None, settings)
 
 
 def are_alike(policy: Policy, other: Policy | None) -> bool:
