@@ -20,6 +20,8 @@ from estimators.inference.lacking import missing_reaches, power_sums, shares_at
 
 # Shares that cancel to this part of an even one differ only by rounding.
 _ROUNDING = 1e-9
+# Past this slope, which a denominator near 0 gives, outcomes times shares may leave float64.
+_STEEPEST = 1e200
 
 
 class _Part(NamedTuple):
@@ -38,7 +40,7 @@ class _Part(NamedTuple):
 
 def auto(statistic: Statistic, method: Method) -> Interval:
     centre, error, leaves = statistic.centre, statistic.std_error, list(operands(statistic))
-    if not np.isfinite(error):
+    if not (np.isfinite(error) and all(abs(slope) < _STEEPEST for slope, _ in leaves)):
         return Interval(findings={"overflow": True})
     design = statistic.design
     pairs = [_noises(part, design, method) for part in _summed(leaves, design)]
