@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ope_client.records import Record, Rows, frame
 from ope_client.rows import (
     ActionValue,
+    BehaviorRisk,
     Bounded,
     Choice,
     Diagnostics,
@@ -153,6 +154,7 @@ class Distributions(LogResult):
 
     horizon: int | str | None
     behavior_value: float
+    behavior_risk: Rows[BehaviorRisk]
     recommended: str | None
     distributions: Rows[Distribution]
     explanations: Rows[Explanation]

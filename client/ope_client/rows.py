@@ -229,6 +229,12 @@ class RiskRow(Judged):
     cvar_upper: float | None
 
 
+class BehaviorRisk(Record):
+    level: float
+    quantile: float
+    cvar: float
+
+
 class Distribution(Judged):
     _columns = ("estimator", "mean", "mean_lower", "mean_upper", "variance", "reliability")
 
@@ -271,6 +277,7 @@ class StateValue(Judged):
     weighted: float | None
     weighted_lower: float | None
     weighted_upper: float | None
+    behavior_value: float | None
     effective_sample_size: float
 
 

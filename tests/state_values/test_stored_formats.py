@@ -23,5 +23,8 @@ def test_a_stored_checkpoint_merges_with_a_batch(http, file):
     )
     assert ("score intervals" in " ".join(merged["notes"])) == (ci == "score")
     assert merged["n_clusters"] == whole["n_clusters"]
+    kept = "behavior" in stored["checkpoint"]["states"]
     for table in ("states", "actions"):
+        for row in () if kept else whole[table]:
+            row["behavior_value"] = None
         assert all(alike(*rows, 1e-9) for rows in zip(merged[table], whole[table], strict=True))

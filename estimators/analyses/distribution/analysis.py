@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from estimators.analyses.distribution.results import Distribution, Distributions
+from estimators.analyses.distribution.results import BehaviorRisk, Distribution, Distributions
 from estimators.analyses.estimate import sizes
 from estimators.analyses.preparation import (
     Prepared,
@@ -20,6 +20,7 @@ from estimators.analyses.reach import horizon_of, reaching
 from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator, look_up
+from estimators.core.cdf.bins import exact_statistics, valid
 from estimators.core.cdf.support import Support
 from estimators.cost import Cost, cost, resampling_cost
 from estimators.data.log import Log
@@ -211,12 +212,21 @@ def _result(
         **sizes(log),
         random_state=seed,
         behavior_value=log.design.mean(prepared.evidence.evaluator.returns),
+        behavior_risk=_behavior_risk(estimation),
         recommended=pick([_option(answer) for answer in answers if answer.cdf])[0],
         distributions=answers,
         explanations=explain(codes, log.design, WORDING),
         fitted=[*prepared.policy.fits, *estimation.fits],
         bandwidth=prepared.bandwidth,
     )
+
+
+def _behavior_risk(estimation: "Estimation") -> list[BehaviorRisk]:
+    support, levels = estimation.support, np.array(estimation.levels, dtype=np.float64)
+    masses = np.cumsum(np.bincount(support.places, estimation.design.weight))
+    found = exact_statistics(support.values, valid(masses / masses[-1]), levels)
+    columns = levels, found.quantile[0], found.cvar[0]
+    return list(map(BehaviorRisk, *(column.tolist() for column in columns)))
 
 
 def _option(answer: Distribution) -> Option:

@@ -48,6 +48,15 @@ class RiskRow:
         return replace(self, **changed)
 
 
+@dataclass(frozen=True)
+class BehaviorRisk:
+    """The quantile and the CVaR of the logged returns themselves."""
+
+    level: float
+    quantile: float
+    cvar: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Distribution:
     """One estimator's answer. Where it is undefined it has no rows, and `reasons` says why.
@@ -86,6 +95,10 @@ class Distribution:
 class Distributions(OfHorizon):
     random_state: int
     behavior_value: float = about("The log's own mean return.")
+    behavior_risk: list[BehaviorRisk] = about(
+        "The log's own tail at each level, to hold the rows of `risk` against.",
+        default_factory=list,
+    )
     recommended: str | None = about("The estimator to read first.")
     distributions: list[Distribution]
     explanations: list[Explanation] = about("A sentence for each code in `reasons`.")

@@ -147,7 +147,7 @@ def _rows(table: Table, saved: Checkpoint, settings: Settings) -> list[Any]:
     columns: list[Any] = [
         names(table.keys.state),
         *(count.tolist() for count in (sums.visits, sums.episodes, sums.units)),
-        *map(_nullable, (sums.ordinary, *ordinary, sums.weighted, *weighted)),
+        *map(_nullable, (sums.ordinary, *ordinary, sums.weighted, *weighted, sums.behavior)),
         sums.effective_sample_size.tolist(),
         [each.reliability for each in verdicts],
         [list(each.reasons) for each in verdicts],

@@ -30,6 +30,7 @@ class StateValue:
     weighted: float | None
     weighted_lower: float | None
     weighted_upper: float | None
+    behavior_value: float | None
     effective_sample_size: float
     reliability: Reliability
     reasons: list[str]
@@ -49,6 +50,8 @@ class SavedTable:
     state: list[Label]
     action: list[Label] | None
     sums: dict[str, list[float]]
+    # A table that lacks this is still whole, and gives no `behavior_value`.
+    behavior: list[float] | None = None
 
 
 @dataclass(frozen=True)

@@ -104,14 +104,16 @@ class Table:
         action = None if self.keys.action is None else names(self.keys.action)
         columns = self.sums.columns
         sums = {name: columns[name].astype(float).tolist() for name in _names(version)}
-        return SavedTable(names(self.keys.state), action, sums)
+        behavior = None if np.isnan(self.sums.behavior).any() else self.sums.behavior.tolist()
+        return SavedTable(names(self.keys.state), action, sums, behavior)
 
     @classmethod
     def restored(cls, saved: SavedTable, version: int, with_actions: bool) -> Self:
         labels = [saved.state] if saved.action is None else [saved.state, saved.action]
         if saved.sums.keys() != set(_names(version)) or len(labels) != 1 + with_actions:
             raise altered(f"a checkpoint with other columns than format version {version} has")
-        if len({*map(len, labels), *map(len, saved.sums.values())}) > 1:
+        behavior = np.array(saved.behavior or [np.nan] * len(saved.state))
+        if len({*map(len, labels), *map(len, saved.sums.values()), len(behavior)}) > 1:
             raise altered("a checkpoint with columns of unequal length")
         try:
             keys = Keys(*(encode(checks.labels("previous", column)) for column in labels))
@@ -122,9 +124,11 @@ class Table:
         for name, (low, high) in _BOUNDS.items():
             if not ((low <= columns[name]) & (columns[name] <= high)).all():
                 raise altered(f"a checkpoint with an impossible value in {name}")
+        if (np.abs(behavior) > _BOUNDS["mean"][1]).any():
+            raise altered("a checkpoint with an impossible value in behavior")
         for name in ("episodes", "visits", "units"):
             columns[name] = columns[name].astype(np.int64)
-        return cls(keys, Sums(**columns))
+        return cls(keys, Sums(**columns, behavior=behavior))
 
 
 def _names(version: int) -> list[str]:

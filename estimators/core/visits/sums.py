@@ -21,7 +21,7 @@ class Sums:
 
     b and d are in units of exp(`log_scale`), the largest b, so no horizon overflows them. `weight`
     is Σ b: at least 1, or 0 where no episode follows the target. `mean` is Σ W G / Σ W, and
-    `mass` is Σ m.
+    `mass` is Σ m. `behavior` is the mean of G with no ratios, or NaN where that was not kept.
     """
 
     episodes: Ints
@@ -37,6 +37,7 @@ class Sums:
     bb: Floats
     bm: Floats
     mm: Floats
+    behavior: Floats
 
     @classmethod
     def of(cls, visits: Visits, returns: Floats, log_weights: Floats) -> Self:
@@ -47,11 +48,13 @@ class Sums:
             units = Runs(run_starts(visits.group, design.unit[visits.episode]))
         by_group = Runs(groups.fresh[units.starts])
         m, log_weights = units.sizes.astype(np.float64), log_weights[visits.rows]
+        earned = returns = returns[visits.rows]
         if design.sample_weight is not None:  # Unscaled, so that batches weigh what they stand for.
             sample = design.sample_weight[visits.episode]
             m, log_weights = units.sum(sample), log_weights + np.log(sample)
+            earned = returns * sample
         peak, weights = _relative(groups, log_weights)
-        mean, residuals = _centre(groups, returns[visits.rows], weights)
+        mean, residuals = _centre(groups, returns, weights)
         residuals *= weights
         b, d = units.sum(weights), units.sum(residuals)
         largest, total = np.maximum(by_group.max(b), 1.0), by_group.sum
@@ -69,6 +72,7 @@ class Sums:
             bb=total(b * b) / largest**2,
             bm=total(b * m) / largest,
             mm=total(m * m),
+            behavior=groups.sum(earned) / total(m),
         )
 
     def __getitem__(self, rows: Array) -> Self:
@@ -104,6 +108,7 @@ class Sums:
             bb=rows.sum(unit**2 * parts.bb),
             bm=rows.sum(unit * parts.bm),
             mm=rows.sum(parts.mm),
+            behavior=rows.sum(parts.mass * parts.behavior) / rows.sum(parts.mass),
         )
 
     @property
