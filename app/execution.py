@@ -12,6 +12,7 @@ from app.data.limits import MAX_RESAMPLED_VALUES
 from app.data.source import Source
 from app.datasets.dataset import Dataset
 from app.errors import ServiceError
+from app.origin import ORIGIN, check_dataset_is_read, origin_of
 from app.refusals import refusal
 from estimators import RESAMPLES, Task, seed_or_drawn
 from estimators.errors import DataError
@@ -42,6 +43,7 @@ class Prepared:
         settings = self.request.model_dump(mode="json", exclude={"previous"})
         for part in filter(settings.get, ("data", "policies", "metrics")):
             settings |= self.request.model_dump(mode="json", include={part}, exclude_unset=True)
+        settings[ORIGIN] = origin_of(self.request, self.source)
         return settings | {name: value for name, value in self._fixed.items() if value is not None}
 
     @property
@@ -90,6 +92,7 @@ def prepare_document(
         task = analysis.plan(request, source, seed)
     except DataError as error:
         raise source.explain(error) from None
+    check_dataset_is_read(request, source)
     _check_replicates(task.cost.replicates, request.n_bootstrap_samples or RESAMPLES)
     return Prepared(request, seed, source, task, analysis.result)
 

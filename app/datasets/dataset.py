@@ -46,6 +46,7 @@ class Dataset:
 
     def __init__(self, path: Path, min_free_bytes: int = 0, id: str | None = None) -> None:
         self.path, self.id = Path(path), id
+        self.known_as: list[str] = []  # The names that led to it, when it was opened for use.
         self.manifest = read_manifest(self.path / MANIFEST)
         self.n_rows = self.manifest.n_rows
         self.names = [column.name for column in self.manifest.columns]

@@ -46,6 +46,7 @@ class DatasetStore:
     def use(self, id_or_name: str) -> Dataset:
         """Open it for an analysis. Its directory's time, which retention goes by, is then now."""
         dataset = self.open(id_or_name)
+        dataset.known_as = [name for name, id in self.names.read().items() if id == dataset.id]
         with suppress(OSError):  # It was deleted just now, or the disk is read-only.
             os.utime(dataset.path)
         return dataset

@@ -1,0 +1,86 @@
+"""Where a result came from: its date, log and columns, and the request that gives it again.
+
+A job stores these in its settings, which is the request as it was read, and `ORIGIN` beside it.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from app.analysis import AnalysisRequest
+from app.data.source import Source
+from app.errors import ServiceError
+
+Json = dict[str, Any]
+
+ORIGIN = "origin"
+# In these, null differs from a field that is left out: it asks for no interval, or no column.
+_NULL_COUNTS = ("ci", "data", "policies")
+
+
+def origin_of(request: AnalysisRequest, source: Source) -> Json:
+    """The dataset's names as they stand now, and the stored columns that each field took."""
+    return {
+        "date": datetime.now(UTC).isoformat(timespec="minutes"),
+        "names": source.whole.known_as if source.whole else [],
+        "columns": source.columns,
+        "continues": getattr(request, "previous", None) is not None,
+    }
+
+
+def request_of(settings: Json) -> Json:
+    """The request that gives the same numbers. An inline array stands in it as its shape."""
+    left_out = [ORIGIN, *["data"] * _is_default(settings.get("data", {}))]
+    return {
+        name: value if name in _NULL_COUNTS else _without_nulls(value)
+        for name, value in settings.items()
+        if name not in left_out and (value is not None or name in _NULL_COUNTS)
+    }
+
+
+def _is_default(data: Json) -> bool:
+    """Settings spell out a `data` that was left out: all null, even the field that is required."""
+    has_required = "reward" in data or "value" in data
+    return has_required and all(value in (None, "discrete") for value in data.values())
+
+
+def _without_nulls(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {name: _without_nulls(each) for name, each in value.items() if each is not None}
+
+
+def is_whole(settings: Json) -> bool:
+    """Whether `request_of` needs nothing added: no array, and no earlier result."""
+    continues = settings.get(ORIGIN, {}).get("continues")
+    return bool(settings.get("dataset_id") and not continues and not _has_array(settings))
+
+
+def _has_array(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_array, value.values()))
+    return isinstance(value, str) and (
+        value.startswith("<array of shape [") or (value[:1], value[-7:]) == ("<", " texts>")
+    )
+
+
+def check_dataset_is_read(request: AnalysisRequest, source: Source) -> None:
+    """Else the answer would carry the dataset's id, and speak of other rows."""
+    dataset = source.whole
+    if dataset is None or any(field.startswith("return_model.") for field in source.columns):
+        return
+    data = vars(request)["data"]
+    rows = vars(data).get("reward", vars(data).get("value"))
+    lengths = {dataset.n_rows, *(column.n_rows for column in dataset.manifest.columns)}
+    if isinstance(rows, np.ndarray) and rows.ndim and len(rows) not in lengths:
+        fault = f"has {dataset.n_rows:,} rows, but the inline arrays have {len(rows):,}"
+    elif not (source.columns or source.where):
+        fault = "is not read, since every field is an inline array"
+    else:
+        return
+    detail = (
+        f"dataset_id: the dataset {fault}. To ask about the dataset, put the names of its columns"
+        " in place of the arrays. To ask about the arrays, leave dataset_id out."
+    )
+    raise ServiceError(422, "invalid_request", detail, field="dataset_id")
