@@ -30,6 +30,7 @@ class Job(Record, Generic[Answer]):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    report_url: str
 
     def __init__(self, raw: dict[str, Any], transport: Transport, progress: Progress) -> None:
         super().__init__(raw)
