@@ -1,7 +1,9 @@
 import os
 
 import pytest
+from playwright.sync_api import sync_playwright
 
+from tests.support.browser import CHROMIUM
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import Server
 
@@ -25,6 +27,14 @@ def postgres():
         pytest.skip("PostgreSQL is not installed")
     with Postgres() as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as tool:
+        yield tool.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.hookimpl(wrapper=True)

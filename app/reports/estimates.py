@@ -6,6 +6,7 @@ from math import sqrt
 from app.reports import phrases
 from app.reports.parts import Json, Report, Rows, Section, Table
 from app.reports.plots import Chart, Forest, Series
+from app.reports.terms import estimator_title
 from app.reports.wording import count, counted, label, number, percent, span
 
 _SETTINGS = {
@@ -26,7 +27,7 @@ def outline(result: Json, settings: Json) -> Report:
         reliability=best["reliability"],
         reasons=best["reasons"],
         figures=[
-            phrases.figure(f"Target policy, by {best['estimator']}", best),
+            phrases.figure("Target policy", best),
             phrases.logger_figure(result["behavior_value"], best),
             phrases.size_figure(best["effective_sample_size"], result),
             phrases.log_figure(result),
@@ -45,8 +46,14 @@ def outline(result: Json, settings: Json) -> Report:
 
 
 def _intervals(rows: list[Json], result: Json, settings: Json) -> Section:
-    note = "recommended" * bool(result["recommended"] and rows[0]["reliability"] != "unreliable")
-    bars = [phrases.value_bar(row["estimator"], row, note=note * (row is rows[0])) for row in rows]
+    quoted = result["recommended"] if rows[0]["reliability"] != "unreliable" else None
+    bars = [
+        phrases.value_bar(
+            code + " (recommended)" * (code == quoted), row, note=estimator_title(code)
+        )
+        for row in rows
+        for code in [row["estimator"]]
+    ]
     return Section(
         "Each estimator against the logging policy",
         f"{phrases.dots(settings)} {result['recommended_reason']}",
@@ -60,14 +67,16 @@ def _sizes(diagnostics: Json, result: Json) -> list[Section]:
     if len(steps) < 2:
         return []
     sizes = Series(
-        "", [row["step"] for row in steps], [row["effective_sample_size"] for row in steps]
+        "", [row["step"] + 1 for row in steps], [row["effective_sample_size"] for row in steps]
     )
     caption = (
-        f"How many of the {counted(n, unit)} still count once each is weighted by its"
-        f" per-decision ratios. The least is {count(diagnostics['effective_sample_size'])}, at step"
-        f" {diagnostics['worst_step']:,}."
+        f"How many of the {counted(n, unit)} still count at each step, once weighted by how"
+        f" like the target they acted. The least is {count(diagnostics['effective_sample_size'])},"
+        f" at step {diagnostics['worst_step'] + 1:,}."
     )
-    chart = Chart([sizes], "Step", phrases.effective(result), whole_x=True, y_includes=(0, n))
+    chart = Chart(
+        [sizes], "Step, counted from 1", phrases.effective(result), whole_x=True, y_includes=(0, n)
+    )
     return [Section("Effective sample size by step", caption, chart)]
 
 
@@ -87,7 +96,8 @@ def _weights(diagnostics: Json) -> list[Section]:
     caption = "If most of the weight lies far to the right of most episodes, a few of them decide."
     if zeros:
         caption += f" Not drawn: {counted(zeros, 'episode')} with no weight."
-    x_label = f"Weight at step {diagnostics['worst_step']:,}, as a multiple of the mean (log scale)"
+    step = diagnostics["worst_step"] + 1
+    x_label = f"Weight at step {step:,}, as a multiple of the mean (log scale)"
     chart = Chart(series, x_label, "Percent", y_includes=(0,), x_ticks=ticks)
     return [Section("The weights", caption, chart)]
 
@@ -152,9 +162,13 @@ def _checks(found: Json) -> Section:
     )
     rows = [
         ("Mean weight", "should be near 1", number(found["mean_weight"])),
-        ("Pareto tail index", "above 0.7 is a heavy tail", number(found["pareto_k"], 2)),
-        ("Untried actions", "the target's mass on them", percent(found["unsupported_mass"])),
-        ("Model residual", "should be near 0", number(found["model_residual"], 2)),
+        (
+            "Pareto tail index",
+            "above 0.7, huge weights may be unseen",
+            number(found["pareto_k"], 2),
+        ),
+        ("Untried actions", "how often the target takes them", percent(found["unsupported_mass"])),
+        ("Model residual", "the model's error, best near 0", number(found["model_residual"], 2)),
         (
             "Logged returns",
             "lowest to highest",

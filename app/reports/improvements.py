@@ -18,7 +18,7 @@ def outline(result: Json, settings: Json) -> Report:
     )
     forest = Forest([bar], result["behavior_value"], "logging policy")
     return Report(
-        question="Which greedy policy does the log suggest?",
+        question="Which policy does the log suggest?",
         answer=phrases.valued("the learned policy", result, settings),
         detail=phrases.against_logger(result, result["behavior_value"]),
         reliability=result["reliability"],

@@ -10,6 +10,7 @@ Json = dict[str, Any]
 
 MAX_TABLE_ROWS = 100
 MAX_BARS = 25
+_TEXT_WIDTH = 16
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,27 @@ class Table:
         if any(isinstance(row[column], Badge) for row in self.rows):
             return "verdict"
         return "text" if column < self.text_columns else "number"
+
+    @property
+    def places(self) -> list[int]:
+        """The columns of the page's table. The reasons go on a line under their row."""
+        return [place for place, name in enumerate(self.columns) if name != "Reasons"]
+
+    def reasons(self, row: Sequence[str | Badge]) -> str:
+        return str(row[self.columns.index("Reasons")]) if "Reasons" in self.columns else ""
+
+    @property
+    def width(self) -> int:
+        """The least room that it needs on a page, in widths of a digit."""
+        return sum(self._width(place) + 2 for place in self.places)
+
+    def _width(self, place: int) -> int:
+        """A heading breaks between words, and text anywhere. A number does not break."""
+        cells = (row[place] for row in self.rows)
+        widest = max((len(x) if isinstance(x, str) else len(x.tone) + 3 for x in cells), default=0)
+        if self.role(place) == "text":
+            widest = min(max(widest, 8), _TEXT_WIDTH)
+        return max(widest, *map(len, self.columns[place].split()), 0)
 
 
 @dataclass(frozen=True)

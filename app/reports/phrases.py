@@ -5,7 +5,17 @@ from collections.abc import Sequence
 
 from app.reports.parts import MAX_TABLE_ROWS, Badge, Figure, Json, Section, Table
 from app.reports.plots import Bar
-from app.reports.wording import MISSING, count, counted, exact_percent, label, number, span, within
+from app.reports.wording import (
+    MISSING,
+    apart,
+    count,
+    counted,
+    exact_percent,
+    label,
+    number,
+    span,
+    within,
+)
 from estimators import LEVELS
 
 
@@ -112,12 +122,24 @@ def against_logger(row: Json, behavior_value: float) -> str:
         return f"{logged}."
     if row["reliability"] == "unreliable":
         return f"{logged}. The estimate, {cells(row)[0]}, fails the checks below."
-    if row["lower"] is None or row["upper"] is None:
-        return f"{logged}. With no interval, the gap may be chance."
-    if row["lower"] <= behavior_value <= row["upper"]:
-        return f"{logged}, which lies inside that interval."
-    side = "below" if behavior_value < row["lower"] else "above"
-    return f"{logged}, which lies {side} that interval."
+    return f"The logging policy earned {placed(behavior_value, row['lower'], row['upper'])}."
+
+
+def placed(value: float, lower: float | None, upper: float | None) -> str:
+    """A number, and where it lies against the interval that was just quoted."""
+    shown = within(value, lower, upper)
+    if lower is None and upper is None:
+        return f"{shown}. With no interval, the gap may be chance"
+    if lower is not None and value < lower:
+        side, end = "below", lower
+    elif upper is not None and value > upper:
+        side, end = "above", upper
+    else:
+        return f"{shown}, which lies inside that interval"
+    if shown != within(end, lower, upper):
+        return f"{shown}, which lies {side} that interval"
+    shown, edge = apart(value, end)
+    return f"{shown}, which lies just {side} that interval's end, {edge}"
 
 
 def logger_figure(value: float, beside: Json, key: str = "value") -> Figure:

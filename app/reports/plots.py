@@ -16,7 +16,10 @@ _STRETCH = 1
 
 @dataclass(frozen=True)
 class Bar:
-    """One row of a `Forest`. `tone` colours it, and `badge` says the same in words."""
+    """One row of a `Forest`. `tone` colours it, and `badge` says the same in words.
+
+    A bar with no interval that stands `beside` another is shown to that one's digits.
+    """
 
     label: str
     value: float | None
@@ -25,6 +28,7 @@ class Bar:
     tone: str = "plain"
     badge: str = ""
     note: str = ""
+    beside: "Bar | None" = None
 
     @property
     def ends(self) -> list[float]:

@@ -13,8 +13,8 @@ from app.reports.parts import (
     Section,
     Table,
 )
-from app.reports.plots import Forest
-from app.reports.wording import count, counted, label, quoted
+from app.reports.plots import Bar, Forest
+from app.reports.wording import count, counted, label, quoted, within
 
 
 def outline(result: Json, settings: Json) -> Report:
@@ -32,8 +32,7 @@ def outline(result: Json, settings: Json) -> Report:
     return Report(
         question="What is each state, and each action in it, worth?",
         answer=_answer(ends, settings),
-        detail=f"Of {counted(len(states), 'state')}: {phrases.tally(states, 'reliability')}."
-        + " The verdict below is for those named above." * bool(ends),
+        detail=_detail(states, ends, result["visit"]),
         reliability=phrases.gravest(ends),
         reasons=phrases.reasons_of(ends or states),
         figures=[
@@ -56,15 +55,37 @@ def _answer(ends: list[Json], settings: Json) -> str:
     return f"Under the target policy, values run from {low} to {high}."
 
 
+def _detail(states: list[Json], ends: list[Json], visit: str) -> str:
+    """A state's value leaves out the steps before the visit, so it is less than an episode's."""
+    tally = f"Of {counted(len(states), 'state')}: {phrases.tally(states, 'reliability')}."
+    if not ends:
+        return tally
+    logged = [_logged(row) for row in ends[::-1] if row.get("behavior_value") is not None]
+    visits = "each episode's first visit to a state" if visit == "first" else "every visit"
+    return (
+        f"From the same visits, the logging policy earned {' and '.join(logged)}. "
+        * bool(logged)
+        + f"A value averages what follows {visits}, early or late, with however many steps are"
+        " left. So do not hold it against the return of a whole episode."
+        f" {tally} The verdict below is for those named above."
+    )
+
+
+def _logged(row: Json) -> str:
+    return within(row.get("behavior_value"), row["weighted_lower"], row["weighted_upper"])
+
+
 def _plot(states: list[Json], settings: Json) -> Section:
     rows = nlargest(MAX_BARS, states, key=lambda row: row["visits"])
     rows.sort(key=lambda row: (row["weighted"] is None, -(row["weighted"] or 0)))
-    bars = [
-        phrases.value_bar(label(row["state"]), row, "weighted", counted(row["visits"], "visit"))
-        for row in rows
-    ]
+    bars = []
+    for row in rows:
+        note = f"target policy, {counted(row['visits'], 'visit')}"
+        bars.append(phrases.value_bar(label(row["state"]), row, "weighted", note))
+        if (logged := row.get("behavior_value")) is not None:
+            bars.append(Bar("", logged, tone="logged", note="as logged", beside=bars[-1]))
     caption = phrases.dots(settings) + phrases.first_of(len(states), MAX_BARS, "most visited")
-    return Section("Value of each state, by weighted importance sampling", caption, Forest(bars))
+    return Section("What follows a visit to each state", caption, Forest(bars))
 
 
 def _table(title: str, rows: list[Json], names: list[str], settings: Json) -> Section:
@@ -74,11 +95,13 @@ def _table(title: str, rows: list[Json], names: list[str], settings: Json) -> Se
             *(label(row[name]) for name in names),
             count(row["visits"]),
             *phrases.cells(row, "weighted"),
+            _logged(row),
             phrases.cells(row, "ordinary")[0],
             *phrases.verdict(row),
         ]
         for row in (nlargest(MAX_TABLE_ROWS, rows, key=lambda row: row["visits"]) if cut else rows)
     ]
     columns = [*map(str.capitalize, names), "Visits", "Weighted", phrases.interval(settings)]
-    table = Table([*columns, "Ordinary", "Reliability", "Reasons"], body, len(rows), len(names))
+    columns += ["As logged", "Ordinary", "Reliability", "Reasons"]
+    table = Table(columns, body, len(rows), len(names))
     return Section(title, "The most visited come first." * cut, table)

@@ -39,6 +39,12 @@ def within(
     return number(value, max(digits_for(value, (upper - lower) / 10), 3), signed)
 
 
+def apart(value: float, other: float) -> tuple[str, str]:
+    """Two numbers, with as many digits as it takes to show which is the larger."""
+    digits = max(digits_for(max(abs(value), abs(other)), abs(value - other)), 3)
+    return number(value, digits), number(other, digits)
+
+
 def span(lower: float | None, upper: float | None, signed: bool = False) -> str:
     if lower is None and upper is None:
         return MISSING

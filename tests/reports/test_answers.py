@@ -4,13 +4,15 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
+import numpy as np
 import pytest
 
 from app.analyses import ANALYSES
 from app.reports.outline import outline, sentence
 from app.reports.page import render_report
-from estimators import REASONS
-from tests.support.report_cases import AWKWARD, CASES, answer, page
+from app.reports.phrases import against_logger
+from estimators import CATALOGUE, CDF_ESTIMATORS, REASONS
+from tests.support.report_cases import AWKWARD, CASES, answer, log, page
 
 
 def report(name, case):
@@ -101,6 +103,72 @@ def test_a_winner_far_down_the_ranking_is_still_drawn():
     assert (
         outline("comparisons", result, settings).sections[0].body.bars[-1].label == winner["policy"]
     )
+
+
+@pytest.mark.parametrize(
+    ("logged", "words"),
+    [
+        (77.34, "77.34, which lies just above that interval's end, 77.28."),
+        (73.87, "73.87, which lies just below that interval's end, 73.91."),
+        (77.27, "77.3, which lies inside that interval."),
+        (78, "78.0, which lies above that interval."),
+    ],
+)
+def test_the_logger_is_never_said_to_lie_beyond_an_end_that_reads_the_same(logged, words):
+    row = {"value": 75.6, "lower": 73.91, "upper": 77.28, "reliability": "ok"}
+    assert against_logger(row, logged) == f"The logging policy earned {words}"
+
+
+def test_steps_are_counted_from_1():
+    made = report("estimates", "plain")
+    assert list(made.sections[1].body.series[0].x) == [1, 2, 3, 4, 5, 6]
+    assert made.sections[1].caption.endswith("at step 6.")
+
+
+def test_a_tail_is_held_against_the_logs_own_tail():
+    result, _ = answer("distributions", "plain")
+    returns = np.sort(log()["reward"].reshape(-1, 6).sum(axis=1))
+    logged = next(row for row in result["behavior_risk"] if row["level"] == 0.1)
+    assert (logged["quantile"], logged["cvar"]) == pytest.approx(
+        (returns[99], returns[:100].mean())
+    )
+    made = report("distributions", "plain")
+    tail = numbers_in(made.answer)[1]
+    assert numbers_in(made.detail) == pytest.approx(
+        [logged["cvar"], tail - logged["cvar"]], abs=0.011
+    )
+
+
+def test_a_states_value_is_held_against_what_the_log_earned_from_the_same_visits():
+    data = log()
+    states, left = data["state"].reshape(-1, 6), data["reward"].reshape(-1, 6)[:, ::-1].cumsum(1)
+    for row in answer("state-values", "plain")[0]["states"]:
+        there = states == row["state"]
+        earned = left[np.arange(len(left)), 5 - there.argmax(axis=1)][there.any(axis=1)]
+        assert row["behavior_value"] == pytest.approx(earned.mean())
+    detail = report("state-values", "plain").detail
+    assert "From the same visits, the logging policy earned" in detail
+    assert "first visit" in detail
+    assert "steps are left" in detail
+
+
+@pytest.mark.parametrize("name", ["distributions", "state-values"])
+def test_a_result_without_the_logs_own_numbers_still_has_a_report(name):
+    result, settings = deepcopy(answer(name, "plain"))
+    result.pop("behavior_risk", None)
+    for row in (*result.get("states", ()), *result.get("actions", ())):
+        del row["behavior_value"]
+    del settings["origin"]
+    assert "None" not in render_report(name, result, settings)
+
+
+@pytest.mark.parametrize(("name", "case"), [key for key in CASES if key[1] in ("plain", "auto")])
+def test_every_estimator_that_a_page_names_is_explained(name, case):
+    shown, _, rest = page(name, case).partition('<section id="terms">')
+    words = set(re.findall(r"\w+", shown.partition("</style>")[2]))
+    explained = set(re.findall(r"<dt><code>(\w+)</code>", rest))
+    assert words & {*CATALOGUE, *CDF_ESTIMATORS} == explained
+    assert "<span>Interval</span>" in rest
 
 
 def test_a_reason_from_another_release_is_still_shown():

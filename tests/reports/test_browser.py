@@ -1,23 +1,22 @@
 """The pages in Chromium."""
 
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
+from app.origin import request_of
+from tests.support.browser import barriers
 from tests.support.report_cases import AWKWARD, CASES, MARKUP, answer, page
-
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
 # Text that leaves its card, and axis labels that run into each other.
 FAULTS = """() => {
     const faults = [], box = node => node.getBoundingClientRect();
     for (const node of document.querySelectorAll("h1, p, dd, .name, .numbers, .badge, text")) {
-        if (node.closest(".scroll") && innerWidth > 700) continue;
         const own = box(node), card = box(node.closest("header, section"));
         if (own.left < card.left || own.right > card.right) faults.push(node.textContent);
+    }
+    for (const node of document.querySelectorAll("table")) {
+        if (box(node).width > box(node.parentElement).width + 1) faults.push(node.ariaLabel);
     }
     for (const node of document.querySelectorAll(".ticks text + text")) {
         const [a, b] = [box(node), box(node.previousElementSibling)];
@@ -25,12 +24,6 @@ FAULTS = """() => {
     }
     return document.documentElement.scrollWidth > innerWidth ? ["the page", ...faults] : faults;
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as tool:
-        yield tool.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +48,11 @@ def tab(shared_tab):
 
 
 @pytest.mark.parametrize(("name", "case"), CASES)
-def test_a_page_fits_a_desktop_and_a_phone(tab, name, case):
+def test_a_page_fits_a_desktop_a_tablet_a_phone_and_a4(tab, name, case):
     tab.set_content(page(name, case))
-    for width in (1100, 360):
+    # A4, less Chromium's margins, is 718 px wide.
+    for width, media in ((718, "print"), (1100, "screen"), (768, "screen"), (360, "screen")):
+        tab.emulate_media(media=media)
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate(FAULTS) == []
 
@@ -68,7 +63,17 @@ def test_users_text_stays_text(tab, name):
     assert tab.locator("script, img, iframe, a").count() == 0
     assert tab.title() != "ran"
     assert MARKUP in tab.locator("main").text_content()
-    assert json.loads(tab.locator("#settings pre").text_content()) == answer(name, "names")[1]
+    assert json.loads(tab.locator("#settings pre").text_content()) == request_of(
+        answer(name, "names")[1]
+    )
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES if case == "plain"])
+def test_a_report_has_no_barrier_to_access(browser, name):
+    tab = browser.new_page()
+    tab.set_content(page(name, "plain"))
+    assert barriers(tab) == []
+    tab.close()
 
 
 def test_a_policys_name_is_shown_as_typed_in_the_answer_and_the_plot(tab):
