@@ -9,11 +9,13 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.errors import ServiceError
+from app.http.cookies import has_session
 from app.http.problems import problem_response
 from app.settings import Settings
 
 PROBES = ("/healthz", "/readyz")
 DOCS_ASSETS = "/docs/assets"
+PAGE_ASSETS = "/assets"
 OPEN_PATHS = (*PROBES, "/", "/docs", "/openapi.json")
 
 
@@ -29,7 +31,7 @@ class AccessGuard:
                 headers = Headers(scope=scope)
                 self._check_host(headers)
                 self._check_origin(headers)
-                self._check_key(headers, scope["path"])
+                self._check_key(headers, scope["method"], scope["path"])
         except ServiceError as error:
             await problem_response(error)(scope, receive, send)
         else:
@@ -52,11 +54,18 @@ class AccessGuard:
             detail = "Pages from this origin may not call the service. Add it to OPE_CORS_ORIGINS."
             raise ServiceError(403, "origin_not_allowed", detail)
 
-    def _check_key(self, headers: Headers, path: str) -> None:
-        if not self.key or path in OPEN_PATHS or path.startswith(f"{DOCS_ASSETS}/"):
+    def _check_key(self, headers: Headers, method: str, path: str) -> None:
+        if (
+            not self.key
+            or path in OPEN_PATHS
+            or path.startswith((f"{DOCS_ASSETS}/", f"{PAGE_ASSETS}/"))
+        ):
             return
         scheme, _, token = headers.get("authorization", "").partition(" ")
         sent = headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else "")
+        renews = (method, path) == ("POST", "/v1/session")  # Which takes the key itself.
+        if not (sent or renews) and has_session(self.settings, headers):
+            return
         if not hmac.compare_digest(_digest(sent.encode("latin-1")), self.key):
             detail = "Send the service's API key, as `Authorization: Bearer KEY` or `X-API-Key`."
             raise ServiceError(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
