@@ -11,9 +11,12 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from app.analyses import ANALYSES
 from app.body import MEDIA_TYPES
+from app.datasets.formats import COMPRESSED_SUFFIXES, CONTENT_ENCODINGS, FORMATS
 from app.errors import Problem
 from app.http import problems
 from app.http.access import OPEN_PATHS
+from app.http.descriptions import describe
+from app.http.named_examples import named_examples
 
 Json = dict[str, Any]
 
@@ -35,13 +38,16 @@ def complete(document: Json, needs_key: bool) -> None:
 
     for analysis in ANALYSES:
         request = refs[analysis.request, "validation"]
-        examples = schemas[request["$ref"].rpartition("/")[2]].get("examples", [])
+        inline = schemas[request["$ref"].rpartition("/")[2]].get("examples", [])
+        examples = named_examples(analysis.name, inline)
         path = f"/v1/{analysis.name}"
         for route in {path, f"{path}/jobs"} & document["paths"].keys():
             document["paths"][route]["post"]["requestBody"] = _request_body(request, examples)
         reply = document["paths"][path]["post"]["responses"]["200"]
         reply["content"] = {"application/json": {"schema": refs[analysis.result, "serialization"]}}
 
+    _name_suffixes(document["paths"]["/v1/datasets"]["post"])
+    describe(document)
     problem = {problems.MEDIA_TYPE: {"schema": refs[Problem, "serialization"]}}
     if needs_key:
         components["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
@@ -52,12 +58,23 @@ def complete(document: Json, needs_key: bool) -> None:
                 operation["security"] = [{"apiKey": []}]
 
 
-def _request_body(schema: Json, examples: list[Json]) -> Json:
+def _request_body(schema: Json, examples: Json) -> Json:
     binary = {"schema": {"type": "string", "format": "binary"}}
     content: Json = dict.fromkeys(MEDIA_TYPES, binary)
-    named = {f"Example {n}": {"value": value} for n, value in enumerate(examples, 1)}
-    content["application/json"] = {"schema": schema, "examples": named}
+    content["application/json"] = {"schema": schema, "examples": examples}
     return {"required": True, "content": content}
+
+
+def _name_suffixes(upload: Json) -> None:
+    """Which Content-Type and Content-Encoding a file's name calls for. The workbench reads this."""
+    types = {
+        suffix: media_types.split()[0]
+        for _, media_types, suffixes in FORMATS.values()
+        for suffix in suffixes.split()
+    }
+    headers = {codec: header for header, codec in CONTENT_ENCODINGS.items()}
+    encodings = {suffix: headers[codec] for suffix, codec in COMPRESSED_SUFFIXES.items()}
+    upload["x-suffixes"] = {"Content-Type": types, "Content-Encoding": encodings}
 
 
 def _describe_errors(replies: Json, content: Json) -> None:
