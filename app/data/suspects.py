@@ -19,7 +19,7 @@ _UNIT = re.compile(
 )
 
 
-def _names_unit(name: str) -> bool:
+def names_unit(name: str) -> bool:
     return bool(_UNIT.search(snake_case(name)))
 
 
@@ -37,7 +37,7 @@ def suspected_clusters(source: Source, log: Log) -> Array | Coded | None:
             " a user or a site, give that column as cluster_id; if not, set cluster_id to null."
         )
         source.notes.append(note)
-        return column if _names_unit(name) else None
+        return column if names_unit(name) else None
     return None
 
 
@@ -51,5 +51,5 @@ def _candidates(source: Source) -> Iterator[str]:
         for column in source.dataset.manifest.columns
         if column.name not in used and column.width is None and column.type in ("integer", "text")
     ]
-    names.sort(key=lambda name: not _names_unit(name))
+    names.sort(key=lambda name: not names_unit(name))
     yield from names[: min(max(_MOST_CELLS // source.dataset.n_rows, 1), _MOST_COLUMNS)]

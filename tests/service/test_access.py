@@ -37,7 +37,7 @@ def test_every_route_but_the_probes_needs_the_key_and_the_document_says_so(stran
 
 
 def test_the_docs_are_open_but_no_way_in(stranger):
-    assert stranger.get("/", follow_redirects=True).url.path == "/docs"
+    assert stranger.get("/docs").status_code == 200
     assert stranger.get("/docs/assets/swagger-ui.css").status_code == 200
     assert stranger.get("/docs/assets/%2e%2e/%2e%2e/v1/jobs").status_code == 404
 

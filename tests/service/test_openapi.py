@@ -7,8 +7,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from app.analyses import ANALYSES
+from app.examples import EXAMPLES
 from tests.support.fuzz import fuzz
 from tests.support.server import Server
+from tests.support.workbench import store_examples
+from tests.support.workloads import refused
 
 
 def test_every_reference_resolves_and_every_analysis_has_examples(http):
@@ -20,6 +23,46 @@ def test_every_reference_resolves_and_every_analysis_has_examples(http):
         for path in (f"/v1/{analysis.name}", f"/v1/{analysis.name}/jobs"):
             body = document["paths"][path]["post"]["requestBody"]
             assert body["content"]["application/json"]["examples"]
+
+
+def test_every_field_and_parameter_is_described(http):
+    document = http.get("/openapi.json").json()
+    fields = [
+        (title, name, field)
+        for title, schema in document["components"]["schemas"].items()
+        for name, field in schema.get("properties", {}).items()
+    ]
+    fields += [
+        (path, parameter["name"], parameter)
+        for path, operations in document["paths"].items()
+        for operation in operations.values()
+        for parameter in operation.get("parameters", ())
+    ]
+    assert len(fields) > 500
+    assert [(owner, name) for owner, name, field in fields if not field.get("description")] == []
+
+
+def test_every_named_example_runs_once_the_example_logs_are_stored(http):
+    store_examples(http)
+    paths = http.get("/openapi.json").json()["paths"]
+    for path in (f"/v1/{analysis.name}" for analysis in ANALYSES):
+        examples = paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"]
+        assert {name.partition(": ")[0] for name in examples} == {"Inline", "Dataset"}
+        for name, example in examples.items():
+            reply = http.post(path, json=example["value"])
+            assert reply.status_code == 200, reply.text
+            assert bool(reply.json()["dataset_id"]) == name.startswith("Dataset")
+
+
+def test_a_dataset_id_added_to_an_inline_example_is_refused(http):
+    store_examples(http)
+    for analysis in ANALYSES:
+        for body in analysis.request.model_json_schema()["examples"]:
+            for name in EXAMPLES:
+                reply = http.post(
+                    f"/v1/{analysis.name}", json=body | {"dataset_id": f"example-{name}"}
+                )
+                assert "dataset_id: " in refused(reply, 422, "invalid_request"), reply.text
 
 
 def test_schemathesis_finds_no_500_and_no_reply_off_the_schema():
@@ -34,7 +77,7 @@ def test_the_docs_page_runs_an_example_with_the_key_and_calls_nobody_else(tmp_pa
         page.set_default_timeout(90_000)
         urls = []
         page.on("request", lambda request: urls.append(request.url))
-        page.goto(server.url)
+        page.goto(f"{server.url}/docs")
         page.get_by_role("button", name="Authorize", exact=True).click()
         page.locator(".auth-container input").fill("open sesame")
         page.locator(".auth-btn-wrapper .authorize").click()

@@ -1,0 +1,210 @@
+"""Which column of a dataset seems to be what, by its name and its first rows.
+
+A wrong guess that looks right costs more than none, so where two columns fit alike, neither is
+guessed.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from app.analyses.expectations import Draws
+from app.data.schemas import Data
+from app.data.suspects import names_unit
+from app.datasets.aliases import snake_case
+from app.datasets.dataset import Dataset
+from app.web.cells import cells_of, some_rows
+from estimators import DataError
+from estimators.fields import CHOICE, DIST, LOGGERS, MARKERS, TARGET_PSCORE, TARGETS
+
+_ROWS, _COLUMNS, _MOST_STATES = 2000, 200, 50
+
+# Words of a column's name. Of several patterns for one field, the first that fits is the surer.
+_CHANCE = "p|pi|ps|pr|prob|probs|probability|chance|likelihood|propensity|pscore"
+_NEW = "new|target|eval|evaluation|candidate|proposed|challenger|policy|rule|guideline|v[2-9]"
+_OLD = "logging|logger|logged|behaviou?r|old|live|current|prod|production|historical"
+_REWARD = (
+    "rewards?|outcome|payoff|utility",
+    "clicks?|clicked|conversions?|converted|purchased?|bought|success|survived|recovered",
+    "revenue|profit|score|good|gain|earned|won|sales|y",
+)
+_ACTION = (
+    "actions?|treatment|arm|decision|choice",
+    "chosen|shown|given|taken|offer|variant|drug|therapy|item|ad|banner|dose",
+)
+_STATE = ("state", "severity|condition|status|stage|context|situation|level")
+_STEP = "step|t|timestep|visit|turn|round|stage|period|week|day|month|time|timestamp|date"
+
+
+class Guesses(BaseModel):
+    data: dict[str, Any] = Field(description="Fields of `data`, with the columns that seem to fit.")
+    policies: dict[str, dict[str, Any]] = Field(description="What seem to be target policies.")
+    stored: dict[str, str] = Field(
+        description="The column that each field takes if a request leaves the field out."
+    )
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    cells: list[str]
+    numbers: list[float]
+
+    def says(self, words: str) -> bool:
+        return bool(re.search(f"(^|_)({words})(_|$)", snake_case(self.name).replace("v_", "v")))
+
+    @property
+    def is_numeric(self) -> bool:
+        """A few bad cells are a fault to report, and do not make it another kind of column."""
+        return len(self.numbers) > 0.8 * len(self.cells)
+
+    @property
+    def is_chance(self) -> bool:
+        return sum(0 <= x <= 1 for x in self.numbers) > 0.8 * len(self.cells)
+
+    @property
+    def is_label(self) -> bool:
+        return not self.is_numeric or all(x.is_integer() for x in self.numbers)
+
+
+class _Unclaimed:
+    """The columns that have no role yet, and the roles so far."""
+
+    def __init__(self, columns: list[_Column], data: dict[str, Any]) -> None:
+        self.all, self.data = {column.name: column for column in columns}, data
+
+    def those(self, fits: Callable[[_Column], bool]) -> list[_Column]:
+        return [x for x in self.all.values() if x.name not in self.data.values() and fits(x)]
+
+    def claim(self, field: str, words: tuple[str, ...], fits: Callable[[_Column], bool]) -> None:
+        for each in () if field in self.data else words:
+            if found := [column for column in self.those(fits) if column.says(each)]:
+                exact = [x for x in found if re.fullmatch(f"({each})(_id)?", snake_case(x.name))]
+                if len(best := exact or found) == 1:
+                    self.data[field] = best[0].name
+                return
+
+
+def guess(dataset: Dataset) -> Guesses:
+    stored = {}
+    for field in {**Data.model_fields, **Draws.model_fields}:
+        with suppress(DataError):  # Two columns have that name.
+            if column := dataset.find(field):
+                stored[field] = column
+    rows = some_rows(dataset, 0, _ROWS)
+    names = [x.name for x in dataset.manifest.columns[:_COLUMNS] if x.width is None]
+    columns = [
+        _Column(name, cells, _numbers(cells)) for name in names if (cells := cells_of(rows, name))
+    ]
+    free = _Unclaimed(columns, dict(stored))
+    _guess_logged(free)
+    _guess_episodes(free)
+    policies = _policies(free)
+    data = {field: value for field, value in free.data.items() if field not in stored}
+    return Guesses(data=data, policies=policies, stored=stored)
+
+
+def _numbers(cells: list[str]) -> list[float]:
+    numbers = []
+    for cell in cells:
+        with suppress(ValueError):
+            numbers.append(
+                float({"true": "1", "false": "0"}.get(cell.lower(), cell.replace(",", ".")))
+            )
+    return numbers
+
+
+def _guess_logged(free: _Unclaimed) -> None:
+    def is_logged(column: _Column) -> bool:
+        return column.says(_OLD) or not column.says(_NEW)
+
+    def is_plain(column: _Column) -> bool:
+        return is_logged(column) and not column.says(f"{_CHANCE}|predicted|pred|expected")
+
+    def may_be_pscore(column: _Column) -> bool:
+        of_reward = column.says("|".join(_REWARD))
+        return column.is_chance and is_logged(column) and not (column.is_label or of_reward)
+
+    if free.data.keys().isdisjoint(LOGGERS):
+        words = ("propensity|pscore|ps", _OLD, _CHANCE)
+        free.claim("pscore", words, may_be_pscore)
+    free.claim("reward", _REWARD, lambda x: x.is_numeric and is_plain(x))
+    free.claim("action", _ACTION, lambda x: x.is_label and is_plain(x))
+    if "state_features" not in free.data:
+        free.claim("state", _STATE, lambda x: x.is_label and 1 < len({*x.cells}) <= _MOST_STATES)
+
+
+def _guess_episodes(free: _Unclaimed) -> None:
+    """Rows that share an id may be one episode's steps, or one user's separate decisions. A column
+    that counts them says the first. A clock could be either, so then the user must say.
+    """
+    data = free.data
+    if data.keys() & {*MARKERS, "terminated", "truncated"}:
+        return
+    ids = free.those(lambda x: x.is_label and (names_unit(x.name) or x.says("episode|trajectory")))
+    ids.sort(key=lambda x: not x.says("episode|trajectory"))
+    steps = [x for x in free.all.values() if x.says(_STEP) and x not in ids]
+    for id in ids:
+        counter = next((step for step in steps if _counts(step, id)), None)
+        if counter or id.says("episode|trajectory"):
+            data["trajectory_id"] = id.name
+            data.update({"step": counter.name} if counter else {})
+            return
+    recurring = [x for x in ids if len({*x.cells}) < len(x.cells) and not x.says("device")]
+    if people := [x for x in recurring if not x.says(_ACTION[1])]:
+        data.setdefault("cluster_id", max(people, key=lambda x: len({*x.cells})).name)
+    if not (people and steps):
+        data["step_per_trajectory"] = 1
+
+
+def _counts(step: _Column, id: _Column) -> bool:
+    """Whether it numbers each id's rows: never twice alike, and mostly from one start."""
+    if len(step.numbers) < len(step.cells) or not step.is_label:
+        return False
+    by_id = defaultdict(list)
+    for name, number in zip(id.cells, step.numbers, strict=True):
+        by_id[name].append(number)
+    runs = [sorted(run) for run in by_id.values() if len(run) > 1]
+    first = min(step.numbers)
+    counting = sum(run == [first + i for i in range(len(run))] for run in runs)
+    return first in (0, 1) and counting > len(runs) / 2
+
+
+def _policies(free: _Unclaimed) -> dict[str, dict[str, Any]]:
+    data = free.data
+    found = {
+        "target" if data[field] == field else data[field]: {field: data[field]}
+        for field in TARGETS
+        if field in data
+    }
+    action = free.all.get(data.get("action", ""))
+    labels = sorted({*action.cells}, key=lambda x: (x.isdigit() and len(x), x)) if action else []
+    for name, columns in (tables := _distributions(free, labels)).items():
+        found[name], data["action_labels"] = {DIST: columns}, labels
+    for column in free.those(lambda x: all(x.name not in names for names in tables.values())):
+        is_new = column.says(_NEW) and not column.says(_OLD)
+        if is_new and column.is_chance and (column.says(_CHANCE) or not column.is_label):
+            found[column.name] = {TARGET_PSCORE: column.name}
+        elif action and {*column.cells} <= {*labels} and (is_new or not action.is_numeric):
+            found[column.name] = {CHOICE: column.name}
+    return found
+
+
+def _distributions(free: _Unclaimed, labels: list[str]) -> dict[str, list[str]]:
+    """Sets of columns such as new_rest, new_pills: one for each action, with one stem."""
+    stems: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in free.those(lambda x: x.is_chance and not x.says(_OLD)):
+        for label in labels[:_MOST_STATES]:
+            if stem := re.fullmatch(f"(.+?)[\\W_]+{re.escape(label)}\\W?", column.name, re.I):
+                stems[stem[1]][label] = column.name
+    return {
+        stem: [columns[label] for label in labels]
+        for stem, columns in stems.items()
+        if len(columns) == len(labels) > 1
+        and abs(sum(free.all[name].numbers[0] for name in columns.values()) - 1) < 0.02
+    }

@@ -1,0 +1,77 @@
+// Which column is what.
+
+import { h } from "../dom.js";
+import { dataFields, requestFields } from "../schema.js";
+import { dataField } from "./columns.js";
+import { cards, checkBox, schemaField } from "./controls.js";
+import { MARKERS, TARGETS } from "./draft.js";
+import { listActions, listsActions } from "./policies.js";
+
+const EPISODES = {
+  rows: ["Each row stands alone", "One decision and its result, as with ads or offers."],
+  ids: ["Rows share an id", "Several decisions in turn, as with a patient's visits."],
+  flags: ["A column marks each end", "The rows lie in order, and a flag ends each episode."],
+  length: ["All have one length", "The rows lie in order, so many to an episode."],
+};
+const OTHER = { other: ["As the log's own columns say", "See “More columns”."] };
+const NEEDS_STATE = ["state-values", "improvements"];
+
+export function roles(form) {
+  const { draft } = form;
+  const fields = dataFields(draft.analysis);
+  // Those that another part of the form shows.
+  const shown = new Set([...TARGETS, "segment", ...(listsActions(draft) ? ["action_labels"] : [])]);
+  const role = (name, options) => (shown.add(name), dataField(form, name, fields[name], options));
+  const main = "reward" in fields ? logRoles(form, role, shown) : drawRoles(role);
+  const others = Object.keys(fields).filter((name) => !shown.has(name));
+  return [main, form.more("columns", "More columns", h("div.grid", others.map((name) => role(name))))];
+}
+
+function drawRoles(role) {
+  return h("div.grid", ["value", "target_density", "proposal_density"].map((name) => role(name, { needed: true })));
+}
+
+function logRoles(form, role, shown) {
+  const { draft } = form;
+  const request = requestFields(draft.analysis);
+  const hasMetrics = request.metrics && draft.metrics.length > 0;
+  const needsState = NEEDS_STATE.includes(draft.analysis);
+  const markers = draft.episodes === "rows" ? [] : (MARKERS[draft.episodes] ?? []);
+  for (const name of ["reward", "step_per_trajectory"]) shown.add(name);
+  return [
+    h(
+      "div.grid",
+      role("action", { needed: true, onChange: () => listActions(form, true) }),
+      chance(form, role("pscore", { needed: true }), request.fit),
+      !hasMetrics && role("reward", { needed: true }),
+      !hasMetrics && request.direction && schemaField(form.settings, "direction", request.direction),
+      role("state", { needed: needsState }),
+      !needsState && role("state_features"),
+      role("cluster_id"),
+    ),
+    episodes(form),
+    markers.length > 0 && h("div.grid", markers.map((name) => role(name, { needed: name !== "step" }))),
+  ];
+}
+
+function chance(form, field, canFit) {
+  if (!canFit) return field;
+  const { draft } = form;
+  field.querySelector("select").disabled = draft.fitsPscore;
+  const tick = form.changing((on) => (draft.fitsPscore = on));
+  field.append(checkBox("It was not logged: estimate it from the situation", draft.fitsPscore, tick, "fits-pscore"));
+  return field;
+}
+
+function episodes(form) {
+  const { draft, guesses } = form;
+  const choose = form.changing((way) => {
+    for (const name of Object.values(MARKERS).flat()) delete draft.data[name];
+    if (way === "rows") draft.data.step_per_trajectory = 1;
+    for (const name of way === "ids" ? MARKERS.ids : []) if (guesses.data[name]) draft.data[name] = guesses.data[name];
+    draft.episodes = way;
+  });
+  const legend = h("legend", "How do the rows form episodes?", h("small", "An episode is a run of decisions in which one can affect the next."));
+  const options = draft.episodes === "other" ? { ...EPISODES, ...OTHER } : EPISODES;
+  return cards("episodes", legend, options, draft.episodes, choose, ["episodes", ...(draft.episodes === "length" ? [] : ["step_per_trajectory"])]);
+}

@@ -1,0 +1,74 @@
+"""Guesses at the columns of logs as people name them."""
+
+import numpy as np
+import pytest
+
+from app.datasets.convert import import_file
+from app.examples import as_csv
+from app.web.guesses import guess
+
+N = 120
+_RNG = np.random.default_rng(0)
+ARMS, OTHER = _RNG.integers(3, size=(2, N))
+NAMES, OTHER_NAMES = np.array(["a", "b", "c"])[[ARMS, OTHER]]
+CHANCES, FLAGS = _RNG.uniform(0.1, 0.9, N).round(3), _RNG.integers(2, size=N)
+IDS, STEPS = np.divmod(np.arange(N), 4)
+DATES = [f"2026-03-{1 + i % 28:02}" for i in range(N)]
+ALONE = {"step_per_trajectory": 1}
+
+CASES = {
+    "ads": (
+        {"userId": IDS, "ad_id": ARMS, "clicked": FLAGS, "p_logged": CHANCES, "p_new": CHANCES},
+        ALONE
+        | {"cluster_id": "userId", "action": "ad_id", "reward": "clicked", "pscore": "p_logged"},
+        {"p_new": {"evaluation_policy_pscore": "p_new"}},
+    ),
+    "a trial": (
+        {
+            "Subject": IDS,
+            "Week": STEPS + 1,
+            "Arm": NAMES,
+            "Outcome": CHANCES * 9,
+            "Plan B": OTHER_NAMES,
+        },
+        {"trajectory_id": "Subject", "step": "Week", "action": "Arm", "reward": "Outcome"},
+        {"Plan B": {"evaluation_policy_action": "Plan B"}},
+    ),
+    "a column for each action": (
+        {"choice": NAMES, "ps": CHANCES}
+        | {f"v2 {x}": [p] * N for x, p in zip("cab", (0.5, 0.2, 0.3), strict=True)},
+        ALONE | {"action": "choice", "pscore": "ps", "action_labels": ["a", "b", "c"]},
+        {"v2": {"evaluation_policy_action_dist": ["v2 a", "v2 b", "v2 c"]}},
+    ),
+    "a user and a clock may or may not be episodes": (
+        {"user": IDS, "date": DATES},
+        {"cluster_id": "user"},
+        {},
+    ),
+    "two that fit alike": (
+        {"prob_1": CHANCES, "prob_2": CHANCES, "click": FLAGS, "purchase": FLAGS},
+        ALONE,
+        {},
+    ),
+    "a flag is no policy, and a click's chance no pscore": (
+        {"treatment": FLAGS, "smoker": FLAGS[::-1], "p_click": CHANCES, "new_treatment": 1 - FLAGS},
+        ALONE | {"action": "treatment"},
+        {"new_treatment": {"evaluation_policy_action": "new_treatment"}},
+    ),
+    "our own names need no guess": (
+        {"episode_id": IDS, "rewards": CHANCES, "action": ARMS, "pscore": CHANCES, "score": FLAGS},
+        {},
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_what_is_guessed(tmp_path, case):
+    columns, data, policies = CASES[case]
+    (file := tmp_path / "log.csv").write_text(
+        as_csv([columns, *zip(*columns.values(), strict=True)])
+    )
+    (tmp_path / "stored").mkdir()
+    found = guess(import_file(file, tmp_path / "stored", as_is=True))
+    assert (found.data, found.policies) == (data, policies)
