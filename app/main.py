@@ -20,6 +20,7 @@ from app.jobs.runtime import Runtime
 from app.jobs.watch import Watcher
 from app.memory import cap_memory
 from app.settings import Settings
+from app.web.site import add_workbench
 
 
 def create_server(settings: Settings, runtime: Runtime) -> Server:
@@ -35,6 +36,7 @@ def create_server(settings: Settings, runtime: Runtime) -> Server:
     )
     api.include_router(catalogue.router)
     api.include_router(probes.make_router(runtime.jobs, admission))
+    add_workbench(api, settings, runtime.datasets, runtime.jobs, admission)
     return Server(api, settings, on_stop=watcher.close)
 
 

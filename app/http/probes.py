@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 from pydantic import BaseModel
 
@@ -23,10 +23,6 @@ class Health(BaseModel):
 
 def make_router(jobs: JobStore, admission: Admission) -> APIRouter:
     router = APIRouter(tags=["operations"])
-
-    @router.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
 
     @router.get("/healthz")
     async def alive() -> Health:
