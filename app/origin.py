@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 ORIGIN = "origin"
 # In these, null differs from a field that is left out: it asks for no interval, or no column.
-_NULL_COUNTS = ("ci", "data", "policies")
+_NULL_COUNTS = ("ci", "data", "policies", "metrics")
 
 
 def origin_of(request: AnalysisRequest, source: Source) -> Json:
@@ -35,7 +35,7 @@ def request_of(settings: Json) -> Json:
     return {
         name: value if name in _NULL_COUNTS else _without_nulls(value)
         for name, value in settings.items()
-        if name not in left_out and (value is not None or name in _NULL_COUNTS)
+        if name not in left_out and (value is not None or name == "ci")
     }
 
 
@@ -71,7 +71,8 @@ def check_dataset_is_read(request: AnalysisRequest, source: Source) -> None:
     if dataset is None or any(field.startswith("return_model.") for field in source.columns):
         return
     data = vars(request)["data"]
-    rows = vars(data).get("reward", vars(data).get("value"))
+    first = next(iter((vars(request).get("metrics") or {"": data}).values()))
+    rows = vars(first).get("reward", vars(first).get("value"))
     lengths = {dataset.n_rows, *(column.n_rows for column in dataset.manifest.columns)}
     if isinstance(rows, np.ndarray) and rows.ndim and len(rows) not in lengths:
         fault = f"has {dataset.n_rows:,} rows, but the inline arrays have {len(rows):,}"

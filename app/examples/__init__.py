@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from app.examples import clinic, shop
+from app.examples import clinic, offers
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
@@ -38,12 +38,12 @@ EXAMPLES = {
         "comparisons",
         clinic.REQUEST,
     ),
-    "shop": Example(
+    "offers": Example(
         "Which offer should a shop show?",
-        "12,000 visits, each shown one of three offers. Two new ways to choose are held against"
-        " the one in use.",
-        shop.rows,
+        "12,000 visits, each shown one of three offers. Two new ways to choose must sell more,"
+        " without shrinking the orders.",
+        offers.rows,
         "comparisons",
-        shop.REQUEST,
+        offers.REQUEST,
     ),
 }

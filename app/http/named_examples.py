@@ -17,7 +17,11 @@ _HOW = (
 # In the order of the request's own examples.
 _INLINE = {
     "estimates": ["Two episodes of two steps", "With your own models"],
-    "comparisons": ["Two policies on a bandit log", "Ranked by CVaR, and scored against the truth"],
+    "comparisons": [
+        "Two policies on a bandit log",
+        "Ranked by CVaR, and scored against the truth",
+        "A scorecard with a guardrail and segments",
+    ],
     "distributions": ["The worst quarter of a bandit log", "With your own model of the return"],
     "state-values": ["Four episodes over two states"],
     "improvements": ["A bandit log of two states"],
@@ -34,7 +38,7 @@ _STORED: dict[str, dict[str, Json]] = {
     "improvements": {"a treatment for each state": _CLINIC},
     "expectations": {
         "the mean order, were every offer shown alike": {
-            "dataset_id": "example-shop",
+            "dataset_id": "example-offers",
             "data": _DRAWS,
         }
     },

@@ -33,8 +33,10 @@ def outline(result: Json, settings: Json) -> Report:
     # An unreliable policy's wins mean nothing, and they are taken from the others' shares.
     chances = sum(row["probability_best"] or 0 for row in usable) > 0.95 and len(rows) > 1
     chance = Figure("It ranks first in", percent(lead["probability_best"]), "of resamples")
-    gains = _gains([row for row in drawn if row["policy"] != baseline], base, settings, cut)
-    plots = [gains, _ranking(drawn, result, level, settings, cut, chances)]
+    by_risk, drawn_rivals = level["risk"] is not None, [x for x in drawn if x["policy"] != baseline]
+    # Each value's own interval is not drawn: beside the line, it can contradict the decision.
+    plots = [_ranking(drawn, result, level, settings, cut, chances)] if by_risk else []
+    plots.append(_gains(drawn_rivals, base, settings, cut, chances and not by_risk))
     judged = [lead, *scorecard.guardrails(result, lead["policy"])]
     return Report(
         question=f"Which policy is best, and does it beat {base}?",
@@ -50,7 +52,7 @@ def outline(result: Json, settings: Json) -> Report:
         ],
         sections=[
             *scorecard.sections(result, settings, lead["policy"]),
-            *(plots[::-1] if level["risk"] is not None else plots),
+            *plots,
             _table(rows, result, settings),
             *_accuracy(result),
             *phrases.fitted(result),
@@ -100,9 +102,15 @@ def _detail(rivals: list[Json], lead: Json, result: Json, settings: Json, level:
     return detail + scorecard.segment_remark(result, lead["policy"])
 
 
-def _gains(rows: list[Json], base: str, settings: Json, cut: str) -> Section:
+def _gains(rows: list[Json], base: str, settings: Json, cut: str, chances: bool) -> Section:
     bars = [
-        Bar(label(row["policy"]), *phrases.estimate(row, "difference"), tone, tone)
+        Bar(
+            label(row["policy"]),
+            *phrases.estimate(row, "difference"),
+            tone,
+            tone,
+            _chance(row) * chances,
+        )
         for row in rows
         for tone in ["unreliable" if row["reliability"] == "unreliable" else row["decision"]]
     ]
@@ -113,7 +121,7 @@ def _gains(rows: list[Json], base: str, settings: Json, cut: str) -> Section:
             " is decided only if its whole bar is clear of the line and it is not unreliable."
         )
     forest = Forest(bars, 0, "no change", signed=True)
-    return Section(f"Difference from {base}", caption + cut, forest)
+    return Section(f"Difference from {base}, on average", caption + cut, forest)
 
 
 def _criterion(result: Json, settings: Json) -> str:
@@ -129,19 +137,17 @@ def _criterion(result: Json, settings: Json) -> str:
 def _ranking(
     rows: list[Json], result: Json, level: Json, settings: Json, cut: str, chances: bool
 ) -> Section:
-    key = "value" if result["behavior_risk"] is None else "risk"
     bars = [
         phrases.value_bar(
-            f"{row['rank']}. {label(row['policy'])}", row, key, _chance(row) * chances
+            f"{row['rank']}. {label(row['policy'])}", row, "risk", _chance(row) * chances
         )
         for row in rows
     ]
-    used = dict.fromkeys(row.get("estimator") or result["estimator"] for row in rows)
-    estimator = " or ".join(used) if key == "value" else "cdf_sntis"
     return Section(
         f"Ranking by {_criterion(result, settings)}",
-        f"{phrases.dots(settings)} The estimator is {estimator}.{cut}",
-        Forest(bars, level[key], label(result.get("baseline") or "logging policy")),
+        f"{phrases.dots(settings)} The estimator is cdf_sntis. This plot sets the order. Whether a"
+        f" policy is better is decided on its average, in the next.{cut}",
+        Forest(bars, level["risk"], label(result.get("baseline") or "logging policy")),
     )
 
 
@@ -173,7 +179,9 @@ def _table(rows: list[Json], result: Json, settings: Json) -> Section:
         for row in rows[:MAX_TABLE_ROWS]
     ]
     columns += [phrases.effective(result), "Decision", "Reliability", "Reasons"]
-    return Section("Policies, best first", "", Table(columns, body, len(rows)))
+    used = dict.fromkeys(row.get("estimator") or result["estimator"] for row in rows)
+    caption = f"Ranked by {_criterion(result, settings)}. The estimator is {' or '.join(used)}."
+    return Section("Policies, best first", caption, Table(columns, body, len(rows)))
 
 
 def _accuracy(result: Json) -> list[Section]:

@@ -2,8 +2,8 @@
 
 from app.reports import phrases
 from app.reports.parts import MAX_TABLE_ROWS, Figure, Json, Report, Rows, Section, Table
-from app.reports.plots import Bar, Chart, Forest, Series
-from app.reports.wording import MISSING, count, exact_percent, within
+from app.reports.plots import Chart, Forest, Series
+from app.reports.wording import MISSING, count, exact_percent, gap, within
 
 # The tail that the opening sentence speaks of is the level nearest to this.
 _TAIL = 0.1
@@ -19,15 +19,14 @@ def outline(result: Json, settings: Json) -> Report:
     spoken = [best] if tail is None or tail["reliability"] == "unreliable" else [best, tail]
     # A result from an earlier release lacks the log's own tail.
     logged = {row["level"]: row for row in result.get("behavior_risk", ())}
-    figures = _pair("Mean return", best, "mean", result["behavior_value"])
+    figures = _pair("Mean", best, "mean", result["behavior_value"])
     if tail is not None and (tail in spoken or best["reliability"] == "unreliable"):
-        theirs = logged.get(tail["level"], {}).get("cvar")
-        figures += _pair(f"Worst {_level(tail)}", tail, "cvar", theirs)
+        figures += _pair(f"Worst {_level(tail)}", tail, "cvar", _cvar(logged, tail))
     plots = [_tails(best, logged, settings), _cdf(best, logged, settings)] if best["risk"] else []
     return Report(
         question="How is the return spread, and how bad is the tail?",
         answer=_answer(best, tail, settings),
-        detail=_detail(best, tail, logged),
+        detail=_detail(best, tail, logged, settings),
         reliability=phrases.gravest(spoken),
         reasons=phrases.reasons_of(spoken),
         figures=[*figures, phrases.log_figure(result)],
@@ -45,14 +44,22 @@ def _level(row: Json) -> str:
     return exact_percent(row["level"])
 
 
+def _is_cost(settings: Json) -> bool:
+    return settings.get("direction") == "lower"
+
+
+def _cvar(logged: dict[float, Json], row: Json) -> float | None:
+    return logged.get(row["level"], {}).get("cvar")
+
+
 def _pair(name: str, row: Json, key: str, logged: float | None) -> list[Figure]:
     """One of the target's numbers, and beside it the same number of the log."""
     ours = phrases.figure(f"{name}: target", row, key)
     if logged is None:
         return [ours]
-    gap = _gap(row, key, logged)
+    more = _gap(row, key, logged)
     shown = within(logged, *phrases.estimate(row, key)[1:])
-    return [ours, Figure(f"{name}: as logged", shown, f"difference {gap}" * (gap != MISSING))]
+    return [ours, Figure(f"{name}: as logged", shown, f"the target is {more}" * (more != MISSING))]
 
 
 def _gap(row: Json, key: str, logged: float | None) -> str:
@@ -60,7 +67,7 @@ def _gap(row: Json, key: str, logged: float | None) -> str:
     value, lower, upper = phrases.estimate(row, key)
     if value is None or logged is None or row["reliability"] == "unreliable":
         return MISSING
-    return within(value - logged, lower, upper, signed=True)
+    return gap(value, logged, lower, upper)
 
 
 def _answer(best: Json, tail: Json | None, settings: Json) -> str:
@@ -75,19 +82,19 @@ def _answer(best: Json, tail: Json | None, settings: Json) -> str:
     )
 
 
-def _detail(best: Json, tail: Json | None, logged: dict[float, Json]) -> str:
+def _detail(best: Json, tail: Json | None, logged: dict[float, Json], settings: Json) -> str:
     if tail is None:
         return "No estimator has a value on this log."
     if "unreliable" in (best["reliability"], tail["reliability"]):
         return f"The numbers are by {best['estimator']}. Those marked unreliable fail the checks."
     if tail["level"] not in logged:
-        quantile = phrases.cells(tail, "quantile")[0]
-        return f"At least {_level(tail)} of episodes return {quantile} or less."
+        return f"The numbers are by {best['estimator']}."
     theirs = logged[tail["level"]]["cvar"]
+    which = "lower" if _is_cost(settings) else "higher"
     return (
         f"The logging policy's worst {_level(tail)} averaged"
-        f" {phrases.placed(theirs, *phrases.estimate(tail, 'cvar')[1:])}. The target's tail differs"
-        f" from that by {_gap(tail, 'cvar', theirs)}."
+        f" {phrases.placed(theirs, *phrases.estimate(tail, 'cvar')[1:])}. The difference is"
+        f" {_gap(tail, 'cvar', theirs)}, and {which} is better."
     )
 
 
@@ -107,7 +114,8 @@ def _cdf(best: Json, logged: dict[float, Json], settings: Json) -> Section:
     series = [Series("Target policy", [start, *returns], chances, "steps", lower, upper)]
     if logged:
         quantiles = [row["quantile"] for row in logged.values()]
-        series.append(Series("Logging policy", quantiles, list(logged), "dots"))
+        levels = [1 - level if _is_cost(settings) else level for level in logged]
+        series.append(Series("Logging policy", quantiles, levels, "dots"))
         caption += " Where the curve lies right of the dots, the target's returns are higher."
     chart = Chart(series, "Return", "Cumulative probability", y_includes=(0, 1))
     return Section("Distribution of the return", caption, chart)
@@ -115,13 +123,13 @@ def _cdf(best: Json, logged: dict[float, Json], settings: Json) -> Section:
 
 def _tails(best: Json, logged: dict[float, Json], settings: Json) -> Section:
     rows = sorted(best["risk"], key=lambda row: row["level"])
-    bars = []
-    for row in rows[:_MOST_LEVELS]:
-        name = f"Worst {_level(row)}"
-        bars.append(phrases.value_bar(name, row, "cvar", "target policy"))
-        if theirs := logged.get(row["level"]):
-            bars.append(Bar("", theirs["cvar"], tone="logged", note="as logged", beside=bars[-1]))
-    caption = phrases.dots(settings) + phrases.first_of(len(rows), _MOST_LEVELS, "lowest")
+    bars = [
+        phrases.value_bar(f"Worst {_level(row)}", row, "cvar", logged=_cvar(logged, row))
+        for row in rows[:_MOST_LEVELS]
+    ]
+    caption = phrases.dots(settings) + phrases.diamonds(bars)
+    caption += " Lower is better, so the worst are the highest." * _is_cost(settings)
+    caption += phrases.first_of(len(rows), _MOST_LEVELS, "lowest")
     return Section("Mean return of the worst episodes (CVaR)", caption, Forest(bars))
 
 
@@ -137,7 +145,7 @@ def _risk_table(best: Json, logged: dict[float, Json], settings: Json) -> Sectio
             *phrases.verdict(row),
         ]
         for row in best["risk"][:MAX_TABLE_ROWS]
-        for theirs in [logged.get(row["level"], {}).get("cvar")]
+        for theirs in [_cvar(logged, row)]
     ]
     columns = ["Level", "Quantile", interval, "CVaR", interval, "Logged CVaR", "Difference"]
     table = Table([*columns, "Reliability", "Reasons"], rows, len(best["risk"]))

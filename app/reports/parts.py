@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, ClassVar
 
 from app.reports.plots import Chart, Forest
@@ -10,7 +11,8 @@ Json = dict[str, Any]
 
 MAX_TABLE_ROWS = 100
 MAX_BARS = 25
-_TEXT_WIDTH = 16
+# In widths of a digit: the most that a column of text is sure to get, and a letter.
+_TEXT_WIDTH, _LETTER = 14, 0.9
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,22 @@ class Table:
     @property
     def width(self) -> int:
         """The least room that it needs on a page, in widths of a digit."""
-        return sum(self._width(place) + 2 for place in self.places)
+        return ceil(sum(self._width(place) + 1.5 for place in self.places))
 
-    def _width(self, place: int) -> int:
+    def _width(self, place: int) -> float:
         """A heading breaks between words, and text anywhere. A number does not break."""
         cells = (row[place] for row in self.rows)
-        widest = max((len(x) if isinstance(x, str) else len(x.tone) + 3 for x in cells), default=0)
+        widest = max(
+            (_room(x) if isinstance(x, str) else len(x.tone) + 2.5 for x in cells), default=0
+        )
         if self.role(place) == "text":
-            widest = min(max(widest, 8), _TEXT_WIDTH)
-        return max(widest, *map(len, self.columns[place].split()), 0)
+            widest = min(max(_LETTER * widest, 8), _TEXT_WIDTH)
+        return max(widest, *(_LETTER * len(word) for word in self.columns[place].split()), 0)
+
+
+def _room(text: str) -> float:
+    """Points and spaces are half as wide as a digit, and a sign is wider."""
+    return len(text) - sum(map(text.count, " .,")) / 2 + sum(map(text.count, "+−%")) / 2
 
 
 @dataclass(frozen=True)

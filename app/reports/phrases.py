@@ -75,9 +75,11 @@ def with_verdict_on(quantity: str, row: Json) -> Json:
     return row | {"reliability": gravest([row, own]), "reasons": reasons_of([own, row])}
 
 
-def value_bar(name: str, row: Json, key: str = "value", note: str = "") -> Bar:
+def value_bar(
+    name: str, row: Json, key: str = "value", note: str = "", logged: float | None = None
+) -> Bar:
     """A row's value and interval, coloured by its reliability."""
-    return Bar(name, *estimate(row, key), row["reliability"], row["reliability"], note)
+    return Bar(name, *estimate(row, key), row["reliability"], row["reliability"], note, logged)
 
 
 def estimate(row: Json, key: str = "value") -> tuple[float | None, float | None, float | None]:
@@ -164,6 +166,11 @@ def dots(settings: Json) -> str:
     if settings.get("ci") is None:
         return "Dots are estimates. No intervals were asked for."
     return f"Dots are estimates, and bars their {interval(settings)}s."
+
+
+def diamonds(bars: Sequence[Bar]) -> str:
+    marked = any(bar.logged is not None for bar in bars)
+    return " A black diamond marks the same number under the logging policy." * marked
 
 
 def fitted(result: Json) -> list[Section]:

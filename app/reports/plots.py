@@ -18,7 +18,7 @@ _STRETCH = 1
 class Bar:
     """One row of a `Forest`. `tone` colours it, and `badge` says the same in words.
 
-    A bar with no interval that stands `beside` another is shown to that one's digits.
+    `logged` is the logging policy's own number, to mark on the row.
     """
 
     label: str
@@ -28,7 +28,7 @@ class Bar:
     tone: str = "plain"
     badge: str = ""
     note: str = ""
-    beside: "Bar | None" = None
+    logged: float | None = None
 
     @property
     def ends(self) -> list[float]:
@@ -59,7 +59,8 @@ class Forest:
     @cached
     def axis(self) -> Axis:
         """One wild, unreliable row runs off the edge rather than squeeze the others to a dot."""
-        fixed = [] if self.reference is None else [self.reference]
+        marks = self.reference, *(bar.logged for bar in self.bars)
+        fixed = [mark for mark in marks if mark is not None]
         trusted = [v for bar in self.bars if bar.tone != "unreliable" for v in bar.numbers]
         if not trusted:
             return Axis.over([*fixed, *(v for bar in self.bars for v in bar.numbers)])

@@ -13,7 +13,7 @@ from app.reports.parts import (
     Section,
     Table,
 )
-from app.reports.plots import Bar, Forest
+from app.reports.plots import Forest
 from app.reports.wording import count, counted, label, quoted, within
 
 
@@ -57,17 +57,17 @@ def _answer(ends: list[Json], settings: Json) -> str:
 
 def _detail(states: list[Json], ends: list[Json], visit: str) -> str:
     """A state's value leaves out the steps before the visit, so it is less than an episode's."""
-    tally = f"Of {counted(len(states), 'state')}: {phrases.tally(states, 'reliability')}."
     if not ends:
-        return tally
+        return f"Of {counted(len(states), 'state')}: {phrases.tally(states, 'reliability')}."
     logged = [_logged(row) for row in ends[::-1] if row.get("behavior_value") is not None]
-    visits = "each episode's first visit to a state" if visit == "first" else "every visit"
+    visits = "first visits" if visit == "first" else "all visits"
     return (
         f"From the same visits, the logging policy earned {' and '.join(logged)}. "
         * bool(logged)
-        + f"A value averages what follows {visits}, early or late, with however many steps are"
-        " left. So do not hold it against the return of a whole episode."
-        f" {tally} The verdict below is for those named above."
+        + f"A value averages what follows {visits} to a state, however many steps are left, so it"
+        " cannot be held against a whole episode's return."
+        + " The verdict below is for the states named."
+        * (len(states) > len(ends))
     )
 
 
@@ -78,13 +78,13 @@ def _logged(row: Json) -> str:
 def _plot(states: list[Json], settings: Json) -> Section:
     rows = nlargest(MAX_BARS, states, key=lambda row: row["visits"])
     rows.sort(key=lambda row: (row["weighted"] is None, -(row["weighted"] or 0)))
-    bars = []
-    for row in rows:
-        note = f"target policy, {counted(row['visits'], 'visit')}"
-        bars.append(phrases.value_bar(label(row["state"]), row, "weighted", note))
-        if (logged := row.get("behavior_value")) is not None:
-            bars.append(Bar("", logged, tone="logged", note="as logged", beside=bars[-1]))
-    caption = phrases.dots(settings) + phrases.first_of(len(states), MAX_BARS, "most visited")
+    bars = [
+        phrases.value_bar(label(row["state"]), row, "weighted", visits, row.get("behavior_value"))
+        for row in rows
+        for visits in [counted(row["visits"], "visit")]
+    ]
+    caption = phrases.dots(settings) + phrases.diamonds(bars)
+    caption += phrases.first_of(len(states), MAX_BARS, "most visited")
     return Section("What follows a visit to each state", caption, Forest(bars))
 
 
@@ -104,4 +104,10 @@ def _table(title: str, rows: list[Json], names: list[str], settings: Json) -> Se
     columns = [*map(str.capitalize, names), "Visits", "Weighted", phrases.interval(settings)]
     columns += ["As logged", "Ordinary", "Reliability", "Reasons"]
     table = Table(columns, body, len(rows), len(names))
-    return Section(title, "The most visited come first." * cut, table)
+    caption = "“Weighted” is the target policy's value, and “As logged” the logging policy's."
+    if "action" in names:
+        caption = (
+            "What follows an action, with the target acting afterwards. One that is mostly taken"
+            " late in an episode has fewer steps left, and looks worse for that alone."
+        )
+    return Section(title, caption + " The most visited come first." * cut, table)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from app.reports.parts import Report, Table
+from app.reports.parts import Badge, Report, Table
 from app.reports.plots import Forest
 from estimators import CATALOGUE, CDF_ESTIMATORS
 
@@ -28,8 +28,9 @@ _TERMS = {
         "The range in which the true number plausibly lies. A 95% interval is built to hold it 19"
         " times in 20. The wider it is, the less the log can say.",
     ),
-    "Gain": (r"\bgain", "A policy's value, less the value that it is held against."),
-    "Lift": (r"\blift\b", "A gain as a share of the value that it is measured from."),
+    "Lift": (r"\blift\b", "A difference as a share of the value that it is measured from."),
+    "Undecided": ("undecided", "The log cannot show which is better. They may still differ."),
+    "Segment": ("segment", "A part of the log, such as one device or one country."),
     "Guardrail": ("guardrail", "A metric that must be shown not to worsen by more than a limit."),
     "Weight": (
         r"\bweight",
@@ -49,6 +50,15 @@ _TERMS = {
     "Weighted, ordinary": (
         r"\bordinary\b(?! importance)",
         "Two ways to average under weights. The weighted one is steadier, and the one to quote.",
+    ),
+    "Target, proposal": (
+        "proposal",
+        "The draws came from the proposal distribution. The question is about the target one.",
+    ),
+    "Marginal weights": (
+        "marginal|n_step_pdis",
+        "Weights from how often a policy comes to each state. They vary less than an episode's,"
+        " but are themselves estimated. n_step_pdis says how many last steps are weighted exactly.",
     ),
     "Normalising constant": (
         "normalising constant",
@@ -96,6 +106,7 @@ def _texts(report: Report) -> Iterator[str]:
         yield from (section.title, section.caption)
         if isinstance(body := section.body, Table):
             yield from body.columns
+            yield from {x.tone for row in body.rows for x in row if isinstance(x, Badge)}
             if "Estimator" in body.columns:
                 yield from (str(row[body.columns.index("Estimator")]) for row in body.rows)
         elif isinstance(body, Forest):

@@ -39,6 +39,15 @@ def within(
     return number(value, max(digits_for(value, (upper - lower) / 10), 3), signed)
 
 
+def gap(value: float, other: float, lower: float | None, upper: float | None) -> str:
+    """`value` less `other`, to the last digit that `within` shows of `value`."""
+    digits = _DIGITS
+    if lower is not None and upper is not None:
+        digits = max(digits_for(value, (upper - lower) / 10), 3)
+    last = 10.0 ** (floor(log10(abs(value))) - digits + 1) if value else 0
+    return number(value - other, max(digits_for(value - other, last), 1), signed=True)
+
+
 def apart(value: float, other: float) -> tuple[str, str]:
     """Two numbers, with as many digits as it takes to show which is the larger."""
     digits = max(digits_for(max(abs(value), abs(other)), abs(value - other)), 3)

@@ -135,8 +135,27 @@ def test_a_tail_is_held_against_the_logs_own_tail():
     made = report("distributions", "plain")
     tail = numbers_in(made.answer)[1]
     assert numbers_in(made.detail) == pytest.approx(
-        [logged["cvar"], tail - logged["cvar"]], abs=0.011
+        [logged["cvar"], tail - logged["cvar"]], abs=0.051
     )
+
+
+def test_where_lower_is_better_the_logs_own_tail_is_its_highest_returns():
+    returns = np.sort(log()["reward"].reshape(-1, 6).sum(axis=1))
+    logged = answer("distributions", "costs")[0]["behavior_risk"][1]
+    expected = {"level": 0.1, "quantile": returns[-100], "cvar": returns[-100:].mean()}
+    assert logged == pytest.approx(expected)
+    assert report("distributions", "costs").detail.endswith("and lower is better.")
+
+
+def test_a_comparison_draws_no_second_interval_for_what_it_decides():
+    plots = [x.title for x in report("comparisons", "plain").sections if x.body.kind == "forest"]
+    assert plots == ["Difference from the logging policy, on average"]
+
+
+@pytest.mark.parametrize("case", ["worse by cvar", "worse by quantile"])
+def test_a_policy_that_is_worse_than_the_logger_never_leads_by_its_tail(case):
+    assert answer("comparisons", case)[0]["recommended"] is None
+    assert report("comparisons", case).answer.startswith("Do not ship")
 
 
 def test_a_states_value_is_held_against_what_the_log_earned_from_the_same_visits():

@@ -48,6 +48,15 @@ def fitted_contest(names, distances):
     return request
 
 
+def scorecard():
+    request = contest(AWKWARD[:3], [0.3, 0.15, -0.2], horizon=1, n=3000)
+    reward = request["data"].pop("reward")
+    request["data"]["segment"] = [AWKWARD[3 + i % 3] for i in range(len(reward))]
+    guardrail = {"reward": reward**2, "direction": "lower", "max_harm": 0.02}
+    metrics = {"gain": {"reward": reward}, MARKUP: guardrail}
+    return request | {"metrics": metrics, "baseline": AWKWARD[1], "target_lift": 0.01}
+
+
 def draws(shift=0.5, scale=1.0):
     z = np.random.default_rng(0).standard_normal(2000)
     densities = {"log_target_density": -((z - shift) ** 2) / 2, "log_proposal_density": -(z**2) / 2}
@@ -73,6 +82,7 @@ def _for_logs(analysis):
 
 _SPREAD = [0.3, 0.15, 0.01, -0.2, 0.95, -0.4]
 _NAMES = ["bold", "gentle", "tweak", "thrifty", "radical", "minimal"]
+_WORSE = ["thrifty", "minimal"], [-0.3, -0.4]
 _MANY = [f"policy {i}" for i in range(120)]
 _TRUTH = {"true_values": dict(zip(_NAMES, [3.9, 3.6, 3.3, 3.0, 5.0, 2.7], strict=True))}
 _AUTO = {"estimators": ["sm_sndr", "clipped_is", "tis"], "n_step_pdis": "auto"}
@@ -84,6 +94,7 @@ CASES = {
     **_for_logs("improvements"),
     ("estimates", "auto"): lambda: {"data": log(horizon=12)} | _AUTO,
     ("estimates", "bandit"): lambda: {"data": log(horizon=1)},
+    ("distributions", "costs"): lambda: {"data": log(), "direction": "lower"},
     ("state-values", "long"): lambda: {"data": log(3000, n_states=150)},
     ("improvements", "short"): lambda: {"data": log(2000, horizon=2)},
     ("improvements", "long"): lambda: {"data": log(3000, n_states=150)},
@@ -97,6 +108,9 @@ CASES = {
     ("comparisons", "fitted"): lambda: fitted_contest(AWKWARD[:2], _SPREAD[:2]),
     ("comparisons", "long"): lambda: contest(_MANY, np.linspace(-0.3, 0.3, 120), n=300),
     ("comparisons", "worse"): lambda: contest(["thrifty"], [-0.3]),
+    ("comparisons", "worse by cvar"): lambda: contest(*_WORSE) | {"rank_by": "cvar"},
+    ("comparisons", "worse by quantile"): lambda: contest(*_WORSE) | {"rank_by": "quantile"},
+    ("comparisons", "scorecard"): scorecard,
     ("comparisons", "level"): lambda: contest(["same", "thrifty"], [0, -0.3]),
     ("expectations", "plain"): draws,
     ("expectations", "points"): lambda: draws() | {"ci": None},

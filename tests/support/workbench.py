@@ -5,7 +5,7 @@ from functools import cache
 
 from playwright.sync_api import expect
 
-from app.examples import EXAMPLES, as_csv, clinic, shop
+from app.examples import EXAMPLES, as_csv, clinic, offers
 
 KEY = "open sesame, s'il vous plaît"
 WARD_COLUMNS = ["Patient ID", "Visit", "Severity", "Treatment", "Propensity", "Good days"]
@@ -22,7 +22,7 @@ def ward():
 
 @cache
 def visits():
-    return list(shop.rows())[:3001]
+    return list(offers.rows())[:3001]
 
 
 def store(http, content, **query):

@@ -28,7 +28,11 @@ TARGET = {"data": WARD | {"evaluation_policy_action": "New guideline"}}
 POLICIES = {name: {"evaluation_policy_action": name} for name in WARD_POLICIES}
 DRAWS = {"value": "Good days", "target_density": "Visit", "proposal_density": "Propensity"}
 QUESTIONS = {
-    "comparisons": ("Which policy is best?", {"data": WARD, "policies": POLICIES}, "” beats"),
+    "comparisons": (
+        "Which policy is best?",
+        {"data": WARD, "policies": POLICIES},
+        "Ship 'New guideline'",
+    ),
     "estimates": ("What is one policy worth?", TARGET, "The target policy is worth 8"),
     "distributions": ("How bad are the worst cases?", TARGET, "return averages 8"),
     "state-values": ("What is each situation worth?", TARGET, "in state “mild”"),
@@ -66,9 +70,7 @@ def test_a_file_with_its_own_names_gets_each_answer_that_the_api_gives(visit, re
 
 def test_a_first_visit_is_one_click_from_an_answer(bench):
     bench.tab.get_by_role("button", name="Should a clinic").click()
-    expect(bench.report.locator("h1")).to_contain_text(
-        "“guideline” beats the logging policy by 6.3"
-    )
+    expect(bench.report.locator("h1")).to_contain_text("Ship 'guideline': reward +8.2%")
     expect(bench.report.locator(".facts")).to_contain_text("example-clinic")
     whole = "frame => frame.clientHeight >= frame.contentDocument.documentElement.scrollHeight"
     bench.tab.wait_for_function(whole, arg=bench.tab.locator("iframe").element_handle())
@@ -86,7 +88,7 @@ def test_a_bad_cell_shows_beside_its_field_and_the_mended_file_finds_the_form_as
     expect(bench.field("Chance of that action", place)).to_be_focused()
     bench.unfold("Replace the file")
     bench.upload(ward())
-    assert bench.run().startswith("“Our plan” beats")
+    assert bench.run().startswith("Ship 'Our plan'")
     assert (list(bench.sent["policies"]), bench.sent["random_state"]) == (
         ["Our plan", "Cautious"],
         7,
@@ -114,7 +116,7 @@ def test_each_kind_of_fault_finds_its_field(bench):
     expect(bench.field("Reward", bench.refusal())).to_be_visible()
     bench.choose("Reward", "Good days")
     bench.tab.reload()
-    assert "beats" in bench.run()
+    assert "'New guideline'" in bench.run()
     assert bench.sent["gamma"] == 0.9
 
 
@@ -130,7 +132,7 @@ def test_a_file_that_is_refused_is_read_again_another_way(bench):
     bench.unfold("Replace the file")
     bench.choose("Decimal mark", "comma")
     bench.until_next_log(bench.button("Read the file again").click)
-    assert bench.run().startswith("“New guideline” beats")
+    assert bench.run().startswith("Ship 'New guideline'")
 
 
 def test_a_policy_can_give_a_chance_for_each_action_on_part_of_the_log(bench):
@@ -154,6 +156,48 @@ def test_a_policy_can_give_a_chance_for_each_action_on_part_of_the_log(bench):
     expect(bench.report.locator(".facts")).to_contain_text("device is phone")
 
 
+def test_metrics_a_guardrail_segments_and_a_baseline_make_a_scorecard(bench):
+    bench.upload(visits(), "visits.csv")
+    bench.field("Name", bench.group("Policy 2")).fill("today")
+    bench.tab.keyboard.press("Tab")
+    bench.choose("Measure gains from", "today")
+    bench.choose("Break down by", "device")
+    bench.field("Gain worth finding, in %").fill("2,5 %")
+    bench.add("metric")
+    second = bench.group("Metric 2")
+    expect(bench.refusal()).to_contain_text("Choose the column that holds this metric.")
+    bench.choose("Column", "revenue", second)
+    bench.choose("Divided by", "device", second)
+    expect(bench.field("Divided by", bench.refusal())).to_have_id("metric-1-per")
+    bench.choose("Divided by", "bought", second)
+    bench.field("Most harm allowed, in %", second).fill("-7")
+    expect(bench.field("Most harm allowed, in %", bench.refusal())).to_have_value("-7")
+    bench.field("Most harm allowed, in %", second).fill("7")
+    assert "against 'today'" in bench.run()
+    sent, first = bench.sent, bench.result
+    assert (sent["baseline"], sent["target_lift"], sent["data"]["segment"]) == (
+        "today",
+        0.025,
+        "device",
+    )
+    assert sent["metrics"] == {
+        "bought": {"reward": "bought"},
+        "revenue per bought": {"reward": "revenue", "per": "bought", "max_harm": 0.07},
+    }
+    expect(bench.report.get_by_role("table", name="Segments")).to_contain_text("phone")
+    bench.tab.get_by_role("link", name="Change and run again").click()
+    bench.run()
+    assert bench.result == first
+
+
+def test_a_cost_stays_a_cost_when_the_question_changes(bench):
+    bench.upload(ward())
+    bench.choose("Which way is better", "Lower is better")
+    bench.pick("How bad are the worst cases?")
+    bench.run()
+    assert bench.sent["direction"] == "lower"
+
+
 def test_a_past_run_is_found_changed_and_run_again(visit, bench, server):
     bench.upload(ward(), "tuesday.csv")
     bench.choose("Rank by", "Average of the worst (CVaR)")
@@ -175,15 +219,15 @@ def test_users_text_stays_text_in_the_page_the_sheet_the_shell_and_python(visit,
     bench.sign_in()
     bench.upload([[*head[:6], *names], *rows], "<b>.csv")
     assert bench.tab.locator("main").locator("script, img, b:not(.card b)").count() == 0
-    assert bench.run().startswith(f"“{MARKUP}” beats")
+    assert bench.run().startswith(f"Ship '{MARKUP}'")
     bench.button("Download").click()
     with bench.tab.expect_download() as saved:
-        bench.tab.get_by_role("link", name="Rows as CSV: policies").click()
+        bench.tab.get_by_role("link", name="Rows as CSV: scorecard").click()
     sheet = csv.DictReader(saved.value.path().read_text("utf-8-sig").splitlines())
     assert {row["policy"] for row in sheet} == {names[0], "'=1+1", names[2]}
     with bench.tab.expect_download() as saved:
         bench.tab.get_by_role("link", name="The report, as one file").click()
-    assert "beats the logging policy" in saved.value.path().read_text("utf-8")
+    assert "against the logging policy" in saved.value.path().read_text("utf-8")
     bench.button("Copy as code").click()
     bench.tab.context.grant_permissions(["clipboard-read"])
     for language, program in {"curl": "sh", "Python": sys.executable}.items():

@@ -30,6 +30,10 @@ def test_every_screen_fits_and_has_no_barrier(visit, locked):
     tab.go_back()
     bench.choose("Reward", "Cautious")
     bench.refusal().get_by_role("table").wait_for()
+    bench.add("metric")
+    bench.choose("Break down by", "Severity")
+    bench.choose("Column", "Visit", bench.group("Metric 2"))
+    bench.refusal().get_by_role("table").wait_for()
     tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     check(tab)
     for link in ("Start", "Logs", "Runs"):
@@ -49,8 +53,8 @@ def test_the_keyboard_alone_goes_from_a_file_to_a_report(bench):
         raise AssertionError("Tab never gets there")
 
     expect(tab.locator("h1")).to_be_focused()
-    go_to(tab.locator("input[type=file]"))
     with tab.expect_file_chooser() as chooser:
+        go_to(tab.locator("input[type=file]"))
         tab.keyboard.press("Space")
     file = {"name": "keys.csv", "mimeType": "text/csv", "buffer": as_csv(ward()).encode()}
     bench.until_next_log(lambda: chooser.value.set_files(file))

@@ -32,6 +32,7 @@ const FIELDS = {
   levels: ["Shares that count as worst", "0.1 is the worst tenth. Put commas between several."],
   target_lift: ["Gain worth finding", "Optional. The report then says how much data it takes to show."],
   per: ["Divided by", "Optional, for a ratio such as revenue per click."],
+  cap: ["Cap", "Optional. A value above this counts as this, which tames rare huge ones."],
   max_harm: ["Most harm allowed", "Optional. Makes it a guardrail, which a policy must hold to be recommended."],
   gamma: ["Discount", "1 counts all steps alike. 0.9 counts each step 10% less than the one before."],
   alpha: ["Risk of error", "0.05 gives 95% intervals."],

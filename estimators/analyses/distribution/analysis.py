@@ -24,6 +24,7 @@ from estimators.core.cdf.bins import exact_statistics, valid
 from estimators.core.cdf.support import Support
 from estimators.cost import Cost, cost, resampling_cost
 from estimators.data.log import Log
+from estimators.data.metrics import sign_of
 from estimators.data.policy import Listed, Policy
 from estimators.diagnostics.recommendation import Option, pick
 from estimators.diagnostics.wording import WITH_FEW_REMEDIES, Wording, advised, explain
@@ -223,9 +224,10 @@ def _result(
 
 def _behavior_risk(estimation: "Estimation") -> list[BehaviorRisk]:
     support, levels = estimation.support, np.array(estimation.levels, dtype=np.float64)
-    masses = np.cumsum(np.bincount(support.places, estimation.design.weight))
-    found = exact_statistics(support.values, valid(masses / masses[-1]), levels)
-    columns = levels, found.quantile[0], found.cvar[0]
+    sign = int(sign_of(estimation.settings.direction))  # The worst come first.
+    masses = np.cumsum(np.bincount(support.places, estimation.design.weight)[::sign])
+    found = exact_statistics(sign * support.values[::sign], valid(masses / masses[-1]), levels)
+    columns = levels, sign * found.quantile[0] + 0.0, sign * found.cvar[0] + 0.0
     return list(map(BehaviorRisk, *(column.tolist() for column in columns)))
 
 

@@ -25,7 +25,7 @@ export function guessedDraft(guesses) {
 }
 
 export function draftOf(analysis, request, guesses) {
-  const { data: given = {}, policies, metrics, where, dataset_id: _, ...settings } = structuredClone(request);
+  const { data: given = {}, policies, metrics, where, direction, dataset_id: _, ...settings } = structuredClone(request);
   const data = Object.fromEntries(Object.entries(given).filter(([name]) => !TARGETS.includes(name)));
   const guessed = Object.entries(structuredClone(guesses.policies));
   const candidates = (policies ? Object.entries(policies) : guessed).map(([name, fields]) => ({
@@ -36,14 +36,20 @@ export function draftOf(analysis, request, guesses) {
   const target = TARGETS.some((name) => given[name]) ? { ...policyOf(given, data), others: {} } : structuredClone(candidates[0]);
   const fitsPscore = settings.fit?.pscore ?? false;
   delete settings.fit?.pscore;
+  if (metrics) data.reward = Object.values(metrics)[0].reward;
   return {
     analysis,
     episodes: episodesOf(data, guesses.stored),
     data,
     fitsPscore,
+    direction,
     target: target ?? blankPolicy(),
     policies: candidates.length ? candidates : [blankPolicy()],
-    metrics: Object.entries(metrics ?? {}).map(([name, fields]) => ({ ...fields, name: name === metricName(fields) ? undefined : name })),
+    metrics: Object.entries(metrics ?? {}).map(([name, fields], place) => ({
+      ...(place === 0 && { direction }),
+      ...fields,
+      name: name === metricName(fields) ? undefined : name,
+    })),
     where: Object.entries(where ?? {}).flatMap(([column, given]) => conditionsOf(column, given)),
     settings: { [analysis]: settings },
   };
@@ -80,6 +86,7 @@ export function requestOf(draft, dataset) {
   if ("trajectory_id" in known && !draft.episodes) refuse("episodes", "Say how the rows form episodes.");
   if (fields.policies) request.policies = named(draft.policies, "policies", policyName, (policy, id) => ({ ...policy.others, ...targetOf(policy, draft, id) }));
   else if (hasTarget(draft.analysis)) Object.assign(data, targetOf(draft.target, draft, "target"));
+  if (fields.direction) request.direction = draft.direction;
   if (fields.metrics && draft.metrics.length) {
     request.metrics = named(draft.metrics, "metrics", metricName, metricOf);
     delete data.reward;

@@ -44,7 +44,7 @@ function logRoles(form, role, shown) {
       role("action", { needed: true, onChange: () => listActions(form, true) }),
       chance(form, role("pscore", { needed: true }), request.fit),
       !hasMetrics && role("reward", { needed: true }),
-      !hasMetrics && request.direction && schemaField(form.settings, "direction", request.direction),
+      !hasMetrics && request.direction && schemaField(draft, "direction", request.direction),
       role("state", { needed: needsState }),
       !needsState && role("state_features"),
       role("cluster_id"),

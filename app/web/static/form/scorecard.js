@@ -21,7 +21,7 @@ export function scorecard(form) {
       ["quantile", "cvar"].includes(settings.rank_by) && schemaField(settings, "level", fields.level),
       fields.target_lift && schemaField(settings, "target_lift", fields.target_lift),
     ),
-    fields.metrics && metrics(form, fieldsOf(fields.metrics)),
+    fields.metrics && metrics(form, { ...fieldsOf(fields.metrics), direction: fields.direction }),
   ];
 }
 
@@ -34,9 +34,9 @@ function baseline({ draft, settings }) {
 }
 
 function metrics(form, fields) {
-  const { draft, guesses, settings } = form;
+  const { draft, guesses } = form;
   // The reward becomes the first metric.
-  const first = () => ({ reward: draft.data.reward ?? guesses.stored.reward, direction: settings.direction });
+  const first = () => ({ reward: draft.data.reward ?? guesses.stored.reward, direction: draft.direction });
   const blank = () => (draft.metrics.length ? {} : [first(), {}]);
   const list = itemList(form, draft.metrics, { noun: "metric", blank, answers: ["metrics"] }, (metric, place) => {
     const id = `metrics#${place}`;

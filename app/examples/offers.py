@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-SEED, VISITS, CUSTOMERS = 0, 12_000, 4000
+SEED, VISITS, CUSTOMERS = 1, 12_000, 4000
 DEVICES = ("phone", "desktop")
 OFFERS = ("none", "free shipping", "discount")
 
@@ -21,13 +21,17 @@ CANDIDATES = {
     "always_discount": ("discount", "discount"),
 }
 REQUEST: dict[str, Any] = {
-    "dataset_id": "example-shop",
+    "dataset_id": "example-offers",
     "data": {
         "step_per_trajectory": 1,
         "cluster_id": "customer",
         "action": "offer",
         "pscore": "propensity",
-        "reward": "bought",
+        "segment": "device",
+    },
+    "metrics": {
+        "purchases": {"reward": "bought"},
+        "order size": {"reward": "revenue", "per": "bought", "max_harm": 0.1},
     },
     "policies": {name: {"evaluation_policy_action": name} for name in CANDIDATES},
     "random_state": 0,
