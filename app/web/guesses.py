@@ -59,6 +59,10 @@ class _Column:
         return bool(re.search(f"(^|_)({words})(_|$)", snake_case(self.name).replace("v_", "v")))
 
     @property
+    def stem(self) -> str:
+        return snake_case(self.name).partition("_")[0]
+
+    @property
     def is_numeric(self) -> bool:
         """A few bad cells are a fault to report, and do not make it another kind of column."""
         return len(self.numbers) > 0.8 * len(self.cells)
@@ -186,9 +190,17 @@ def _policies(free: _Unclaimed) -> dict[str, dict[str, Any]]:
     labels = sorted({*action.cells}, key=lambda x: (x.isdigit() and len(x), x)) if action else []
     for name, columns in (tables := _distributions(free, labels)).items():
         found[name], data["action_labels"] = {DIST: columns}, labels
-    for column in free.those(lambda x: all(x.name not in names for names in tables.values())):
+    others = free.those(lambda x: all(x.name not in names for names in tables.values()))
+    # Beside p_new, p_live and p_bold are policies too.
+    stems = {x.stem for x in others if x.is_chance and x.says(_NEW) and x.says(_CHANCE)}
+    for column in others:
         is_new = column.says(_NEW) and not column.says(_OLD)
-        if is_new and column.is_chance and (column.says(_CHANCE) or not column.is_label):
+        is_kin = column.stem in stems and not column.says("|".join(_REWARD))
+        if (
+            (is_new or is_kin)
+            and column.is_chance
+            and (column.says(_CHANCE) or not column.is_label)
+        ):
             found[column.name] = {TARGET_PSCORE: column.name}
         elif action and {*column.cells} <= {*labels} and (is_new or not action.is_numeric):
             found[column.name] = {CHOICE: column.name}

@@ -23,6 +23,11 @@ CASES = {
         | {"cluster_id": "userId", "action": "ad_id", "reward": "clicked", "pscore": "p_logged"},
         {"p_new": {"evaluation_policy_pscore": "p_new"}},
     ),
+    "policies named alike": (
+        dict.fromkeys(["pscore", "p_live", "p_new", "p_bold", "p_click"], CHANCES),
+        ALONE,
+        {name: {"evaluation_policy_pscore": name} for name in ("p_live", "p_new", "p_bold")},
+    ),
     "a trial": (
         {
             "Subject": IDS,

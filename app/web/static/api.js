@@ -11,14 +11,18 @@ export class Problem extends Error {
 export const path = (...parts) => ["v1", ...parts.map(encodeURIComponent)].join("/");
 export const absolute = (relative) => new URL(relative, document.baseURI).href;
 
-const unreachable = () => new Problem({ detail: "The service does not answer. Check that it is running, and try again." });
+const unreachable = () =>
+  new Problem({ detail: "The service does not answer. Check that it is running, and try again." });
 
 function refusal(status, text) {
   if (status === 401) dispatchEvent(new Event("locked"));
   try {
     return new Problem(JSON.parse(text));
   } catch {
-    return new Problem({ status, detail: `The service, or a proxy before it, answered with status ${status}.` });
+    return new Problem({
+      status,
+      detail: `The service, or a proxy before it, answered with status ${status}.`,
+    });
   }
 }
 
@@ -32,11 +36,16 @@ export const get = async (url, options) => (await send(url, options)).json();
 export const remove = (url) => send(url, { method: "DELETE" });
 
 export function post(url, body) {
-  return get(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  return get(url, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  });
 }
 
 /** Null where there is no such thing. */
-export const find = (url) => get(url).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+export const find = (url) =>
+  get(url).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 /** Only XMLHttpRequest tells how much of a body has been sent. */
 export function upload(file, headers, query, onProgress = () => {}) {
@@ -47,7 +56,9 @@ export function upload(file, headers, query, onProgress = () => {}) {
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onerror = () => reject(unreachable());
     request.onload = () =>
-      request.status === 201 ? resolve(JSON.parse(request.response)) : reject(refusal(request.status, request.response));
+      request.status === 201
+        ? resolve(JSON.parse(request.response))
+        : reject(refusal(request.status, request.response));
     request.send(file);
   });
 }

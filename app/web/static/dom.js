@@ -17,7 +17,9 @@ export function h(selector, ...parts) {
 }
 
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  node.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false),
+  );
 }
 
 export function button(text, onclick, { kind = "plain", ...attributes } = {}) {

@@ -41,8 +41,16 @@ async function show(view) {
 }
 
 function failure(error) {
-  const next = error.status === 404 ? h("a.plain", { href: "#/" }, "Go to the start") : button("Try again", route);
-  return h("section", h("h1", "This cannot be shown"), alertBox(error.message), h("div.actions", next));
+  const next =
+    error.status === 404
+      ? h("a.plain", { href: "#/" }, "Go to the start")
+      : button("Try again", route);
+  return h(
+    "section",
+    h("h1", "This cannot be shown"),
+    alertBox(error.message),
+    h("div.actions", next),
+  );
 }
 
 function route() {
@@ -66,7 +74,10 @@ addEventListener("locked", () => {
 });
 // A file dropped beside its target would otherwise take the page's place.
 for (const kind of ["dragover", "drop"]) {
-  addEventListener(kind, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  addEventListener(
+    kind,
+    (event) => event.dataTransfer.types.includes("Files") && event.preventDefault(),
+  );
 }
 signOut.onclick = async () => {
   await remove(path("session"));

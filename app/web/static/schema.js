@@ -8,15 +8,20 @@ export async function loadSchema() {
   api ??= await get("openapi.json");
 }
 
-const resolved = (schema) => (schema.$ref ? api.components.schemas[schema.$ref.split("/").pop()] : schema);
+const resolved = (schema) =>
+  schema.$ref ? api.components.schemas[schema.$ref.split("/").pop()] : schema;
 
 /** Each form that a field may take. */
-export const formsOf = (schema) => (resolved(schema).anyOf ? resolved(schema).anyOf.flatMap(formsOf) : [resolved(schema)]);
+export const formsOf = (schema) =>
+  resolved(schema).anyOf ? resolved(schema).anyOf.flatMap(formsOf) : [resolved(schema)];
 
 /** The fields of an object, or of each entry of a mapping. */
 export function fieldsOf(schema) {
   const form = formsOf(schema).find((each) => each.type === "object");
-  return form?.properties ?? (form?.additionalProperties?.$ref ? fieldsOf(form.additionalProperties) : null);
+  return (
+    form?.properties ??
+    (form?.additionalProperties?.$ref ? fieldsOf(form.additionalProperties) : null)
+  );
 }
 
 export const requestFields = (analysis) =>
@@ -31,6 +36,9 @@ export const takesColumns = (schema) => hasForm(schema, "Column names");
 /** All that a field may hold, or null if that cannot be listed. */
 export function choicesOf(schema) {
   const forms = formsOf(schema).filter((form) => form.type !== "null");
-  const lists = forms.map((form) => form.enum ?? ("const" in form ? [form.const] : form.type === "boolean" && [true, false]));
+  const lists = forms.map(
+    (form) =>
+      form.enum ?? ("const" in form ? [form.const] : form.type === "boolean" && [true, false]),
+  );
   return lists.every(Boolean) ? lists.flat() : null;
 }

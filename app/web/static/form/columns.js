@@ -6,7 +6,15 @@ import { helpOf, labelOf } from "../words.js";
 import { field, put, schemaField, select, several } from "./controls.js";
 
 // These can take several columns too, but seldom do.
-const USUALLY_ONE = new Set(["pscore", "log_pscore", "cluster_id", "done", "terminated", "truncated", "evaluation_policy_pscore"]);
+const USUALLY_ONE = new Set([
+  "pscore",
+  "log_pscore",
+  "cluster_id",
+  "done",
+  "terminated",
+  "truncated",
+  "evaluation_policy_pscore",
+]);
 
 export const columnOptions = (form) => form.dataset.columns.map(({ name }) => [name, name]);
 
@@ -18,7 +26,10 @@ export function columnSelect(form, current, onChange, empty = "Choose a columnâ€
 /** A field of `data`. Left alone, it takes the column of its own name; None keeps that out. */
 export function dataField(form, name, schema, { needed = false, onChange = () => {} } = {}) {
   const { data } = form.draft;
-  if (!takesColumn(schema)) return name === "action_labels" ? labelsField(form) : schemaField(data, name, schema, ["data", name]);
+  if (!takesColumn(schema))
+    return name === "action_labels"
+      ? labelsField(form)
+      : schemaField(data, name, schema, ["data", name]);
   const id = `field-data-${name}`;
   const stored = form.guesses.stored[name];
   const empty = stored ? `${stored} (by its name)` : needed ? "Choose a columnâ€¦" : "Not chosen";
@@ -29,20 +40,38 @@ export function dataField(form, name, schema, { needed = false, onChange = () =>
   });
   const many = Array.isArray(data[name]) || (takesColumns(schema) && !USUALLY_ONE.has(name));
   const names = form.dataset.columns.map((column) => column.name);
-  const control = many ? several(names, data[name], change, first, id) : select([...first, ...columnOptions(form)], data[name], change);
-  const guessed = data[name] != null && form.draft.guessed && data[name] === form.guesses.data[name];
+  const control = many
+    ? several(names, data[name], change, first, id)
+    : select([...first, ...columnOptions(form)], data[name], change);
+  const guessed =
+    data[name] != null && form.draft.guessed && data[name] === form.guesses.data[name];
   const help = helpOf(name, schema);
-  const about = { id, label: labelOf(name), help: needed ? help.replace(/^Optional\. /, "") : help };
+  const about = {
+    id,
+    label: labelOf(name),
+    help: needed ? help.replace(/^Optional\. /, "") : help,
+  };
   return field({ ...about, answers: [name, `data.${name}`], tag: guessed && "guessed" }, control);
 }
 
 function labelsField(form) {
   const { data } = form.draft;
   const onchange = form.changing(({ target }) => {
-    const lines = target.value.split("\n").map((line) => line.trim()).filter(Boolean);
+    const lines = target.value
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
     put(data, "action_labels", lines.length ? lines : undefined);
   });
-  const about = { id: "field-data-action_labels", label: labelOf("action_labels"), help: helpOf("action_labels") };
-  const control = h("textarea", { rows: 3, value: (data.action_labels ?? []).join("\n"), onchange });
+  const about = {
+    id: "field-data-action_labels",
+    label: labelOf("action_labels"),
+    help: helpOf("action_labels"),
+  };
+  const control = h("textarea", {
+    rows: 3,
+    value: (data.action_labels ?? []).join("\n"),
+    onchange,
+  });
   return field({ ...about, answers: ["action_labels", "data.action_labels"] }, control);
 }

@@ -12,23 +12,32 @@ export function clearFaults(root) {
 
 /** The API names a policy or a metric, and the form counts them. The closest match comes first. */
 function namesFor(field, draft) {
-  const lists = { policies: draft.policies.map(policyName), metrics: draft.metrics.map(metricName) };
+  const lists = {
+    policies: draft.policies.map(policyName),
+    metrics: draft.metrics.map(metricName),
+  };
   const owners = Object.entries(lists)
     .flatMap(([kind, names]) => names.map((name, place) => [`${kind}.${name}`, `${kind}#${place}`]))
     .filter(([prefix]) => field === prefix || field.startsWith(`${prefix}.`))
     .sort(([a], [b]) => b.length - a.length);
-  return [...owners.flatMap(([prefix, id]) => [id + field.slice(prefix.length), id]), field, field.split(".")[0]];
+  return [
+    ...owners.flatMap(([prefix, id]) => [id + field.slice(prefix.length), id]),
+    field,
+    field.split(".")[0],
+  ];
 }
 
 /** `fallback` takes a fault that no field answers to. */
 export async function showFault(root, problem, { draft, dataset }, fallback) {
   const places = [...root.querySelectorAll("[data-answers]")];
-  const answering = (name) => places.find((node) => JSON.parse(node.dataset.answers).includes(name));
+  const answering = (name) =>
+    places.find((node) => JSON.parse(node.dataset.answers).includes(name));
   const place = problem.field && namesFor(problem.field, draft).map(answering).find(Boolean);
   const box = alertBox(h("p", reworded(place ? withoutField(problem) : problem.message)));
   box.id = "fault";
   (place || fallback).append(box);
-  for (let node = box; node; node = node.parentElement) if (node.matches("details")) node.open = true;
+  for (let node = box; node; node = node.parentElement)
+    if (node.matches("details")) node.open = true;
   const control = place?.querySelector?.("select, input, textarea, button");
   if (control && place.matches("div.field")) {
     control.setAttribute("aria-invalid", "true");
@@ -38,14 +47,25 @@ export async function showFault(root, problem, { draft, dataset }, fallback) {
   box.scrollIntoView({ block: "center" });
   if (problem.row != null) {
     const rows = await rowsTable(dataset, problem.row, 1, "The row at fault").catch(() => null);
-    box.append(...[rows ?? []].flat(), h("p", "If the file is wrong, mend it and choose “Replace the file” above. All that you entered is kept."));
+    box.append(
+      ...[rows ?? []].flat(),
+      h(
+        "p",
+        "If the file is wrong, mend it and choose “Replace the file” above. All that you entered is kept.",
+      ),
+    );
   }
 }
 
 /** Beside its field, a message need not start with the API's name for it. */
 function withoutField({ message, field }) {
-  const rest = message.startsWith(field) && message.slice(field.length).match(/^(?: \((.*?)\))?: (.*)$/s);
+  const rest =
+    message.startsWith(field) && message.slice(field.length).match(/^(?: \((.*?)\))?: (.*)$/s);
   if (!rest) return message;
   const [, where, cause] = rest;
-  return where ? `In ${where}: ${cause}` : /^(is|has|must|needs|lists|takes|cannot|holds|keeps|would|or) /.test(cause) ? `This ${cause}` : cause;
+  return where
+    ? `In ${where}: ${cause}`
+    : /^(is|has|must|needs|lists|takes|cannot|holds|keeps|would|or) /.test(cause)
+      ? `This ${cause}`
+      : cause;
 }

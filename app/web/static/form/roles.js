@@ -24,11 +24,24 @@ export function roles(form) {
   const role = (name, options) => (shown.add(name), dataField(form, name, fields[name], options));
   const main = "reward" in fields ? logRoles(form, role, shown) : drawRoles(role);
   const others = Object.keys(fields).filter((name) => !shown.has(name));
-  return [main, form.more("columns", "More columns", h("div.grid", others.map((name) => role(name))))];
+  return [
+    main,
+    form.more(
+      "columns",
+      "More columns",
+      h(
+        "div.grid",
+        others.map((name) => role(name)),
+      ),
+    ),
+  ];
 }
 
 function drawRoles(role) {
-  return h("div.grid", ["value", "target_density", "proposal_density"].map((name) => role(name, { needed: true })));
+  return h(
+    "div.grid",
+    ["value", "target_density", "proposal_density"].map((name) => role(name, { needed: true })),
+  );
 }
 
 function logRoles(form, role, shown) {
@@ -50,7 +63,11 @@ function logRoles(form, role, shown) {
       role("cluster_id"),
     ),
     episodes(form),
-    markers.length > 0 && h("div.grid", markers.map((name) => role(name, { needed: name !== "step" }))),
+    markers.length > 0 &&
+      h(
+        "div.grid",
+        markers.map((name) => role(name, { needed: name !== "step" })),
+      ),
   ];
 }
 
@@ -59,7 +76,14 @@ function chance(form, field, canFit) {
   const { draft } = form;
   field.querySelector("select").disabled = draft.fitsPscore;
   const tick = form.changing((on) => (draft.fitsPscore = on));
-  field.append(checkBox("It was not logged: estimate it from the situation", draft.fitsPscore, tick, "fits-pscore"));
+  field.append(
+    checkBox(
+      "It was not logged: estimate it from the situation",
+      draft.fitsPscore,
+      tick,
+      "fits-pscore",
+    ),
+  );
   return field;
 }
 
@@ -68,10 +92,18 @@ function episodes(form) {
   const choose = form.changing((way) => {
     for (const name of Object.values(MARKERS).flat()) delete draft.data[name];
     if (way === "rows") draft.data.step_per_trajectory = 1;
-    for (const name of way === "ids" ? MARKERS.ids : []) if (guesses.data[name]) draft.data[name] = guesses.data[name];
+    for (const name of way === "ids" ? MARKERS.ids : [])
+      if (guesses.data[name]) draft.data[name] = guesses.data[name];
     draft.episodes = way;
   });
-  const legend = h("legend", "How do the rows form episodes?", h("small", "An episode is a run of decisions in which one can affect the next."));
+  const legend = h(
+    "legend",
+    "How do the rows form episodes?",
+    h("small", "An episode is a run of decisions in which one can affect the next."),
+  );
   const options = draft.episodes === "other" ? { ...EPISODES, ...OTHER } : EPISODES;
-  return cards("episodes", legend, options, draft.episodes, choose, ["episodes", ...(draft.episodes === "length" ? [] : ["step_per_trajectory"])]);
+  return cards("episodes", legend, options, draft.episodes, choose, [
+    "episodes",
+    ...(draft.episodes === "length" ? [] : ["step_per_trajectory"]),
+  ]);
 }

@@ -15,11 +15,16 @@ const FIRST = ["alpha", "gamma", "horizon", "random_state"];
 
 export function settings(form) {
   const fields = requestFields(form.draft.analysis);
-  const names = [...new Set([...FIRST, ...Object.keys(fields)])].filter((name) => name in fields && !ELSEWHERE.has(name));
+  const names = [...new Set([...FIRST, ...Object.keys(fields)])].filter(
+    (name) => name in fields && !ELSEWHERE.has(name),
+  );
   return [
     form.more("where", "Use only part of the log", conditions(form), form.draft.where.length > 0),
     form.more("settings", "More settings", [
-      h("div.grid", names.map((name) => schemaField(form.settings, name, fields[name]))),
+      h(
+        "div.grid",
+        names.map((name) => schemaField(form.settings, name, fields[name])),
+      ),
       fields.fit && fitting((form.settings.fit ??= {}), fieldsOf(fields.fit)),
     ]),
   ];
@@ -27,21 +32,52 @@ export function settings(form) {
 
 function fitting(fit, fields) {
   const names = Object.keys(fields).filter((name) => name !== "pscore");
-  return [h("h3", labelOf("fit")), h("div.grid", names.map((name) => schemaField(fit, name, fields[name], ["fit", name])))];
+  return [
+    h("h3", labelOf("fit")),
+    h(
+      "div.grid",
+      names.map((name) => schemaField(fit, name, fields[name], ["fit", name])),
+    ),
+  ];
 }
 
 function conditions(form) {
   const options = { noun: "condition", blank: () => ({ test: "is" }), answers: ["where"] };
   const list = itemList(form, form.draft.where, options, (condition, place) => {
     const id = `condition-${place}`;
-    const typed = (name, label) => field({ id: `${id}-${name}`, label }, textBox(condition[name], (text) => put(condition, name, text)));
-    const tests = [["is", "is"], ["between", "lies between"]];
+    const typed = (name, label) =>
+      field(
+        { id: `${id}-${name}`, label },
+        textBox(condition[name], (text) => put(condition, name, text)),
+      );
+    const tests = [
+      ["is", "is"],
+      ["between", "lies between"],
+    ];
     return h(
       "div.grid",
-      field({ id: `${id}-column`, label: "Column", answers: [`where#${place}`] }, columnSelect(form, condition.column, (name) => put(condition, "column", name))),
-      field({ id: `${id}-test`, label: "Test" }, select(tests, condition.test, form.changing((test) => (condition.test = test)))),
-      condition.test === "is" ? typed("value", "Value") : [typed("from", "From"), typed("to", "To")],
+      field(
+        { id: `${id}-column`, label: "Column", answers: [`where#${place}`] },
+        columnSelect(form, condition.column, (name) => put(condition, "column", name)),
+      ),
+      field(
+        { id: `${id}-test`, label: "Test" },
+        select(
+          tests,
+          condition.test,
+          form.changing((test) => (condition.test = test)),
+        ),
+      ),
+      condition.test === "is"
+        ? typed("value", "Value")
+        : [typed("from", "From"), typed("to", "To")],
     );
   });
-  return [h("p.caption", "An episode is kept if its first row meets the conditions. Two values for one column keep both."), list];
+  return [
+    h(
+      "p.caption",
+      "An episode is kept if its first row meets the conditions. Two values for one column keep both.",
+    ),
+    list,
+  ];
 }

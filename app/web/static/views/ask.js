@@ -3,7 +3,14 @@
 import { get, path, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { cards, schemaField } from "../form/controls.js";
-import { draftOf, guessedDraft, hasTarget, keepDraft, keptDraft, requestOf } from "../form/draft.js";
+import {
+  draftOf,
+  guessedDraft,
+  hasTarget,
+  keepDraft,
+  keptDraft,
+  requestOf,
+} from "../form/draft.js";
 import { clearFaults, showFault } from "../form/faults.js";
 import { candidates, listActions, target } from "../form/policies.js";
 import { roles } from "../form/roles.js";
@@ -18,23 +25,34 @@ const PREVIEW_ROWS = 5;
 
 /** With `runId`, the form starts from that run's request, and shows its error if it failed. */
 export async function askView(signal, id, runId) {
-  const [dataset, guesses] = await Promise.all([get(path("datasets", id)), get(path("datasets", id, "guesses"))]);
+  const [dataset, guesses] = await Promise.all([
+    get(path("datasets", id)),
+    get(path("datasets", id, "guesses")),
+  ]);
   const [preview, job, summary] = await Promise.all([
     rowsTable(dataset, 0, PREVIEW_ROWS, "The first rows"),
     ...(runId ? [get(path("jobs", runId)), get(path("jobs", runId, "summary"))] : []),
   ]);
-  const draft = job ? draftOf(job.analysis, summary.request, guesses) : (keptDraft(dataset) ?? guessedDraft(guesses));
+  const draft = job
+    ? draftOf(job.analysis, summary.request, guesses)
+    : (keptDraft(dataset) ?? guessedDraft(guesses));
   if (job && !signal.aborted) history.replaceState(null, "", `#/logs/${dataset.id}`);
   const form = new Form(dataset, guesses, draft);
   if (job?.error) {
     const error = { ...job.error, message: job.error.detail };
-    document.querySelector("main").addEventListener("shown", () => form.refuse(error), { once: true, signal });
+    document
+      .querySelector("main")
+      .addEventListener("shown", () => form.refuse(error), { once: true, signal });
   }
   return [logCard(dataset, preview), form.node];
 }
 
 function logCard(dataset, preview) {
-  const facts = [counted(dataset.n_rows, "row"), counted(dataset.columns.length, "column"), `stored ${dated(dataset.created_at)}`];
+  const facts = [
+    counted(dataset.n_rows, "row"),
+    counted(dataset.columns.length, "column"),
+    `stored ${dated(dataset.created_at)}`,
+  ];
   return h(
     "section",
     h("p.question", "Your log"),
@@ -53,7 +71,12 @@ class Form {
   constructor(dataset, guesses, draft) {
     Object.assign(this, { dataset, guesses, draft });
     const keep = () => keepDraft(dataset, draft);
-    this.node = h("form", { novalidate: true, oninput: keep, onchange: keep, onsubmit: (event) => this.#submit(event) });
+    this.node = h("form", {
+      novalidate: true,
+      oninput: keep,
+      onchange: keep,
+      onsubmit: (event) => this.#submit(event),
+    });
     this.#draw();
   }
 
@@ -69,7 +92,9 @@ class Form {
       await new Promise(setTimeout);
       const { id } = document.activeElement;
       this.#draw();
-      (focus ? this.node.querySelector(focus()) : document.getElementById(id))?.focus({ preventScroll: !focus });
+      (focus ? this.node.querySelector(focus()) : document.getElementById(id))?.focus({
+        preventScroll: !focus,
+      });
     };
   }
 
@@ -79,7 +104,12 @@ class Form {
   /** Folded content, which stays open through a redraw. */
   more(key, title, content, open = false) {
     const ontoggle = (event) => this.#opened[event.target.open ? "add" : "delete"](key);
-    return h("details", { open: open || this.#opened.has(key), ontoggle }, h("summary", title), content);
+    return h(
+      "details",
+      { open: open || this.#opened.has(key), ontoggle },
+      h("summary", title),
+      content,
+    );
   }
 
   refuse(problem) {
@@ -93,22 +123,66 @@ class Form {
       draft.analysis = analysis;
       await listActions(this);
     });
+    const guessed =
+      draft.guessed && Object.keys(this.guesses.policies).length
+        ? " What was filled in is a guess."
+        : "";
     const steps = [
-      ["Choose a question", null, cards("analysis", h("legend.unseen", "Question"), QUESTIONS, draft.analysis, choose)],
-      ["Say which column is what", draft.guessed && "Check each guess: the answer rests on it.", roles(this)],
-      fields.policies && ["Add the policies to compare", "A policy is a rule for choosing actions. Each needs a column that says what it would have done.", candidates(this)],
-      fields.policies && ["Say how to judge them", null, h("div", { id: "judging" }, scorecard(this))],
-      hasTarget(draft.analysis) && ["Describe the policy", "A policy is a rule for choosing actions. It needs a column that says what it would have done.", target(this)],
-      ["Run it", null, [fields.levels && h("div.grid", schemaField(this.settings, "levels", fields.levels)), settings(this), this.#runButton()]],
+      [
+        "Choose a question",
+        null,
+        cards("analysis", h("legend.unseen", "Question"), QUESTIONS, draft.analysis, choose),
+      ],
+      [
+        "Say which column is what",
+        draft.guessed && "Check each guess: the answer rests on it.",
+        roles(this),
+      ],
+      fields.policies && [
+        "Add the policies to compare",
+        `A policy is a rule for choosing actions. Each needs a column that says what it would have done.${guessed}`,
+        candidates(this),
+      ],
+      fields.policies && [
+        "Say how to judge them",
+        null,
+        h("div", { id: "judging" }, scorecard(this)),
+      ],
+      hasTarget(draft.analysis) && [
+        "Describe the policy",
+        `A policy is a rule for choosing actions. It needs a column that says what it would have done.${guessed}`,
+        target(this),
+      ],
+      [
+        "Run it",
+        null,
+        [
+          fields.levels && h("div.grid", schemaField(this.settings, "levels", fields.levels)),
+          settings(this),
+          this.#runButton(),
+        ],
+      ],
     ];
     const step = ([title, caption, content], place) =>
-      h("section", h("h2", h("span.step", String(place + 1)), title), caption ? h("p.caption", caption) : null, content);
+      h(
+        "section",
+        h("h2", h("span.step", String(place + 1)), title),
+        caption ? h("p.caption", caption) : null,
+        content,
+      );
     fill(this.node, steps.filter(Boolean).map(step));
     keepDraft(this.dataset, draft);
   }
 
   #runButton() {
-    return [h("div", { id: "outcome" }), h("div.actions", h("button.primary", { id: "run" }, "Get the answer"), h("span.caption", { id: "checking", role: "status" }))];
+    return [
+      h("div", { id: "outcome" }),
+      h(
+        "div.actions",
+        h("button.primary", { id: "run" }, "Get the answer"),
+        h("span.caption", { id: "checking", role: "status" }),
+      ),
+    ];
   }
 
   async #submit(event) {
@@ -119,7 +193,10 @@ class Form {
     clearFaults(this.node);
     fill(status, "Checking the log…");
     try {
-      const job = await post(path(this.draft.analysis, "jobs"), requestOf(this.draft, this.dataset));
+      const job = await post(
+        path(this.draft.analysis, "jobs"),
+        requestOf(this.draft, this.dataset),
+      );
       if (this.node.isConnected) location.hash = `#/runs/${job.id}`;
     } catch (problem) {
       this.refuse(problem);

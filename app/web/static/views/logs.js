@@ -20,7 +20,11 @@ function logRow(dataset) {
     await remove(path("datasets", dataset.id));
     row.remove();
   });
-  const facts = [counted(dataset.n_rows, "row"), counted(dataset.columns.length, "column"), dated(dataset.created_at)];
+  const facts = [
+    counted(dataset.n_rows, "row"),
+    counted(dataset.columns.length, "column"),
+    dated(dataset.created_at),
+  ];
   const row = h(
     "li",
     h("div", h("a", { href: `#/logs/${dataset.id}` }, name), h("small", facts.join(" · ")), status),

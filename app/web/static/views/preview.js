@@ -3,10 +3,19 @@
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
 
-const KINDS = { integer: "whole numbers", float: "numbers", boolean: "true or false", timestamp: "times", text: "text", other: "other" };
+const KINDS = {
+  integer: "whole numbers",
+  float: "numbers",
+  boolean: "true or false",
+  timestamp: "times",
+  text: "text",
+  other: "other",
+};
 
 export async function rowsTable(dataset, offset, limit, label) {
-  const { columns, rows } = await get(`${path("datasets", dataset.id, "rows")}?offset=${offset}&limit=${limit}`);
+  const { columns, rows } = await get(
+    `${path("datasets", dataset.id, "rows")}?offset=${offset}&limit=${limit}`,
+  );
   const heading = (name, place) => {
     const { type, width } = dataset.columns[place];
     return h("th", { scope: "col" }, name, h("small", width ? `lists of ${width}` : KINDS[type]));
@@ -15,6 +24,13 @@ export async function rowsTable(dataset, offset, limit, label) {
   return h(
     "div.scroll",
     { tabindex: 0, role: "region", "aria-label": label },
-    h("table", h("thead", h("tr", columns.map(heading))), h("tbody", rows.map((row) => h("tr", row.map(cell))))),
+    h(
+      "table",
+      h("thead", h("tr", columns.map(heading))),
+      h(
+        "tbody",
+        rows.map((row) => h("tr", row.map(cell))),
+      ),
+    ),
   );
 }

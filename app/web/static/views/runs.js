@@ -8,8 +8,16 @@ import { pagedList } from "./pages.js";
 const TONES = { failed: "unreliable", cancelled: "undecided", queued: "plain", running: "plain" };
 
 export function runsView(signal) {
-  const empty = ["Nothing has been run yet. ", h("a", { href: "#/" }, "Start with a log or an example.")];
-  return pagedList({ title: "Runs", url: path("jobs"), draw: (jobs) => runList(jobs, signal), empty });
+  const empty = [
+    "Nothing has been run yet. ",
+    h("a", { href: "#/" }, "Start with a log or an example."),
+  ];
+  return pagedList({
+    title: "Runs",
+    url: path("jobs"),
+    draw: (jobs) => runList(jobs, signal),
+    empty,
+  });
 }
 
 export const questionOf = (job) => QUESTIONS[job.analysis]?.[0] ?? job.analysis;
@@ -30,7 +38,8 @@ function drawRow(row, job, { answer, reliability, log, policies } = {}) {
   const facts = [answer && questionOf(job), log, policies, dated(job.created_at)].filter(Boolean);
   const verdict = reliability ?? (job.status in TONES && job.status);
   // The link is kept, since it may have the focus.
-  if (!row.firstChild) row.append(h("div", h("a", { href: `#/runs/${job.id}` }), h("small")), h("span"));
+  if (!row.firstChild)
+    row.append(h("div", h("a", { href: `#/runs/${job.id}` }), h("small")), h("span"));
   fill(row.querySelector("a"), answer ?? questionOf(job));
   fill(row.querySelector("small"), facts.join(" · "));
   fill(row.lastChild, verdict && h(`span.badge.${TONES[verdict] ?? verdict}`, verdict));

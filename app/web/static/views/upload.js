@@ -17,17 +17,34 @@ export function uploader(dataset) {
   let busy = false;
   const status = h("div", { role: "status" });
   const retry = button("Read the file again", () => take(file), { hidden: !file });
-  const options = h("details", { open: Boolean(dataset) }, h("summary", "How the file was saved"), h("div.grid", readingFields(reading)), h("div.actions", retry));
+  const options = h(
+    "details",
+    { open: Boolean(dataset) },
+    h("summary", "How the file was saved"),
+    h("div.grid", readingFields(reading)),
+    h("div.actions", retry),
+  );
 
   async function take(chosen) {
     if (!chosen || busy) return;
     [file, busy, retry.hidden] = [chosen, true, false];
-    const [bar, text] = [h("progress", { "aria-label": "Upload" }), h("p.caption", `Sending ${file.name}…`)];
+    const [bar, text] = [
+      h("progress", { "aria-label": "Upload" }),
+      h("p.caption", `Sending ${file.name}…`),
+    ];
     fill(status, text, bar);
-    const progress = (share) => (share < 1 ? (bar.value = share) : (bar.removeAttribute("value"), fill(text, `Reading ${file.name}…`)));
+    const progress = (share) =>
+      share < 1
+        ? (bar.value = share)
+        : (bar.removeAttribute("value"), fill(text, `Reading ${file.name}…`));
     try {
       const { charset, ...query } = reading;
-      const stored = await upload(file, headersFor(file.name, charset), { ...query, name: await freeName(file.name) }, progress);
+      const stored = await upload(
+        file,
+        headersFor(file.name, charset),
+        { ...query, name: await freeName(file.name) },
+        progress,
+      );
       last = { id: stored.id, file, reading };
       if (status.isConnected) location.hash = `#/logs/${stored.id}`;
     } catch (error) {
@@ -63,8 +80,12 @@ function dropZone(take) {
 }
 
 function readingFields(reading) {
-  const given = uploadRoute().parameters.filter((each) => each.in === "query" && !["name", "append_to"].includes(each.name));
-  return [...given, { name: "charset", schema: { type: "string" } }].map(({ name, schema }) => schemaField(reading, name, schema, ["file", name]));
+  const given = uploadRoute().parameters.filter(
+    (each) => each.in === "query" && !["name", "append_to"].includes(each.name),
+  );
+  return [...given, { name: "charset", schema: { type: "string" } }].map(({ name, schema }) =>
+    schemaField(reading, name, schema, ["file", name]),
+  );
 }
 
 function headersFor(fileName, charset) {
@@ -72,13 +93,22 @@ function headersFor(fileName, charset) {
   const suffixes = fileName.toLowerCase().match(/\.[^.]*/g) ?? [];
   const encoding = encodings[suffixes.at(-1)];
   const type = types[suffixes.at(encoding ? -2 : -1)];
-  if (!type) throw new Error(`This kind of file cannot be read. Save it as one of ${Object.keys(types).join(", ")}.`);
-  return { "Content-Type": charset ? `${type}; charset=${charset}` : type, "Content-Encoding": encoding ?? "identity" };
+  if (!type)
+    throw new Error(
+      `This kind of file cannot be read. Save it as one of ${Object.keys(types).join(", ")}.`,
+    );
+  return {
+    "Content-Type": charset ? `${type}; charset=${charset}` : type,
+    "Content-Encoding": encoding ?? "identity",
+  };
 }
 
 /** A name in use would be moved to the new log, under the feet of whoever asks by it. */
 async function freeName(fileName) {
-  const plain = fileName.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[^\w.-]+/g, "-");
+  const plain = fileName
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .replace(/[^\w.-]+/g, "-");
   const [, stem, suffix] = plain.match(/^(.*?)((?:\.\w{1,8}){0,2})$/);
   const start = stem.replace(/^[\W_]+|-+$/g, "").slice(0, 70) || "log";
   for (let copy = 1; ; copy++) {
