@@ -38,7 +38,9 @@ _ACTION = (
     "chosen|shown|given|taken|offer|variant|drug|therapy|item|ad|banner|dose",
 )
 _STATE = ("state", "severity|condition|status|stage|context|situation|level")
-_STEP = "step|t|timestep|visit|turn|round|stage|period|week|day|month|time|timestamp|date"
+_STEP = (
+    "step|t|timestep|visit|turn|round|stage|period|week|day|month|time|timestamp|ts|date|datetime"
+)
 
 
 class Guesses(BaseModel):

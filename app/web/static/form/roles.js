@@ -96,9 +96,18 @@ function episodes(form) {
       if (guesses.data[name]) draft.data[name] = guesses.data[name];
     draft.episodes = way;
   });
+  const guessed =
+    draft.guessed &&
+    MARKERS[draft.episodes]?.some(
+      (name) => guesses.data[name] && guesses.data[name] === draft.data[name],
+    );
   const legend = h(
     "legend",
-    "How do the rows form episodes?",
+    h(
+      "span.label",
+      "How do the rows form episodes?",
+      guessed && h("span.badge.caution", "guessed"),
+    ),
     h("small", "An episode is a run of decisions in which one can affect the next."),
   );
   const options = draft.episodes === "other" ? { ...EPISODES, ...OTHER } : EPISODES;
