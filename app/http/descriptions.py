@@ -26,6 +26,7 @@ _OPAQUE = (
     "Weighty",
     "Masses",
     "Longest",
+    "Sample",
 )
 _KEPT = "Part of a checkpoint, to be sent back unchanged."
 
@@ -35,6 +36,7 @@ _FIELDS = {
     "action_type": "Whether an action is one of a set, or a number such as a dose.",
     "from": "The least value to keep.",
     "to": "The greatest value to keep.",
+    "exactly": "The values to keep.",
     "checkpoint": "The `checkpoint` of the earlier result.",
     "limit": "The most items to give.",
     "offset": "How many items to skip.",

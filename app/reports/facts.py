@@ -54,6 +54,8 @@ def _conditions(where: Json) -> str:
 
 
 def _condition(given: object) -> str:
+    if isinstance(given, dict) and "exactly" in given:
+        return _condition(given["exactly"])
     if isinstance(given, dict):
         ends = {"from": given.get("from"), "up to": given.get("to")}
         return " ".join(f"{end} {label(at)}" for end, at in ends.items() if at is not None)

@@ -16,7 +16,11 @@ from tests.support.workloads import bandit, refused, upload
 CLINIC = {"dataset_id": "example-clinic"}
 AWKWARD = {
     "data": {"state": None, "evaluation_policy_action": "conservative"},
-    "where": {"step": {"to": 1}, "trajectory_id": {"from": 100}},
+    "where": {
+        "step": {"to": 1},
+        "trajectory_id": {"from": 100},
+        "state": {"exactly": ["mild", "severe"]},
+    },
     "fit": {"folds": 3},
     "ci": None,
 }
@@ -76,7 +80,7 @@ def test_a_report_names_its_policy_its_log_and_its_date(http):
     assert facts == {
         "Policy": "column “conservative”",
         "Log": f"example-clinic (…{result['dataset_id'][-6:]})",
-        "Only where": "step is up to 1; trajectory_id is from 100",
+        "Only where": "step is up to 1; trajectory_id is from 100; state is mild or severe",
         "Reward": "column “reward”",
     }
 

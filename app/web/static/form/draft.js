@@ -108,7 +108,8 @@ function policyOf(fields, data) {
 }
 
 function conditionsOf(column, given) {
-  if (given?.constructor === Object) return [{ column, test: "between", ...given }];
+  if (given.exactly) return conditionsOf(column, given.exactly);
+  if (given.constructor === Object) return [{ column, test: "between", ...given }];
   return [given].flat().map((value) => ({ column, test: "is", value }));
 }
 
