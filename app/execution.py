@@ -12,7 +12,7 @@ from app.data.limits import MAX_RESAMPLED_VALUES
 from app.data.source import Source
 from app.datasets.dataset import Dataset
 from app.errors import ServiceError
-from app.origin import ORIGIN, check_dataset_is_read, origin_of
+from app.origin import ORIGIN, check_dataset_is_read, check_rows_agree, origin_of
 from app.refusals import refusal
 from estimators import RESAMPLES, Task, seed_or_drawn
 from estimators.errors import DataError
@@ -88,11 +88,12 @@ def prepare_document(
         detail = "where: chooses among the rows of a stored dataset, so it needs dataset_id."
         raise ServiceError(422, "invalid_request", detail, field="where")
     source = Source(dataset, request.where)
+    check_rows_agree(request, source)
     try:
         task = analysis.plan(request, source, seed)
     except DataError as error:
         raise source.explain(error) from None
-    check_dataset_is_read(request, source)
+    check_dataset_is_read(source)
     _check_replicates(task.cost.replicates, request.n_bootstrap_samples or RESAMPLES)
     return Prepared(request, seed, source, task, analysis.result)
 

@@ -65,23 +65,30 @@ def _has_array(value: Any) -> bool:
     )
 
 
-def check_dataset_is_read(request: AnalysisRequest, source: Source) -> None:
-    """Else the answer would carry the dataset's id, and speak of other rows."""
-    dataset = source.whole
-    if dataset is None or any(field.startswith("return_model.") for field in source.columns):
-        return
-    data = vars(request)["data"]
-    first = next(iter((vars(request).get("metrics") or {"": data}).values()))
-    rows = vars(first).get("reward", vars(first).get("value"))
+def check_rows_agree(request: AnalysisRequest, source: Source) -> None:
+    """Before any column is read, since whatever fault that met would hide this cause."""
+    fields, dataset = vars(request), source.whole
+    model = fields.get("return_model") or ()
+    if dataset is None or any(isinstance(column, str) for _, column in model):
+        return  # The dataset may hold that model, and not the log.
+    first = vars(next(iter((fields.get("metrics") or {"": fields["data"]}).values())))
+    rows = first.get("reward", first.get("value"))
     lengths = {dataset.n_rows, *(column.n_rows for column in dataset.manifest.columns)}
     if isinstance(rows, np.ndarray) and rows.ndim and len(rows) not in lengths:
-        fault = f"has {dataset.n_rows:,} rows, but the inline arrays have {len(rows):,}"
-    elif not (source.columns or source.where):
-        fault = "is not read, since every field is an inline array"
-    else:
-        return
+        raise _not_of_dataset(
+            f"has {dataset.n_rows:,} rows, but the inline arrays have {len(rows):,}"
+        )
+
+
+def check_dataset_is_read(source: Source) -> None:
+    """Else the answer would carry the dataset's id, and speak of other rows."""
+    if source.whole is not None and not (source.columns or source.where):
+        raise _not_of_dataset("is not read, since every field is an inline array")
+
+
+def _not_of_dataset(fault: str) -> ServiceError:
     detail = (
         f"dataset_id: the dataset {fault}. To ask about the dataset, put the names of its columns"
         " in place of the arrays. To ask about the arrays, leave dataset_id out."
     )
-    raise ServiceError(422, "invalid_request", detail, field="dataset_id")
+    return ServiceError(422, "invalid_request", detail, field="dataset_id")
