@@ -73,7 +73,7 @@ class _Reader:
         if wanted and (array := self._buffer(node)) is not None:
             self.n_brackets += 1 + len(array) * (array.ndim - 1)
             return array
-        self.n_brackets += node.mini.count(b"[")  # type: ignore[arg-type]
+        self.n_brackets += node.mini.count(b"[")
         return node.as_list()
 
     def _buffer(self, node: Any) -> Array | None:
@@ -128,15 +128,7 @@ def _parse_npz(body: bytes) -> Any:
     raise ServiceError(400, "invalid_npz", detail)
 
 
-_UNREADABLE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    ValueError,
-    EOFError,
-    OSError,
-    RuntimeError,
-    MemoryError,
-)
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError, RuntimeError)
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> Array:

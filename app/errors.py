@@ -36,6 +36,11 @@ class ServiceError(Exception):
         )
         self.headers = headers or {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """It crosses from a process to the service."""
+        problem = self.problem
+        return ServiceError, (problem.status, problem.code, problem.detail), vars(self)
+
 
 def try_later(status: int, code: str, detail: str, seconds: int = 1) -> ServiceError:
     """A refusal that the same request may pass after `seconds`."""
@@ -43,4 +48,4 @@ def try_later(status: int, code: str, detail: str, seconds: int = 1) -> ServiceE
 
 
 def store_down() -> ServiceError:
-    return try_later(503, "store_down", "The job store does not answer. Try again shortly.", 5)
+    return try_later(503, "store_down", "The job store fails. The log has the cause.", 5)

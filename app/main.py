@@ -13,28 +13,28 @@ from app.http.access import DOCS_ASSETS, AccessGuard
 from app.http.admission import Admission, SilenceTimeout
 from app.http.analyses import DirectRoutes
 from app.http.observe import Observer
+from app.http.prefix import PathPrefix
 from app.http.problems import handle_problems
 from app.http.server import Server
 from app.jobs.routes import JobRoutes
 from app.jobs.runtime import Runtime
 from app.jobs.watch import Watcher
-from app.memory import cap_memory
 from app.settings import Settings
 
 
 def create_server(settings: Settings, runtime: Runtime) -> Server:
-    cap_memory(settings.max_api_memory_bytes)
-    admission = Admission(settings)
+    admission = Admission(settings, runtime.pool)
     watcher = Watcher(runtime.jobs, admission)
     runtime.worker.on_finish = watcher.nudge
     api = _create_app(settings)
     api.include_router(DirectRoutes(settings, admission, runtime.datasets).router())
     api.include_router(JobRoutes(runtime.jobs, admission, watcher).router())
     api.include_router(
-        dataset_routes.make_router(runtime.datasets), dependencies=[Depends(admission.upload)]
+        dataset_routes.make_router(runtime.datasets, runtime.pool),
+        dependencies=[Depends(admission.upload)],
     )
     api.include_router(catalogue.router)
-    api.include_router(probes.make_router(runtime.jobs, admission))
+    api.include_router(probes.make_router(runtime.jobs, runtime.datasets, admission))
     return Server(api, settings, on_stop=watcher.close)
 
 
@@ -53,6 +53,7 @@ def _create_app(settings: Settings) -> FastAPI:
     _complete_document(api, settings)
     api.add_middleware(SilenceTimeout, seconds=settings.max_silence_seconds)
     api.add_middleware(AccessGuard, settings=settings)
+    api.add_middleware(PathPrefix, root_path=settings.root_path)
     api.add_middleware(Observer)
     if settings.cors_origins:  # Outermost, so that errors get its headers too.
         api.add_middleware(

@@ -1,35 +1,24 @@
-"""How a process uses memory: a cap that gives an error before the kernel kills it, and reuse."""
+"""How much memory there is to share out, and how a process reuses its own."""
 
-import os
-import resource
 from contextlib import suppress
 from pathlib import Path
 
 # Where a container's limit shows, under cgroups 2 and 1.
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-# A cap also counts what is reserved and never touched, such as most of each thread's stack.
-LEAST_CAP = 2 * 2**30
+# What the service takes at rest: the API and the code that its processes share.
+RESTING_BYTES = 400 << 20
+LEAST_CAP = 64 << 20
 
 
 def share_of_memory(fraction: float) -> int:
-    """A default cap: this much of the machine's memory, or of the container's if that is less."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    """This much of what the machine, or the container if it has less, leaves for work."""
+    import psutil  # `ope --help` loads this module.
+
+    memory = psutil.virtual_memory().total
     for path in CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # Without a limit, the file is missing or says "max".
             memory = min(memory, int(Path(path).read_text()))
-    return max(LEAST_CAP, int(fraction * memory))
-
-
-def cap_memory(n_bytes: int) -> None:
-    """Mapped dataset files do not count. A child process may set a higher cap of its own."""
-    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    with suppress(ValueError, OverflowError):  # The operator's own limit is lower.
-        resource.setrlimit(resource.RLIMIT_DATA, (n_bytes, hard))
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    no_stack = isinstance(error, RuntimeError) and "can't start new thread" in str(error)
-    return no_stack or isinstance(error, MemoryError)
+    return max(LEAST_CAP, int(fraction * (memory - RESTING_BYTES)))
 
 
 def keep_freed_memory() -> None:

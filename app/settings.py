@@ -1,5 +1,8 @@
 """What an operator can set, as `OPE_*` environment variables."""
 
+import os
+import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,10 +18,15 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from app.errors import ServiceError
 from app.memory import share_of_memory
 from estimators.runner import usable_cores
 
 GIB = 2**30
+PREFIX_PATTERN = r"(/[A-Za-z0-9_~@-][A-Za-z0-9._~@-]*)*/?"
+# The client's address, and what Kubernetes sets for each Service whose name begins with `ope`.
+_NOT_OURS = re.compile(r"OPE_URL|OPE_(\w+_)?(SERVICE_(HOST|PORT\w*)|PORT_\d+_\w+)")
+_LINK = ("tcp://", "udp://", "sctp://")
 
 
 def _split_at_commas(value: object) -> object:
@@ -39,6 +47,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    root_path: str = Field("", pattern=f"^{PREFIX_PATTERN}$")
     data_dir: Path = Path("ope-data")
     database_url: SecretStr | None = None
     health_file: Path | None = None
@@ -55,7 +64,7 @@ class Settings(BaseSettings):
     stop_seconds: NonNegativeInt = 20
     retention_days: float | None = Field(None, gt=0, le=36_500)
 
-    max_body_bytes: ByteSize = ByteSize(GIB // 2)
+    max_body_bytes: ByteSize = ByteSize(min(GIB // 2, share_of_memory(0.2)))
     max_upload_bytes: ByteSize = ByteSize(20 * GIB)
     max_inflated_bytes: ByteSize = ByteSize(100 * GIB)
     min_free_bytes: ByteSize = ByteSize(GIB // 4)
@@ -69,6 +78,24 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 1000
     max_job_seconds: PositiveFloat = 24 * 3600
     max_job_memory_bytes: ByteSize = ByteSize(share_of_memory(0.5))
+    max_memory_bytes: ByteSize | None = None
+
+    @property
+    def max_work_bytes(self) -> int:
+        """For all work together. By default it leaves room for any one cap that was raised."""
+        caps = share_of_memory(0.75), self.max_api_memory_bytes, self.max_job_memory_bytes
+        return self.max_memory_bytes or max(caps)
+
+    @property
+    def max_held_bytes(self) -> int:
+        """For the bodies that the API holds, which must fit beside the work."""
+        return max(self.max_body_bytes, min(4 * self.max_body_bytes, share_of_memory(0.2)))
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_link(cls, port: object) -> object:
+        """Kubernetes sets OPE_PORT=tcp://… for a Service named `ope`."""
+        return cls.model_fields["port"].default if str(port).startswith(_LINK) else port
 
     @field_validator("data_dir")
     @classmethod
@@ -81,3 +108,29 @@ class Settings(BaseSettings):
         if url and not url.get_secret_value().startswith(("postgresql://", "postgres://")):
             raise ValueError("must start with postgresql://; leave it unset to use SQLite")
         return url
+
+
+def unknown_names(settings: Settings) -> list[str]:
+    """The `OPE_*` variables that set nothing. Refuses a slip that could leave the service open."""
+    known = [name.upper() for name in Settings.model_fields]
+    given = {name.upper(): value for name, value in os.environ.items()}
+    is_open = settings.api_key is None and not settings.allow_unauthenticated
+    if not given.get("OPE_API_KEY", "unset").strip() and (is_open or settings.api_key):
+        raise _bad_setting("OPE_API_KEY is empty. Give it a key, or unset it.")
+    unknown = [
+        name
+        for name, value in given.items()
+        if name.startswith("OPE_") and name[4:] not in known
+        if not (_NOT_OURS.fullmatch(name) or value.startswith(_LINK))
+    ]
+    for name in unknown:
+        meant = get_close_matches(name[4:], known, 1, cutoff=0.8)
+        if meant or (is_open and re.search("KEY|TOKEN", name)):
+            raise _bad_setting(
+                f"{name} is not a setting. Did you mean OPE_{[*meant, 'API_KEY'][0]}?"
+            )
+    return unknown
+
+
+def _bad_setting(detail: str) -> ServiceError:
+    return ServiceError(500, "bad_setting", detail)

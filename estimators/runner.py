@@ -19,10 +19,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@cache
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, within its affinity and a container's CPU quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 @dataclass(frozen=True)

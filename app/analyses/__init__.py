@@ -18,3 +18,7 @@ ANALYSES: tuple[Analysis[Any], ...] = (
     IMPROVEMENTS,
     EXPECTATIONS,
 )
+
+
+def analysis_named(name: str) -> Analysis[Any]:
+    return next(each for each in ANALYSES if each.name == name)

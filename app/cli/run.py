@@ -101,8 +101,9 @@ def _check_report_path(files: Files) -> None:
 @contextmanager
 def _clean_exit(flags: list[Flag]) -> Iterator[None]:
     """A foreseen fault is one message. A signal unwinds the stack, which removes scratch files."""
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # No system has all three.
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except ServiceError as error:

@@ -1,20 +1,22 @@
 """`ope serve` and `ope worker`. They import the service only when run, to keep `--help` quick."""
 
 import gc
+import logging
 import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from app.memory import keep_freed_memory
-
 if TYPE_CHECKING:
+    from asyncio import Runner
+
+    from app.jobs.runtime import Runtime
     from app.settings import Settings
 
 DataDir = Annotated[
@@ -34,19 +36,16 @@ def serve(
     with _process(host=host, port=port, data_dir=data_dir) as settings:
         from app.http.server import listen
 
-        with listen(settings) as listener:
+        with listen(settings) as listener, _running(settings) as (runtime, loop):
             from app.http.logs import log
-            from app.jobs.runtime import running
             from app.main import create_server
 
-            with running(settings) as runtime:
-                server = create_server(settings, runtime)
-                gc.freeze()  # Or each full collection walks every module, stalling requests.
-                keep_freed_memory()
-                sys.setswitchinterval(0.001)  # How long a computing thread can hold up the loop.
-                name = f"[{settings.host}]" if ":" in settings.host else settings.host
-                log("ready", docs=f"http://{name}:{listener.getsockname()[1]}/docs")
-                server.run([listener])
+            server = create_server(settings, runtime)
+            gc.freeze()  # Or each full collection walks every module, stalling requests.
+            sys.setswitchinterval(0.001)  # How long a store's thread can hold up the loop.
+            name = f"[{settings.host}]" if ":" in settings.host else settings.host
+            log("ready", docs=f"http://{name}:{listener.getsockname()[1]}/docs")
+            loop.run(server.serve([listener]))
 
 
 def worker(data_dir: DataDir = None) -> None:
@@ -57,28 +56,46 @@ def worker(data_dir: DataDir = None) -> None:
         if settings.workers == 0:
             _fail("With OPE_WORKERS=0 this worker would run nothing.")
         from app.http.logs import log
+
+        with _running(settings) as (runtime, loop):
+            log("ready", worker=runtime.worker.name)
+            loop.get_loop().run_forever()
+
+
+@contextmanager
+def _running(settings: "Settings") -> Iterator[tuple["Runtime", "Runner"]]:
+    from app.processes.launcher import Launcher
+
+    with closing(Launcher()) as launcher:  # First, so that its imports run beside ours.
+        from asyncio import Runner
+
+        from uvloop import new_event_loop
+
         from app.jobs.runtime import running
 
-        with running(settings) as runtime:
-            log("ready", worker=runtime.worker.name)
-            threading.Event().wait()
+        with Runner(loop_factory=new_event_loop) as loop, running(settings, launcher, loop) as run:
+            yield run, loop
 
 
 @contextmanager
 def _process(**flags: Any) -> Iterator["Settings"]:
     """Read the settings, and turn signals and start-up faults into clean exits."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We thread above BLAS.
+    if os.name == "nt":
+        _fail("The service needs Linux or macOS. On Windows, run it in Docker or WSL.")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # This process computes nothing.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: sys.exit(0))
     from pydantic import ValidationError
 
     from app.errors import ServiceError
-    from app.http.logs import configure_logs
-    from app.settings import Settings
+    from app.http.logs import configure_logs, log
+    from app.settings import Settings, unknown_names
 
     try:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})
         configure_logs(settings.log_level)
+        for name in unknown_names(settings):
+            log("unknown_setting", logging.WARNING, name=name)
         yield settings
     except ValidationError as error:
         _fail("; ".join(f"OPE_{e['loc'][0]}".upper() + f": {e['msg']}" for e in error.errors()))

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from app.datasets.errors import disk_full, too_large
+from app.errors import ServiceError, try_later
 from app.npy import mapped
 from estimators.arrays import Array
 
@@ -47,6 +48,14 @@ class Budget:
 
 def is_disk_full(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def storage_fault(error: Exception) -> ServiceError | None:
+    """The service's refusal for an error that says its disk is full, or takes no writes."""
+    if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        detail = f"The service cannot write to its data directory: {error.strerror}."
+        return try_later(503, "data_dir_unwritable", detail, 5)
+    return disk_full() if is_disk_full(error) else None
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
+from anyio.to_thread import run_sync
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, Field
 
@@ -15,6 +16,7 @@ from app.datasets.names import NAME_PATTERN
 from app.datasets.store import ID_PATTERN, DatasetStore
 from app.datasets.upload import Uploads
 from app.errors import ServiceError
+from app.processes.pool import Pool
 
 
 class DatasetDescription(BaseModel):
@@ -43,9 +45,9 @@ FILE_BODY = {
 }
 
 
-def make_router(store: DatasetStore) -> APIRouter:
+def make_router(store: DatasetStore, pool: Pool) -> APIRouter:
     router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
-    uploads = Uploads(store)
+    uploads = Uploads(store, pool)
 
     def describe(id: str) -> DatasetDescription:
         dataset = store.open(id)
@@ -94,8 +96,8 @@ def make_router(store: DatasetStore) -> APIRouter:
         if name is not None and re.fullmatch(ID_PATTERN, name):
             raise ServiceError(422, "invalid_request", "name: must not be an id.", field="name")
         id = await uploads.receive(request, kind, append_to, name)
-        response.headers["Location"] = f"{router.prefix}/{id}"
-        return describe(id)
+        response.headers["Location"] = f"{request.scope['root_path']}{router.prefix}/{id}"
+        return await run_sync(describe, id)
 
     @router.get("")
     def list_datasets(

@@ -33,9 +33,9 @@ class DatasetStore:
         self.max_upload_bytes = max_upload_bytes
         self.max_inflated_bytes = max_inflated_bytes
         self.min_free_bytes = min_free_bytes
-        self._staging = self.root / "staging"
-        self._staging.mkdir(parents=True, exist_ok=True)
-        self._staging.chmod(0o700)
+        self.staging = self.root / "staging"
+        self.staging.mkdir(parents=True, exist_ok=True)
+        self.staging.chmod(0o700)
         self.names = Names(self.root)
         self.sweep()
 
@@ -58,7 +58,7 @@ class DatasetStore:
     @contextmanager
     def workspace(self) -> Iterator[Path]:
         """A scratch directory. Its lock dies with the process, which is how `sweep` knows."""
-        path = self._staging / secrets.token_hex(16)
+        path = self.staging / secrets.token_hex(16)
         with reporting_full_disk(), self._claim(path, timeout=-1):
             path.mkdir(mode=0o700)
             yield path
@@ -88,7 +88,7 @@ class DatasetStore:
 
     def delete(self, id: str) -> None:
         # No lock and no new file, so that this works on a full disk. A sweep can only help.
-        trash = self._staging / secrets.token_hex(16)
+        trash = self.staging / secrets.token_hex(16)
         try:
             self._path(id).rename(trash)
         except FileNotFoundError:
@@ -107,8 +107,8 @@ class DatasetStore:
 
     def sweep(self) -> None:
         """Clear what dead processes left behind, and leave live uploads alone."""
-        for name in {path.stem for path in self._staging.iterdir()}:
-            with suppress(Timeout, OSError), self._claim(self._staging / name, timeout=0):
+        for name in {path.stem for path in self.staging.iterdir()}:
+            with suppress(Timeout, OSError), self._claim(self.staging / name, timeout=0):
                 pass
 
     @contextmanager

@@ -1,27 +1,33 @@
 """From the body of a request to a stored dataset, without holding up the event loop."""
 
+import asyncio
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import anyio
 from anyio.to_thread import run_sync
 from starlette.requests import Request
 
-from app.datasets.child import Conversion, convert_in_child
-from app.datasets.convert import convert
-from app.datasets.disk import Budget, reporting_full_disk
-from app.datasets.errors import too_large
+from app.datasets.disk import Budget
+from app.datasets.errors import too_large, unreadable
 from app.datasets.formats import FileKind
 from app.datasets.store import DatasetStore
+from app.errors import try_later
+from app.processes import tasks
+from app.processes.messages import OutOfMemory, ProcessDied
+from app.processes.pool import Cap, Pool, Work
 
 CONVERSIONS_AT_ONCE = 2
+MAX_MEMORY_BYTES = 3 << 30
+MAX_SECONDS = 3600
 WRITE_BYTES = 1 << 20
 
 
 class Uploads:
-    def __init__(self, store: DatasetStore) -> None:
-        self.store = store
-        self._conversions = anyio.CapacityLimiter(CONVERSIONS_AT_ONCE)
+    def __init__(self, store: DatasetStore, pool: Pool) -> None:
+        self.store, self._pool = store, pool
+        self._conversions = asyncio.Semaphore(CONVERSIONS_AT_ONCE)
 
     async def receive(
         self, request: Request, kind: FileKind, append_to: str | None, name: str | None
@@ -32,11 +38,10 @@ class Uploads:
         if append_to is not None:
             await run_sync(store.use, append_to)  # So that a wrong id costs no upload.
         try:
-            with reporting_full_disk():
-                workspace = stack.enter_context(store.workspace())
-                await self._save_body(request, workspace / "body")
-                await run_sync(self._convert, workspace, kind, limiter=self._conversions)
-                return await run_sync(store.add, workspace / "dataset", append_to, name)
+            workspace = stack.enter_context(store.workspace())
+            await self._save_body(request, workspace / "body")
+            work = partial(tasks.store_upload, store, workspace, kind, append_to, name)
+            return await self._convert(work)
         finally:
             with anyio.CancelScope(shield=True):
                 await run_sync(stack.close)  # Deleting gigabytes takes a while.
@@ -61,17 +66,22 @@ class Uploads:
                     pending.clear()
             await file.write(pending)
 
-    def _convert(self, workspace: Path, kind: FileKind) -> None:
-        store, directory = self.store, workspace / "dataset"
-        task = Conversion(
-            file=workspace / "body",
-            kind=kind,
-            directory=directory,
-            max_bytes=store.max_inflated_bytes,
-            min_free_bytes=store.min_free_bytes,
-        )
-        # An archive is only copied, in pieces of our own choosing, so it can do without a child.
-        if kind.format == "npz" and not kind.compression:
-            convert(**dict(task))
-        else:
-            convert_in_child(task)
+    async def _convert(self, work: Work) -> str:
+        """A small file can unpack to any size, and a damaged one can crash its reader or leave its
+        memory corrupt. So a process reads one file, and is not used again.
+        """
+        try:
+            async with self._conversions, asyncio.timeout(MAX_SECONDS):
+                return str(await self._pool.run(work, Cap(MAX_MEMORY_BYTES), reuse=False))
+        except ProcessDied:
+            detail = "The file is damaged, or has a part too large to read. Export it again."
+            raise unreadable(detail) from None
+        except (OutOfMemory, TimeoutError) as error:
+            if isinstance(error, OutOfMemory) and error.crowded:
+                detail = "The service's memory is taken by other work. Try again shortly."
+                raise try_later(429, "overloaded", detail, 10) from None
+            most = min(MAX_MEMORY_BYTES, self._pool.max_bytes) / 2**30
+            raise too_large(
+                f"Reading the file takes more than {most:.2g} GiB of memory, or more than "
+                f"{MAX_SECONDS // 60} minutes. Write it in smaller batches, or with fewer columns."
+            ) from None

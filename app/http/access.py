@@ -9,6 +9,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.errors import ServiceError
+from app.http.prefix import route_path
 from app.http.problems import problem_response
 from app.settings import Settings
 
@@ -25,11 +26,11 @@ class AccessGuard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            if scope["type"] == "http" and scope["path"] not in PROBES:
+            if scope["type"] == "http" and (path := route_path(scope)) not in PROBES:
                 headers = Headers(scope=scope)
                 self._check_host(headers)
                 self._check_origin(headers)
-                self._check_key(headers, scope["path"])
+                self._check_key(headers, path)
         except ServiceError as error:
             await problem_response(error)(scope, receive, send)
         else:

@@ -1,16 +1,18 @@
-"""How much work is let in at once, and the threads that do it."""
+"""How much is let in at once, and for how long."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.errors import ServiceError, store_down, try_later
-from app.http.metrics import ADMITTED
+from app.errors import ServiceError, store_down
+from app.http.lanes import SMALL_BYTES, Allowance, Lanes
+from app.processes.pool import Pool
 from app.settings import Settings
 
 Result = TypeVar("Result")
@@ -18,75 +20,37 @@ Result = TypeVar("Result")
 STORE_THREADS = 4
 
 
-class Allowance:
-    """A count that refuses to pass its limit. Only the event loop touches it."""
-
-    def __init__(self, kind: str, limit: int) -> None:
-        self.kind, self.limit, self.used = kind, limit, 0
-        ADMITTED.labels(kind).set_function(lambda: self.used)
-
-    @contextmanager
-    def take(self, amount: int = 1) -> Iterator[None]:
-        if self.used + amount > self.limit:
-            kind = self.kind.replace("_", " ")
-            detail = f"The service is at its limit of {self.limit:,} {kind}. Try again shortly."
-            raise try_later(429, "overloaded", detail)
-        self.used += amount
-        try:
-            yield
-        finally:
-            self.used -= amount
-
-
-class Lane:
-    """Threads for one kind of work, with a bounded line in front of them."""
-
-    def __init__(self, kind: str, threads: int, waiting: int) -> None:
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix=kind)
-        self._places = Allowance(kind, threads + waiting)
-        self._threads = threads
-
-    @property
-    def busy(self) -> bool:
-        return self._places.used >= self._threads
-
-    async def run(self, work: Callable[[], Result]) -> Result:
-        with self._places.take():
-            return await asyncio.get_running_loop().run_in_executor(self._pool, work)
-
-
 class Admission:
-    """Long computations have their own lane, so that short ones never wait behind them."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._max_body = settings.max_body_bytes
-        self._bytes = Allowance("body_bytes", 4 * settings.max_body_bytes)
-        self._uploads = Allowance("uploads", settings.max_uploads)
-        self.short = Lane("short_requests", settings.max_computing, settings.max_waiting)
-        self.long = Lane("long_requests", settings.max_computing, settings.max_waiting // 4)
+    def __init__(self, settings: Settings, pool: Pool) -> None:
+        self.lanes = Lanes(settings, pool)
         self.watchers = Allowance("watchers", settings.max_watchers)
-        self._store = Lane("store_calls", STORE_THREADS, 1024)
+        self._max_body = settings.max_body_bytes
+        self._bytes = Allowance("body_bytes", settings.max_held_bytes)
+        self._uploads = Allowance("uploads", settings.max_uploads)
+        self._store_calls = Allowance("store_calls", STORE_THREADS + 1024)
+        self._store_threads = ThreadPoolExecutor(STORE_THREADS, thread_name_prefix="store")
 
     async def ask_store(self, call: Callable[[], Result], seconds: float = 20) -> Result:
         """Run a call to the job store, which counts as down if it hangs."""
         try:
-            return await asyncio.wait_for(self._store.run(call), seconds)
+            with self._store_calls.take():
+                running = asyncio.get_running_loop().run_in_executor(self._store_threads, call)
+                return await asyncio.wait_for(running, seconds)
         except TimeoutError:
             raise store_down() from None
 
     @asynccontextmanager
-    async def body(self, request: Request) -> AsyncIterator[bytes]:
-        """The request's body, which counts against the memory allowance while the block lasts."""
+    async def body(self, request: Request) -> AsyncIterator[bytearray]:
+        """The request's body. A large one counts against an allowance while the block lasts."""
         self._check_size(int(request.headers.get("content-length", 0)))
         with ExitStack() as held:
-            chunks, size = [], 0
+            body, counted = bytearray(), 0
             async for chunk in request.stream():
-                size += len(chunk)
-                self._check_size(size)
-                held.enter_context(self._bytes.take(len(chunk)))
-                chunks.append(chunk)
-            body = b"".join(chunks)
-            chunks.clear()
+                self._check_size(size := len(body) + len(chunk))
+                if size > SMALL_BYTES:
+                    held.enter_context(self._bytes.take(size - counted))
+                    counted = size
+                body += chunk
             yield body
 
     async def upload(self, request: Request) -> AsyncIterator[None]:
@@ -101,6 +65,31 @@ class Admission:
                 "Upload the log to /v1/datasets, and send its `dataset_id`."
             )
             raise ServiceError(413, "body_too_large", detail)
+
+
+@asynccontextmanager
+async def while_wanted(request: Request, seconds: float | None = None) -> AsyncIterator[None]:
+    """Cancels the block, which must not read the body, if the client leaves or time is up.
+
+    It then raises `ClientDisconnect` or `TimeoutError`.
+    """
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        if not limit.expired():
+            limit.reschedule(0)
+
+    watcher = asyncio.create_task(watch())
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            yield
+    except TimeoutError:
+        if watcher.done():
+            raise ClientDisconnect from None
+        raise
+    finally:
+        watcher.cancel()
 
 
 class SilenceTimeout:

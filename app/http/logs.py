@@ -16,8 +16,14 @@ def log_failure(event: str, error: BaseException, **fields: object) -> None:
     _logger.error(event, exc_info=error, extra={"fields": fields})
 
 
+class Fault(Exception):
+    """An unforeseen error in another process. Its one argument is what `describe` gave there."""
+
+
 def describe(error: BaseException) -> dict[str, object]:
     """An exception's type and frames. Its message is left out, as it may quote the data."""
+    if isinstance(error, Fault):
+        return dict(error.args[0])
     frames = traceback.extract_tb(error.__traceback__)
     return {
         "error": type(error).__name__,

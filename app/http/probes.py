@@ -1,6 +1,8 @@
 """The routes that watch the service: liveness, readiness and metrics."""
 
+import logging
 import shutil
+import tempfile
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -9,9 +11,12 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import generate_latest
 from pydantic import BaseModel
 
+from app.datasets.disk import is_disk_full, storage_fault
+from app.datasets.store import DatasetStore
 from app.errors import ServiceError, try_later
 from app.http import metrics
 from app.http.admission import Admission
+from app.http.logs import log
 from app.jobs.store import JobStore
 
 PROBE_SECONDS = 3
@@ -21,7 +26,7 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-def make_router(jobs: JobStore, admission: Admission) -> APIRouter:
+def make_router(jobs: JobStore, datasets: DatasetStore, admission: Admission) -> APIRouter:
     router = APIRouter(tags=["operations"])
 
     @router.get("/", include_in_schema=False)
@@ -35,14 +40,14 @@ def make_router(jobs: JobStore, admission: Admission) -> APIRouter:
 
     @router.get("/readyz")
     async def ready() -> Health:
-        """The job store and the data directory answer too."""
-        await admission.ask_store(lambda: _check(jobs), PROBE_SECONDS)
+        """The job store and the data directory take writes."""
+        await admission.ask_store(lambda: _check(jobs, datasets), PROBE_SECONDS)
         return Health()
 
     @router.get("/metrics", response_class=PlainTextResponse)
     async def prometheus_metrics() -> Response:
         try:
-            await admission.ask_store(lambda: _measure(jobs), PROBE_SECONDS)
+            await admission.ask_store(lambda: _measure(jobs, datasets), PROBE_SECONDS)
             metrics.STORE_UP.set(1)
         except ServiceError:
             metrics.STORE_UP.set(0)
@@ -51,14 +56,21 @@ def make_router(jobs: JobStore, admission: Admission) -> APIRouter:
     return router
 
 
-def _check(jobs: JobStore) -> None:
-    jobs.queue.get("")
-    if not jobs.root.is_dir():
-        raise try_later(503, "store_down", "The data directory is missing.", 5)
+def _check(jobs: JobStore, datasets: DatasetStore) -> None:
+    """A full disk passes: the service must stay within reach of the deletes that mend it."""
+    jobs.queue.check()
+    for directory in (jobs.root, datasets.root, datasets.staging):
+        try:
+            tempfile.TemporaryFile(dir=directory).close()
+        except OSError as error:
+            if not is_disk_full(error):
+                log("data_dir_unwritable", logging.WARNING, cause=error.strerror)
+                detail = f"The data directory does not answer: {error.strerror}."
+                raise storage_fault(error) or try_later(503, "store_down", detail, 5) from None
 
 
-def _measure(jobs: JobStore) -> None:
-    _check(jobs)
+def _measure(jobs: JobStore, datasets: DatasetStore) -> None:
+    _check(jobs, datasets)
     metrics.DISK_FREE.set(shutil.disk_usage(jobs.root).free)
     queued, running = jobs.queue.find("queued", name="job"), jobs.queue.find("running", name="job")
     metrics.JOBS.labels("queued").set(len(queued))

@@ -7,21 +7,11 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.datasets.disk import is_disk_full
-from app.datasets.errors import disk_full
+from app.datasets.disk import storage_fault
 from app.errors import ServiceError
-from app.memory import is_out_of_memory
 
 MEDIA_TYPE = "application/problem+json"
-FORESEEN = (
-    ServiceError,
-    HTTPException,
-    RequestValidationError,
-    ClientDisconnect,
-    MemoryError,
-    OSError,
-    RuntimeError,
-)
+FORESEEN = (ServiceError, HTTPException, RequestValidationError, ClientDisconnect, OSError)
 
 
 def problem_response(error: ServiceError) -> Response:
@@ -45,14 +35,8 @@ def as_service_error(error: Exception) -> ServiceError:
             return ServiceError(422, "invalid_parameter", f"`{name}`: {first['msg']}.", field=name)
         case ClientDisconnect():
             return ServiceError(400, "client_gone", "The client left before the reply.")
-        case _ if is_out_of_memory(error):
-            detail = (
-                "The service has too little memory for this request beside the others in progress. "
-                "Send it as a job on a stored dataset, or raise OPE_MAX_API_MEMORY_BYTES."
-            )
-            return ServiceError(413, "out_of_memory", detail)
-        case OSError() if is_disk_full(error):
-            return disk_full()
+        case OSError() if fault := storage_fault(error):
+            return fault
     raise error
 
 

@@ -3,23 +3,28 @@
 job.json      the format, the analysis, the seed and the settings
 result.json   written once, whole
 inputs/       body, dataset/ (hard links) and parts/; removed when the job ends
+
+A folder that is renamed to NAME.deleted marks its job as deleted, until the record has gone too.
 """
 
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from app.analyses import ANALYSES
+from app.analyses import analysis_named
 from app.datasets.dataset import Dataset
 from app.datasets.disk import sync, write_whole
 from app.errors import ServiceError
 from app.execution import Prepared, prepare
 
 FORMAT = 1
+DELETED = ".deleted"
 
 
 class Manifest(BaseModel):
@@ -51,20 +56,21 @@ class Folder:
     def result(self) -> Path:
         return self.path / "result.json"
 
+    @property
+    def tombstone(self) -> Path:
+        return self.path.with_name(self.path.name + DELETED)
+
     def create(self, manifest: Manifest, body: bytes, dataset: Dataset | None) -> None:
         """Store all that the job needs, so that it survives a power cut once this returns."""
-        try:
-            self.parts.mkdir(parents=True)
-            self.unconfirmed.touch()
-            if dataset:
-                dataset.link_to(self.inputs / "dataset")
-                sync(self.inputs / "dataset")
-            write_whole(self.inputs / "body", body)
-            write_whole(self.path / "job.json", manifest.model_dump_json().encode())
-            sync(self.path.parent)
-        except BaseException:
-            self.delete()
-            raise
+        self.delete()  # An earlier try may have been killed midway.
+        self.parts.mkdir(parents=True)
+        self.unconfirmed.touch()
+        if dataset:
+            dataset.link_to(self.inputs / "dataset")
+            sync(self.inputs / "dataset")
+        write_whole(self.inputs / "body", body)
+        write_whole(self.path / "job.json", manifest.model_dump_json().encode())
+        sync(self.path.parent)
 
     def manifest(self) -> Manifest:
         stored = json.loads((self.path / "job.json").read_bytes())
@@ -75,9 +81,8 @@ class Folder:
 
     def prepare(self) -> Prepared:
         manifest = self.manifest()
-        analysis = next(each for each in ANALYSES if each.name == manifest.analysis)
         return prepare(
-            analysis,
+            analysis_named(manifest.analysis),
             (self.inputs / "body").read_bytes(),
             manifest.media_type,
             lambda _: Dataset(self.inputs / "dataset", id=manifest.settings.get("dataset_id")),
@@ -89,3 +94,21 @@ class Folder:
 
     def delete(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
+
+    def bury(self) -> None:
+        """Mark the job as deleted, by one rename that takes no space, and free its files."""
+        with suppress(FileNotFoundError):  # It is buried already, or was lost.
+            self.path.rename(self.tombstone)
+            sync(self.path.parent)
+        shutil.rmtree(self.tombstone / self.inputs.name, ignore_errors=True)
+        (self.tombstone / self.result.name).unlink(missing_ok=True)
+        (self.tombstone / "job.json").unlink(missing_ok=True)
+
+
+@contextmanager
+def gone_if_missing() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        detail = "The job's result is no longer in the data directory."
+        raise ServiceError(410, "result_missing", detail) from None

@@ -5,18 +5,20 @@ problem if it failed. A part of a split job is a workflow too, behind all jobs o
 """
 
 import logging
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 from dbos import error as dbos_errors
-from sqlalchemy import URL, exc, make_url
+from sqlalchemy import exc
 
+from app.datasets.errors import disk_full
 from app.errors import Problem, ServiceError, store_down
+from app.http.logs import log
+from app.jobs.database import database_url
 from app.jobs.schemas import Job, Status
 from app.settings import Settings
 
@@ -35,6 +37,13 @@ _STATUSES: dict[str, Status] = {
     "SUCCESS": "succeeded",
     "CANCELLED": "cancelled",
 }
+_FAILURES = (
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.InternalError,
+    exc.ProgrammingError,
+    exc.TimeoutError,
+)
 _INTERNAL = ServiceError(500, "internal_error", "The job failed. The service's log has the cause.")
 
 
@@ -99,8 +108,11 @@ def _record(row: WorkflowStatus) -> Record:
 def _store_errors() -> Iterator[None]:
     try:
         yield
-    except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError) as error:
-        raise store_down() from error
+    except _FAILURES as error:
+        cause = getattr(error, "orig", error)  # The driver's own error holds no parameters.
+        log("store_down", logging.WARNING, cause=str(cause).partition("\n")[0])
+        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+        raise (disk_full() if code in ("SQLITE_FULL", "53100") else store_down()) from error
 
 
 def _is_news(line: logging.LogRecord) -> bool:
@@ -109,23 +121,11 @@ def _is_news(line: logging.LogRecord) -> bool:
     return not (line.exc_info and isinstance(line.exc_info[1], gone))
 
 
-def _database_url(settings: Settings) -> str:
-    if settings.database_url is None:
-        path = settings.data_dir / "jobs.sqlite"
-        path.touch(mode=0o600)  # A job's error can quote its data.
-        with closing(sqlite3.connect(path)) as database:
-            database.execute("PRAGMA journal_mode=WAL")  # Readers then never wait for a writer.
-        return URL.create("sqlite", database=str(path)).render_as_string()
-    url = make_url(settings.database_url.get_secret_value()).set(drivername="postgresql")
-    timeouts = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
-    return url.set(query={**timeouts, **url.query}).render_as_string(hide_password=False)
-
-
 class Queue:
     """Every method blocks, and raises a 503 `ServiceError` if the store does not answer."""
 
     def __init__(self, settings: Settings) -> None:
-        self._url = _database_url(settings)
+        self._url = database_url(settings)
         self._client = DBOSClient(
             system_database_url=self._url,
             serializer=DBOSPortableJSONSerializer(),
@@ -149,6 +149,10 @@ class Queue:
             work_id,
         )
         self.wake()
+
+    def check(self) -> None:
+        """A write that changes nothing, which a read-only database refuses all the same."""
+        self.note("")
 
     def get(self, work_id: str) -> Record | None:
         return next(iter(self.find(workflow_ids=[work_id])), None)

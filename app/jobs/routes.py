@@ -1,6 +1,7 @@
 """The job routes."""
 
-import json
+import asyncio
+import hashlib
 import math
 import re
 import time
@@ -15,15 +16,20 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from app.analyses import ANALYSES
 from app.analysis import Analysis
 from app.errors import ServiceError
-from app.http.admission import Admission
+from app.http.admission import Admission, while_wanted
 from app.http.analyses import media_type_of
 from app.jobs.queue import Record
 from app.jobs.schemas import Job, JobPage
 from app.jobs.store import JobStore, Submission
 from app.jobs.watch import Watcher
+from app.processes import tasks
+from app.processes.pool import Work
 
 MAX_WAIT_SECONDS = 60
 KEEP_ALIVE_SECONDS = 15
+MAX_REPORT_SECONDS = 300
+# The ID of a job's last event. A browser sends it back as it reconnects, and is told to stop.
+LAST_EVENT = "end"
 # The report shows users' text, so it may run nothing and load nothing.
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'"
 
@@ -46,6 +52,7 @@ EVENT_SCHEMA = {
     "required": ["data"],
     "properties": {
         "event": {"enum": ["message", "problem"]},
+        "id": {"const": LAST_EVENT},
         "data": {"type": "string", "description": "JSON: the job, or why the stream ends early."},
     },
 }
@@ -74,7 +81,10 @@ class JobRoutes:
         router.get(
             "/jobs/{job_id}/events",
             response_class=Response,
-            responses={200: {"content": {EVENTS: {"schema": EVENT_SCHEMA}}}},
+            responses={
+                200: {"content": {EVENTS: {"schema": EVENT_SCHEMA}}},
+                204: {"description": "`Last-Event-ID` shows that the caller has the last event."},
+            },
         )(self.follow_job)
         router.get("/jobs/{job_id}/report", response_class=HTMLResponse)(self.get_report)
         return router
@@ -86,9 +96,10 @@ class JobRoutes:
             record = await self._accept(analysis, request, idempotency_key)
             request.state.log["job_id"] = record.id
             with suppress(ServiceError):  # The job is accepted, so the caller must learn its ID.
-                record = await self._wait(record, prefer)
+                record = await self._wait(request, record, prefer)
             reply = await self._reply(record, 202)
-            reply.headers.update({"Location": f"/v1/jobs/{record.id}", "Retry-After": "1"})
+            location = f"{request.scope['root_path']}/v1/jobs/{record.id}"
+            reply.headers.update({"Location": location, "Retry-After": "1"})
             return reply
 
         return submit
@@ -96,11 +107,28 @@ class JobRoutes:
     async def _accept(self, analysis: Analysis[Any], request: Request, key: str | None) -> Record:
         media_type = media_type_of(request)
         async with self._admission.body(request) as body:
-            submission = Submission(analysis, body, media_type, key)
+            digest = key and (await asyncio.to_thread(hashlib.sha256, body)).hexdigest()
+            submission = Submission(analysis.name, media_type, len(body), key, digest)
             if known := await self._ask(partial(self._jobs.admit, submission)):
                 return known
-            notes = await self._admission.short.run(partial(self._jobs.stage, submission))
-        return await self._ask(partial(self._jobs.enqueue, notes))
+            folder, work = self._jobs.staging(submission)
+            try:
+                seed = await self._compute(request, work, body, self._jobs.max_seconds)
+            except BaseException:
+                await asyncio.to_thread(folder.delete)
+                raise
+        return await self._ask(partial(self._jobs.enqueue, submission, folder, seed))
+
+    async def _compute(
+        self, request: Request, work: Work, body: bytes | bytearray, seconds: float
+    ) -> Any:
+        lanes = self._admission.lanes
+        try:
+            async with while_wanted(request, seconds):
+                return await lanes.run(work, body, lanes.long_for_jobs)
+        except TimeoutError:
+            detail = f"This request was stopped after {seconds:g} s. Ask for less."
+            raise ServiceError(413, "job_time_limit", detail) from None
 
     async def list_jobs(
         self,
@@ -112,7 +140,8 @@ class JobRoutes:
 
     async def get_job(self, request: Request, job_id: str, prefer: Prefer = None) -> Response:
         """The job's status and progress, and its result or error once it has ended."""
-        return await self._reply(await self._wait(await self._find(request, job_id), prefer))
+        record = await self._find(request, job_id)
+        return await self._reply(await self._wait(request, record, prefer))
 
     async def cancel_job(self, request: Request, job_id: str) -> Response:
         """Stop the job. One that has already ended stays as it is."""
@@ -121,8 +150,7 @@ class JobRoutes:
 
     async def delete_job(self, request: Request, job_id: str) -> None:
         """Remove the job and its result, stopping it first if need be."""
-        await self._find(request, job_id)
-        await self._ask(partial(self._jobs.delete, job_id))
+        await self._ask(partial(self._jobs.delete, await self._find(request, job_id)))
 
     async def get_report(self, request: Request, job_id: str) -> Response:
         """The result of a job that has succeeded, as one self-contained page."""
@@ -130,18 +158,15 @@ class JobRoutes:
         if record.status != "succeeded":
             detail = f"The job is {record.status}. Only one that has succeeded has a report."
             raise ServiceError(409, "no_result", detail)
-        page = await self._admission.short.run(partial(self._render, record))
+        work = partial(tasks.report, self._jobs.folder(record))
+        page = await self._compute(request, work, b"", MAX_REPORT_SECONDS)
         return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
-
-    def _render(self, record: Record) -> str:
-        from app.reports.page import render_report  # Its imports would slow the start.
-
-        result, manifest = self._jobs.result(record), self._jobs.manifest(record)
-        return render_report(manifest.analysis, json.loads(result), manifest.settings)
 
     async def follow_job(self, request: Request, job_id: str) -> Response:
         """Server-sent events: the job whenever it changes. The last has its result or error."""
         record = await self._find(request, job_id)
+        if record.job().ended and request.headers.get("last-event-id") == LAST_EVENT:
+            return Response(status_code=204)
         with self._admission.watchers.take():  # Refuse now, while a status can still be sent.
             headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         return StreamingResponse(self._events(record), headers=headers, media_type=EVENTS)
@@ -150,34 +175,42 @@ class JobRoutes:
         try:
             with self._admission.watchers.take():
                 shown, shown_at = record.job(), time.monotonic()
-                yield b"data: %s\n\n" % await self._json(record)
+                yield await self._event(record)
                 async for latest in self._watcher.follow(record, math.inf):
                     if latest.job() != shown or time.monotonic() - shown_at > KEEP_ALIVE_SECONDS:
                         shown, shown_at = latest.job(), time.monotonic()
-                        yield b"data: %s\n\n" % await self._json(latest)
+                        yield await self._event(latest)
         except ServiceError as error:
             yield b"event: problem\ndata: %s\n\n" % error.problem.model_dump_json().encode()
+
+    async def _event(self, record: Record) -> bytes:
+        last = f"\nid: {LAST_EVENT}".encode() * record.job().ended
+        return await self._json(record, b"data: ", last + b"\n\n")
 
     async def _find(self, request: Request, job_id: str) -> Record:
         record = await self._ask(partial(self._jobs.get, job_id))
         request.state.log["job_id"] = record.id
         return record
 
-    async def _wait(self, record: Record, prefer: str | None) -> Record:
+    async def _wait(self, request: Request, record: Record, prefer: str | None) -> Record:
         if wait := re.search(r'\bwait\s*=\s*"?([0-9]+\.?[0-9]*)', prefer or "", re.IGNORECASE):
             seconds = min(float(wait[1]), MAX_WAIT_SECONDS)
             with self._admission.watchers.take():
-                async for latest in self._watcher.follow(record, seconds):
-                    record = latest
+                async with while_wanted(request):
+                    async for latest in self._watcher.follow(record, seconds):
+                        record = latest
         return record
 
     async def _reply(self, record: Record, status: int = 200) -> Response:
         return Response(await self._json(record), status, media_type="application/json")
 
-    async def _json(self, record: Record) -> bytes:
+    async def _json(self, record: Record, before: bytes = b"", after: bytes = b"") -> bytes:
         """The job. Its stored result is put in as it is, since parsing a large one is slow."""
-        result = b"null"
-        if record.status == "succeeded":
-            result = await self._ask(partial(self._jobs.result, record))
-        head = record.job().model_dump_json(exclude={"result"}).encode()
-        return b'%s,"result":%s}' % (head.removesuffix(b"}"), result)
+        head = before + record.job().model_dump_json(exclude={"result"}).encode()[:-1]
+
+        def around(result: bytes) -> bytes:
+            return b"".join((head, b',"result":', result, b"}", after))  # It lets go of the GIL.
+
+        if record.status != "succeeded":
+            return around(b"null")
+        return await self._ask(lambda: around(self._jobs.result(record)))

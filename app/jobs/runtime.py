@@ -1,5 +1,6 @@
 """Opens the data directory and runs the workers: what `ope serve` and `ope worker` share."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from app.errors import ServiceError
 from app.jobs.store import JobStore
 from app.jobs.upkeep import Upkeep
 from app.jobs.worker import Worker
+from app.processes.launcher import Launcher
+from app.processes.pool import Pool
 from app.settings import Settings
 
 
@@ -19,10 +22,12 @@ class Runtime:
     datasets: DatasetStore
     jobs: JobStore
     worker: Worker
+    pool: Pool
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[Runtime]:
+def running(settings: Settings, launcher: Launcher, loop: asyncio.Runner) -> Iterator[Runtime]:
+    """Work goes on only while the caller runs `loop`."""
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         if settings.database_url is None:
@@ -34,12 +39,15 @@ def running(settings: Settings) -> Iterator[Runtime]:
             settings.min_free_bytes,
         )
         jobs = JobStore(settings, datasets)
-        worker, upkeep = Worker(settings, jobs), Upkeep(settings, jobs, datasets)
+        pool = Pool(launcher, loop.get_loop(), settings.max_work_bytes)
+        stack.callback(pool.close)
+        loop.run(pool.start())
+        worker, upkeep = Worker(settings, jobs, pool), Upkeep(settings, jobs, datasets)
         worker.start()
         stack.callback(worker.stop)
         upkeep.start(worker.name)
         stack.callback(upkeep.stop)
-        yield Runtime(datasets, jobs, worker)
+        yield Runtime(datasets, jobs, worker, pool)
 
 
 def _lock(settings: Settings, stack: ExitStack) -> None:

@@ -1,26 +1,23 @@
 """A job is a record on the queue and a folder in the data directory. This keeps the two in step."""
 
-import hashlib
 import hmac
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from filelock import FileLock
 
-from app.analysis import Analysis
 from app.datasets.disk import write_whole
 from app.datasets.errors import disk_full
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError, try_later
-from app.execution import prepare
-from app.jobs.folder import Folder, Manifest
+from app.jobs.folder import Folder, gone_if_missing
 from app.jobs.queue import Queue, Record
 from app.jobs.schemas import JobPage
+from app.processes import tasks
+from app.processes.pool import Work
 from app.settings import Settings
 
 ID_PATTERN = "[0-9a-f]{32}"
@@ -28,16 +25,16 @@ ID_PATTERN = "[0-9a-f]{32}"
 
 @dataclass(frozen=True)
 class Submission:
-    analysis: Analysis[Any]
-    body: bytes
+    analysis: str
     media_type: str
+    n_bytes: int
     key: str | None
+    digest: str | None  # Of the body, if there is a key.
 
+    @property
     def fingerprint(self) -> str | None:
         """What must be the same when an idempotency key comes again."""
-        if self.key is None:
-            return None
-        return f"{self.analysis.name} {hashlib.sha256(self.body).hexdigest()}"
+        return self.digest and f"{self.analysis} {self.digest}"
 
 
 class JobStore:
@@ -47,6 +44,7 @@ class JobStore:
         self.root = settings.data_dir / "jobs"
         self.root.mkdir(mode=0o700, exist_ok=True)  # The data directory may be open to all.
         self.queue = Queue(settings)
+        self.max_seconds = settings.max_job_seconds
         self._settings, self._datasets = settings, datasets
         secret = self.root / "secret"
         with FileLock(self.root / "secret.lock"):
@@ -60,74 +58,70 @@ class JobStore:
     def admit(self, submission: Submission) -> Record | None:
         """The job that this submission repeats, if any. Otherwise, check that there is room."""
         if submission.key is not None and (known := self.queue.get(self._id(submission))):
-            return _if_same(known, submission.fingerprint())
+            if not self.folder(known).tombstone.exists():
+                return _if_same(known, submission.fingerprint)
+            self.purge(self.folder(known))
         limit = self._settings.max_queued_jobs
         if self.queue.find("queued", name="job", offset=limit - 1, limit=1):
             detail = f"{limit:,} jobs are already waiting. Try again when some have finished."
             raise try_later(429, "queue_full", detail, 10)
         free = shutil.disk_usage(self.root).free
-        if free - len(submission.body) < self._settings.min_free_bytes:
+        if free - submission.n_bytes < self._settings.min_free_bytes:
             raise disk_full()
         return None
 
-    def stage(self, submission: Submission) -> dict[str, Any]:
-        """Check the request and store its files. Returns the notes for `enqueue`."""
-        analysis, body, media_type = submission.analysis, submission.body, submission.media_type
-        prepared = prepare(analysis, body, media_type, self._datasets.use)
-        if prepared.seconds > self._settings.max_job_seconds:
-            detail = (
-                f"This job would take about {prepared.seconds:,.0f} s, and the limit is "
-                f"{self._settings.max_job_seconds:g} s. Ask for fewer resamples or estimators."
-            )
-            raise ServiceError(413, "job_time_limit", detail)
-        # Each submission has its own folder, so two with one key never write to the same files.
-        name = f"{self._id(submission)}.{secrets.token_hex(4)}"
-        manifest = Manifest(
-            analysis=analysis.name,
-            seed=prepared.seed,
-            media_type=media_type,
-            settings=prepared.settings,
-        )
-        Folder(self.root / name).create(manifest, body, prepared.dataset)
-        return {
-            "analysis": analysis.name,
-            "seed": prepared.seed,
-            "folder": name,
-            "fingerprint": submission.fingerprint(),
-        }
+    def staging(self, submission: Submission) -> tuple[Folder, Work]:
+        """A new folder, and the work that checks the request, fills the folder and gives the seed.
 
-    def enqueue(self, notes: dict[str, Any]) -> Record:
+        Each submission has its own, so two with one key never write to the same files.
+        """
+        folder = Folder(self.root / f"{self._id(submission)}.{secrets.token_hex(4)}")
+        request = submission.analysis, submission.media_type
+        return folder, partial(tasks.stage, *request, self._datasets, self.max_seconds, folder)
+
+    def enqueue(self, submission: Submission, staged: Folder, seed: int) -> Record:
         """If the store fails, the job may still be in it. The upkeep then decides on the folder."""
-        job_id = job_id_of(notes["folder"])
+        job_id = job_id_of(staged.path.name)
+        notes = {
+            "analysis": submission.analysis,
+            "seed": seed,
+            "folder": staged.path.name,
+            "fingerprint": submission.fingerprint,
+        }
         self.queue.add("job", job_id, notes)
         record = self.get(job_id)
-        staged = Folder(self.root / notes["folder"])
         if staged == self.folder(record):
             staged.unconfirmed.unlink(missing_ok=True)
         else:
             staged.delete()
-        return _if_same(record, notes["fingerprint"])
+        return _if_same(record, submission.fingerprint)
+
+    def find(self, ids: list[str]) -> list[Record]:
+        return self._alive(self.queue.find(workflow_ids=ids))
+
+    def _alive(self, records: list[Record]) -> list[Record]:
+        """Without the jobs whose deletion has begun."""
+        return [record for record in records if not self.folder(record).tombstone.exists()]
 
     def get(self, job_id: str) -> Record:
-        record = self.queue.get(job_id) if re.fullmatch(ID_PATTERN, job_id) else None
-        if record is None:
-            raise no_such_job()
-        return record
+        if re.fullmatch(ID_PATTERN, job_id) and (found := self.find([job_id])):
+            return found[0]
+        raise no_such_job()
 
     def page(self, limit: int, offset: int) -> JobPage:
         records = self.queue.find(name="job", sort_desc=True, limit=limit + 1, offset=offset)
         return JobPage(
-            items=[record.job() for record in records[:limit]],
+            items=[record.job() for record in self._alive(records[:limit])],
             next_offset=offset + limit if len(records) > limit else None,
         )
 
     def result(self, record: Record) -> bytes:
-        with _gone_if_missing():
-            return self.folder(record).result.read_bytes()
-
-    def manifest(self, record: Record) -> Manifest:
-        with _gone_if_missing():
-            return self.folder(record).manifest()
+        try:
+            with gone_if_missing():
+                return self.folder(record).result.read_bytes()
+        except ServiceError:
+            self.get(record.id)  # If it was deleted just now, that is the answer.
+            raise
 
     def cancel(self, job_id: str) -> Record:
         """A job that has already ended stays as it is."""
@@ -136,11 +130,24 @@ class JobStore:
         self.tidy(record)
         return record
 
-    def delete(self, job_id: str) -> None:
-        # The record goes last, so that a delete that was cut short can be repeated.
-        record = self.cancel(job_id)
-        self.folder(record).delete()
-        self.queue.delete([record])
+    def delete(self, record: Record) -> None:
+        """Either this fails and the job is whole, or the job is gone, whatever happens midway.
+
+        The files go before the record, since on a full disk the database needs their room.
+        """
+        folder = self.folder(record)
+        folder.bury()
+        try:
+            self.purge(folder)
+        except ServiceError:
+            if not folder.tombstone.exists():  # If it does, the upkeep does the rest.
+                raise
+
+    def purge(self, folder: Folder) -> None:
+        """Remove all that is left of a buried job. Its processes stop at their next heartbeat."""
+        records = self.queue.find(workflow_id_prefix=job_id_of(folder.path.name))
+        self.queue.delete(record for record in records if record.folder == folder.path.name)
+        shutil.rmtree(folder.tombstone, ignore_errors=True)
 
     def tidy(self, record: Record) -> None:
         """Remove what a job no longer needs once it has ended. Its helpers stop."""
@@ -168,12 +175,3 @@ def _if_same(record: Record, fingerprint: str | None) -> Record:
         detail = "This Idempotency-Key was used for a different request. Send a new key."
         raise ServiceError(422, "idempotency_key_reused", detail)
     return record
-
-
-@contextmanager
-def _gone_if_missing() -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        detail = "The job's result is no longer in the data directory."
-        raise ServiceError(410, "result_missing", detail) from None

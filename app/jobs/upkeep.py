@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError
 from app.http.logs import log, log_failure
-from app.jobs.folder import Folder
+from app.jobs.folder import DELETED, Folder
 from app.jobs.store import JobStore, job_id_of
 from app.settings import Settings
 
@@ -41,8 +41,8 @@ class Upkeep:
         while not self._stopping.is_set():
             try:
                 chore()
-            except ServiceError as error:
-                log(error.problem.code, logging.WARNING)
+            except ServiceError:
+                pass  # The queue has logged the cause.
             except Exception as error:
                 log_failure("upkeep_failed", error)
             self._stopping.wait(seconds)
@@ -66,10 +66,13 @@ class Upkeep:
             log("taking_over", logging.WARNING, worker=worker)
             self._jobs.queue.take_back(worker)
         if self._settings.health_file:
+            self._jobs.queue.check()
             self._settings.health_file.touch()
 
     def _sweep(self) -> None:
         self._datasets.sweep()
+        for tombstone in self._jobs.root.glob(f"*{DELETED}"):
+            self._jobs.purge(Folder(tombstone.with_suffix("")))
         for inputs in self._jobs.root.glob("*/inputs"):
             with suppress(FileNotFoundError):  # It is confirmed, or another process was quicker.
                 self._settle(Folder(inputs.parent))
@@ -95,6 +98,6 @@ class Upkeep:
         cutoff = (datetime.now(UTC) - age).isoformat()
         while expired := self._jobs.queue.find(name="job", completed_before=cutoff, limit=200):
             for record in expired:
-                self._jobs.folder(record).delete()
+                (folder := self._jobs.folder(record)).bury()
+                self._jobs.purge(folder)
                 log("job_expired", job_id=record.id)
-            self._jobs.queue.delete(expired)

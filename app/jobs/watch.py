@@ -48,5 +48,5 @@ class Watcher:
             await asyncio.wait_for(self._nudged.wait(), POLL_SECONDS)
         self._nudged.clear()
         ids, self._wanted, self._poll = list(self._wanted), set(), None
-        records = await self._admission.ask_store(lambda: self._jobs.queue.find(workflow_ids=ids))
+        records = await self._admission.ask_store(lambda: self._jobs.find(ids))
         return {record.id: record for record in records}

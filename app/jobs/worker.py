@@ -1,43 +1,62 @@
 """Takes work from the queue, and watches over the process that does it."""
 
+import asyncio
 import logging
 import secrets
 import socket
 import threading
 import time
 from collections.abc import Callable
+from concurrent import futures
 from contextlib import suppress
-from dataclasses import asdict
-from multiprocessing.connection import Connection
+from dataclasses import asdict, dataclass, field
 
 from app.errors import Problem, ServiceError
-from app.http.logs import log
-from app.jobs import process
-from app.jobs.child import Ending, Message, Task
+from app.http.logs import describe, log
+from app.jobs.child import Task
 from app.jobs.parts import Part
 from app.jobs.queue import Record
 from app.jobs.store import JobStore, job_id_of
+from app.processes.messages import OutOfMemory, ProcessDied
+from app.processes.pool import Cap, Pool
 from app.settings import Settings
 
 BEAT_SECONDS = 0.3
 MAX_CRASHES = 3
 MAX_LOST_WORKERS = 10
+MAX_PAUSE_SECONDS = 60
 
 
 class Abandoned(BaseException):
     """The work is no longer ours. DBOS records no outcome for what is not an `Exception`."""
 
 
+@dataclass
+class News:
+    """What a job's process has told. The event loop writes it, and the job's thread reads it."""
+
+    ids: dict[str, str]
+    progress: float
+    offered: list[Part] = field(default_factory=list)
+
+    async def hear(self, news: object) -> None:
+        match news:
+            case int():
+                log("process_started", **self.ids, pid=news)
+            case float():
+                self.progress = min(1, max(self.progress, news))
+            case list():
+                self.offered = news
+
+
 class Worker:
-    def __init__(self, settings: Settings, store: JobStore) -> None:
+    def __init__(self, settings: Settings, store: JobStore, pool: Pool) -> None:
         self.name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self.on_finish: Callable[[], None] = lambda: None
         self._settings, self._store, self._queue = settings, store, store.queue
-        self._stopping = threading.Event()
+        self._pool, self._stopping = pool, threading.Event()
 
     def start(self) -> None:
-        if self._settings.workers:
-            process.start_fork_server()
         self._queue.start(self.name, self._settings.workers, self._run)
 
     def stop(self) -> None:
@@ -54,22 +73,28 @@ class Worker:
         ids = {"job_id": job_id_of(work_id), "worker": self.name}
         started = time.monotonic()
         log(f"{record.kind}_started", **ids, attempt=record.attempts)
+        news, problem, trace = News(ids, record.notes.get("progress", 0)), None, {}
         try:
-            ending = self._attempt(record)
+            self._attempt(record, news)
         except Abandoned:
             log(f"{record.kind}_abandoned", **ids)
             raise
+        except ServiceError as error:
+            problem = error.problem
+        except Exception as error:
+            detail = "The job failed. The service's log has the cause, under the job's ID."
+            problem, trace = ServiceError(500, "internal_error", detail).problem, describe(error)
         finally:
             threading.Thread(target=self._follow_up, args=(record,), daemon=True).start()
         log(
             f"{record.kind}_finished",
-            logging.ERROR if ending.trace else logging.INFO,
+            logging.ERROR if trace else logging.INFO,
             **ids,
-            outcome=ending.problem.code if ending.problem else "succeeded",
+            outcome=problem.code if problem else "succeeded",
             seconds=round(time.monotonic() - started, 3),
-            **ending.trace or {},
+            **trace,
         )
-        return ending.problem
+        return problem
 
     def _claimed(self, work_id: str) -> Record:
         while not self._stopping.is_set():
@@ -83,59 +108,67 @@ class Worker:
             break
         raise Abandoned
 
-    def _attempt(self, record: Record) -> Ending:
+    def _attempt(self, record: Record, news: News) -> None:
         folder = self._store.folder(record)
         if folder.result.exists():  # The last attempt died just short of recording it.
-            return Ending()
+            return
         if record.attempts - record.notes.get("stops", 0) > MAX_LOST_WORKERS:
-            return _crashed(f"{MAX_LOST_WORKERS} workers died while running this job.")
+            raise _crashed(f"{MAX_LOST_WORKERS} workers died while running this job.")
         part = Part(**record.notes["part"]) if record.kind == "part" else None
-        settings = self._settings
-        task = Task(folder, part, settings.part_seconds, settings.max_job_memory_bytes)
-        for _ in range(MAX_CRASHES):
-            try:
-                with process.running(task) as messages:
-                    return self._watch(record, messages)
-            except (EOFError, OSError):
-                log("process_died", logging.WARNING, job_id=job_id_of(record.id), worker=self.name)
-        return _crashed(f"The job's process died {MAX_CRASHES} times, perhaps for lack of memory.")
+        work = self._persist(Task(folder, part, self._settings.part_seconds), news)
+        running = asyncio.run_coroutine_threadsafe(work, self._pool.loop)
+        try:
+            while not futures.wait([running], BEAT_SECONDS).done:
+                self._beat(record, news)
+            if running.cancelled() or running.exception():
+                self._beat(record, news)  # Perhaps only a stop or a cancel made it fail.
+            running.result()
+        finally:
+            with suppress(RuntimeError):  # The loop has closed.
+                running.cancel()
 
-    def _watch(self, record: Record, messages: Connection) -> Ending:
-        """Pass on the child's progress until it ends. Raises `EOFError` if it dies."""
+    async def _persist(self, task: Task, news: News) -> None:
         limit = self._settings.max_job_seconds
-        deadline, next_beat = time.monotonic() + limit, time.monotonic() + BEAT_SECONDS
-        progress: float = record.notes.get("progress", 0)
-        offered: list[Part] = []
-        while time.monotonic() < deadline:
-            if messages.poll(max(0, next_beat - time.monotonic())):
-                message: Message = messages.recv()
-                if isinstance(message, Ending):
-                    if message.problem:  # Perhaps only because a cancel removed its files.
-                        self._beat(record, progress, [])
-                    return message
-                if isinstance(message, float):
-                    progress = min(1, max(progress, message))
-                elif self._settings.database_url:  # With SQLite there is nobody else to help.
-                    offered = message
-            if self._stopping.is_set():
-                raise Abandoned
-            if time.monotonic() >= next_beat:
-                self._beat(record, progress, offered)
-                next_beat = time.monotonic() + BEAT_SECONDS
-        detail = (
-            f"The job was stopped after {limit:g} s. Ask for less, or raise OPE_MAX_JOB_SECONDS."
-        )
-        return Ending(ServiceError(413, "job_time_limit", detail).problem)
+        try:
+            async with asyncio.timeout(limit):
+                for _ in range(MAX_CRASHES):
+                    with suppress(ProcessDied):
+                        return await self._find_room(task, news)
+                    log("process_died", logging.WARNING, **news.ids)
+        except TimeoutError:
+            detail = f"The job was stopped after {limit:g} s. "
+            detail += "Ask for less, or raise OPE_MAX_JOB_SECONDS."
+            raise ServiceError(413, "job_time_limit", detail) from None
+        raise _crashed(f"The job's process died {MAX_CRASHES} times, perhaps for lack of memory.")
 
-    def _beat(self, record: Record, progress: float, offered: list[Part]) -> None:
+    async def _find_room(self, task: Task, news: News) -> None:
+        """A job that other work has crowded out of memory waits, and goes on from its parts."""
+        cap, pause = Cap(min(self._settings.max_job_memory_bytes, self._pool.max_bytes)), 1
+        while True:
+            try:
+                await self._pool.run(task, cap, hear=news.hear, reuse=False)
+                return
+            except OutOfMemory as error:
+                if not error.crowded:
+                    detail = f"The job needs more than its {cap.n_bytes:,} bytes of memory. "
+                    detail += "Ask for less, or raise OPE_MAX_JOB_MEMORY_BYTES."
+                    raise ServiceError(413, "job_memory_limit", detail) from None
+            log("waiting_for_memory", logging.WARNING, **news.ids)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, MAX_PAUSE_SECONDS)
+
+    def _beat(self, record: Record, news: News) -> None:
         """Show that the work is alive, and stop if it was cancelled or given to another."""
+        if self._stopping.is_set() or self._store.folder(record).tombstone.exists():
+            raise Abandoned
         with suppress(ServiceError):  # The work goes on while the store is down.
             now = self._queue.get(record.id)
             ours = ("running", record.attempts, record.folder)
             if now is None or (now.status, now.attempts, now.folder) != ours:
                 raise Abandoned
-            self._queue.note(record.id, progress=round(progress, 4))
-            for part in offered[:16]:  # A few at a time keeps the beat steady.
+            self._queue.note(record.id, progress=round(news.progress, 4))
+            # With SQLite there is nobody else to help. A few at a time keeps the beat steady.
+            for part in (offered := news.offered)[: 16 if self._settings.database_url else 0]:
                 notes = {"folder": record.folder, "part": asdict(part)}
                 self._queue.add("part", f"{record.folder}.{part.name}", notes)
                 offered.remove(part)
@@ -154,5 +187,5 @@ class Worker:
                 self._store.tidy(now)
 
 
-def _crashed(detail: str) -> Ending:
-    return Ending(ServiceError(500, "job_crashed", detail).problem)
+def _crashed(detail: str) -> ServiceError:
+    return ServiceError(500, "job_crashed", detail)

@@ -16,7 +16,9 @@ from ope_client.transport import Transport, path_of
 Answer = TypeVar("Answer", bound=Result)
 # How long the service holds each poll. It answers at once when the job ends.
 POLL_SECONDS = 20
-WATCHED_POLL_SECONDS = 0.5
+WATCHED_POLL_SECONDS = 1
+# `Prefer: wait` takes whole seconds, so the last fraction of a wait is polled at this pace.
+PAUSE_SECONDS = 0.1
 
 
 class Job(Record, Generic[Answer]):
@@ -82,8 +84,9 @@ class Job(Record, Generic[Answer]):
         return f"Job({self.id!r}, {self.analysis}, {self.status}, {self.progress:.0%})"
 
     def _poll(self, seconds: float) -> Self:
-        headers = {"Prefer": f"wait={seconds:.3f}"} if seconds else None
-        self.raw = self._transport.json("GET", self._path, headers=headers)
+        if seconds < 1:
+            time.sleep(min(seconds, PAUSE_SECONDS))
+        self.raw = self._transport.json("GET", self._path, hold=int(seconds))
         return self
 
     def _result(self) -> Answer:

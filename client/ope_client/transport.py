@@ -48,7 +48,10 @@ class Transport:
         if api_key and (key := api_key.strip()):
             if not (key.isascii() and key.isprintable()):  # httpx's own error would quote it.
                 raise AccessError("An API key holds only printable ASCII.", "unauthorized")
-            self._http.headers["Authorization"] = f"Bearer {key}"
+            if address.userinfo or self._http.auth:  # A proxy's login takes Authorization.
+                self._http.headers["X-API-Key"] = key
+            else:
+                self._http.headers["Authorization"] = f"Bearer {key}"
 
     def close(self) -> None:
         self._http.close()
@@ -78,14 +81,21 @@ class Transport:
         params: dict[str, Any] | None = None,
         repeatable: bool = True,
         report: Report | None = None,
+        hold: int = 0,
     ) -> httpx.Response:
-        """A refusal is always retried. A lost reply is, only if the request is `repeatable`."""
+        """A refusal is always retried. A lost reply is, only if the request is `repeatable`.
+
+        The service is asked to `hold` its reply for up to so many seconds, which are no silence.
+        """
         deadline, n_lost = None, 0
+        headers = (headers or {}) | ({"Prefer": f"wait={hold}"} if hold else {})
+        timeout = httpx.Timeout(self._http.timeout)
+        timeout.read = timeout.read and timeout.read + hold
         for attempt in count(1):
             pause = min(0.1 * 2 ** min(attempt, 10), 5) * random.uniform(0.5, 1)
             try:
                 reply = self._http.request(
-                    method, path, params=params, **_content(body, headers or {}, report)
+                    method, path, params=params, timeout=timeout, **_content(body, headers, report)
                 )
             except httpx.RequestError as cause:
                 error: OpeError = self._unreachable(cause)

@@ -154,7 +154,7 @@ def test_events_show_rising_progress_and_end_with_the_result(http):
     job_id = submit(http, lasting(1.5))
     with http.stream("GET", f"/v1/jobs/{job_id}/events") as stream:
         assert stream.headers["content-type"].startswith("text/event-stream")
-        events = [json.loads(line.removeprefix("data: ")) for line in stream.iter_lines() if line]
+        events = [json.loads(line[6:]) for line in stream.iter_lines() if line.startswith("data: ")]
     progress = [event["progress"] for event in events]
     assert progress == sorted(progress)
     assert any(0 < fraction < 1 for fraction in progress)

@@ -83,9 +83,8 @@ class Process:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def job_processes(self):
-        """The children of the fork server."""
-        helpers = psutil.Process(self.process.pid).children()
-        return [job for helper in helpers for job in helper.children() if not is_gone(job)]
+        started = {line["pid"] for line in self.events("process_started")}
+        return [each for each in self.descendants() if each.pid in started and not is_gone(each)]
 
     def stop(self, how=signal.SIGTERM):
         """Signal the whole group, as a terminal or a supervisor does, and return the exit code."""

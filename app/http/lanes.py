@@ -1,0 +1,122 @@
+"""Which work gets a process now, so that short requests never wait for long ones."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from app.errors import ServiceError, try_later
+from app.http.logs import log
+from app.http.metrics import ADMITTED
+from app.processes.messages import OutOfMemory, ProcessDied
+from app.processes.pool import Cap, Pool, Work
+from app.settings import Settings
+
+# A body up to this size is parsed in a millisecond or two.
+SMALL_BYTES = 1 << 18
+
+
+class Allowance:
+    """A count that refuses to pass its limit. Only the event loop touches it."""
+
+    def __init__(self, kind: str, limit: int) -> None:
+        self.kind, self.limit, self.used = kind, limit, 0
+        ADMITTED.labels(kind).set_function(lambda: self.used)
+
+    @contextmanager
+    def take(self, amount: int = 1) -> Iterator[None]:
+        if self.used + amount > self.limit:
+            kind = self.kind.replace("_", " ")
+            detail = f"The service is at its limit of {self.limit:,} {kind}. Try again shortly."
+            raise try_later(429, "overloaded", detail)
+        self.used += amount
+        try:
+            yield
+        finally:
+            self.used -= amount
+
+
+class Lane:
+    """Places for one kind of work, with a bounded line in front of them."""
+
+    def __init__(self, kind: str, places: int, waiting: int) -> None:
+        self._line, self._places = Allowance(kind, places + waiting), asyncio.Semaphore(places)
+
+    @property
+    def busy(self) -> bool:
+        return self._places.locked()
+
+    @asynccontextmanager
+    async def place(self) -> AsyncIterator[None]:
+        with self._line.take():
+            async with self._places:
+                yield
+
+
+class _NoRoom(Exception):
+    """The work has turned out long, and the long lane is full."""
+
+
+class Lanes:
+    """All work starts as short. Once it proves long it moves to a long lane, or if that is full it
+    is killed, and starts again when its turn comes. So work must be safe to repeat.
+    """
+
+    def __init__(self, settings: Settings, pool: Pool) -> None:
+        self._pool, self._cap = pool, Cap(settings.max_api_memory_bytes)
+        places, waiting = settings.max_computing, settings.max_waiting
+        self._short = Lane("short_requests", places, waiting)
+        self._large = Lane("large_requests", places, waiting)
+        self.long = Lane("long_requests", places, waiting // 4)
+        # A job can then be submitted, and its report read, however many direct requests compute.
+        self.long_for_jobs = Lane("long_job_requests", places, waiting // 4)
+
+    async def run(
+        self, work: Work, body: bytes | bytearray, long: Lane, if_short: Work | None = None
+    ) -> Any:
+        """The result of `work`. While `long` is full, `if_short` is tried first: it gives the same
+        result, or None where it foresees long work, which saves a kill.
+        """
+        try:
+            with suppress(_NoRoom, ProcessDied):  # A first death may be no fault of this work.
+                if (result := await self._begin(work, body, long, if_short)) is not None:
+                    return result
+            async with long.place():
+                return await self._pool.run(work, self._cap, body)
+        except OutOfMemory as error:
+            raise _out_of_memory(error) from None
+        except ProcessDied:
+            log("process_died", logging.ERROR)
+            detail = "The request's process died, perhaps for lack of memory. Send it as a job."
+            raise ServiceError(500, "request_crashed", detail) from None
+
+    async def _begin(
+        self, work: Work, body: bytes | bytearray, long: Lane, if_short: Work | None
+    ) -> Any:
+        moved = False
+
+        async def move(news: object) -> None:
+            nonlocal moved
+            if moved:
+                return
+            if long.busy:
+                raise _NoRoom
+            await place.aclose()
+            await place.enter_async_context(long.place())
+            moved = True
+
+        async with AsyncExitStack() as place:
+            first = self._short if len(body) <= SMALL_BYTES else self._large
+            await place.enter_async_context(first.place())
+            chosen = if_short if if_short and long.busy else work
+            return await self._pool.run(chosen, self._cap, body, move)
+
+
+def _out_of_memory(error: OutOfMemory) -> ServiceError:
+    beside = " beside the others in progress" * error.crowded
+    detail = (
+        f"The service has too little memory for this request{beside}. "
+        "Send it as a job on a stored dataset, or raise OPE_MAX_API_MEMORY_BYTES."
+    )
+    return ServiceError(413, "out_of_memory", detail)

@@ -1,0 +1,32 @@
+"""The path under which a proxy shows the service, which its pages and `Location` must include."""
+
+import re
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.settings import PREFIX_PATTERN
+
+
+class PathPrefix:
+    """Makes the prefix `root_path`, and `path` begin with it whether or not the proxy took it off.
+
+    The header changes only the links in the reply to whoever sent it, so it needs no trust.
+    """
+
+    def __init__(self, app: ASGIApp, root_path: str) -> None:
+        self.app, self.root_path = app, root_path
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        prefix = (self.root_path or Headers(scope=scope).get("x-forwarded-prefix", "")).rstrip("/")
+        if prefix and re.fullmatch(PREFIX_PATTERN, prefix):
+            scope["root_path"] = prefix
+            if not f"{scope['path']}/".startswith(f"{prefix}/"):
+                scope["path"] = prefix + scope["path"]
+        await self.app(scope, receive, send)
+
+
+def route_path(scope: Scope) -> str:
+    """The path without the prefix."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))

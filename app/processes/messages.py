@@ -1,0 +1,35 @@
+"""What passes between the service and a process: a small pickle, and bytes that are not copied."""
+
+import pickle
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+
+SIZES = struct.Struct("!QQ")
+# The news that work is not short. It may say so itself, and otherwise its CPU time does.
+LONG = "long"
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a piece of work is given. It may `say` news to whoever waits for it."""
+
+    body: bytes
+    say: Callable[[object], None]
+
+
+class OutOfMemory(Exception):
+    """`crowded` tells that the work might have fitted, had it been alone."""
+
+    def __init__(self, crowded: bool = False) -> None:
+        self.crowded = crowded
+
+
+class ProcessDied(Exception):
+    """It crashed, or someone else killed it."""
+
+
+def head(message: object, n_bytes: int) -> bytes:
+    """All that comes before the bytes."""
+    pickled = pickle.dumps(message)
+    return SIZES.pack(len(pickled), n_bytes) + pickled
