@@ -5,6 +5,7 @@ straight from simdjson into buffers. Anything else stays a list, for the schema 
 """
 
 import io
+import sys
 import zipfile
 import zlib
 from collections import Counter
@@ -46,7 +47,9 @@ def _parse_json(body: bytes) -> Any:
 
 
 def _count_brackets(body: bytes) -> int:
-    text = np.frombuffer(body, np.uint8)  # Several times faster than bytes.count.
+    if len(body) < 1 << 16:
+        return body.count(b"[")
+    text = np.frombuffer(body, np.uint8)  # On a long body, several times faster.
     return sum(map_rows(lambda rows: int(np.count_nonzero(text[rows] == ord("["))), len(text)))
 
 
@@ -136,7 +139,19 @@ def _member(archive: zipfile.ZipFile, name: str) -> Array:
     if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("it is not as numpy.savez or savez_compressed writes it")
     with archive.open(name) as member:
-        return read_array(member, archive.getinfo(name).file_size)
+        array = read_array(member, archive.getinfo(name).file_size)
+    if array.dtype.kind == "U":
+        _check_text(name.removesuffix(".npy"), array)
+    return array
+
+
+def _check_text(name: str, array: Array) -> None:
+    """NumPy stores any 32 bits as a character, such as half of a surrogate pair."""
+    codes = np.frombuffer(array.ravel().data, f"{array.dtype.byteorder}u4")
+    if (bad := ((codes >= 0xD800) & (codes <= 0xDFFF)) | (codes > sys.maxunicode)).any():
+        row = int(bad.argmax()) // (len(codes) // len(np.atleast_1d(array)))
+        detail = f"The array {name[:80]!r} (row {row}) holds text that is not valid Unicode."
+        raise ServiceError(422, "invalid_data", detail, row=row)
 
 
 def _insert(node: Any, arrays: dict[str, Array]) -> Any:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import Self, TypeVar
@@ -40,7 +40,12 @@ class Runner:
 
     def stage(self, start: float, stop: float) -> Self:
         """A runner for one part of the work, whose 0 to 1 is this one's `start` to `stop`."""
-        return replace(self, progress=lambda done: self.progress(start + done * (stop - start)))
+        return self._reporting(lambda done: self.progress(start + done * (stop - start)))
+
+    def _reporting(self, progress: Callable[[float], None]) -> Self:
+        twin = object.__new__(type(self))  # `dataclasses.replace` costs a small request 5%.
+        vars(twin).update(vars(self), progress=progress)
+        return twin
 
     def split(self, *sizes: float) -> list[Self]:
         """A runner for each of several stages in turn, with progress in proportion to its size."""
@@ -57,7 +62,7 @@ class Runner:
                     done[index] = max(done[index], fraction)
                     self.progress(sum(done) / len(done))
 
-            return works[index](replace(self, progress=progress))
+            return works[index](self._reporting(progress))
 
         with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
             return list(pool.map(run, range(len(works))))

@@ -18,6 +18,7 @@ from app.settings import Settings
 Result = TypeVar("Result")
 
 STORE_THREADS = 4
+UNWATCHED_SECONDS = 0.02
 
 
 class Admission:
@@ -80,16 +81,21 @@ async def while_wanted(request: Request, seconds: float | None = None) -> AsyncI
         if not limit.expired():
             limit.reschedule(0)
 
-    watcher = asyncio.create_task(watch())
+    watchers: list[asyncio.Task[None]] = []
+    # Most requests are over before they would need a watcher.
+    start = asyncio.get_running_loop().call_later(
+        UNWATCHED_SECONDS, lambda: watchers.append(asyncio.create_task(watch()))
+    )
     try:
         async with asyncio.timeout(seconds) as limit:
             yield
     except TimeoutError:
-        if watcher.done():
+        if watchers and watchers[0].done():
             raise ClientDisconnect from None
         raise
     finally:
-        watcher.cancel()
+        for pending in (start, *watchers):
+            pending.cancel()
 
 
 class SilenceTimeout:

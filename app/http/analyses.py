@@ -13,6 +13,7 @@ from app.datasets.store import DatasetStore
 from app.errors import ServiceError
 from app.http.admission import Admission, while_wanted
 from app.processes import tasks
+from app.processes.messages import Frozen
 from app.settings import Settings
 
 # The limit is on a prediction, which can be wrong. The deadline is this many times the limit.
@@ -42,15 +43,19 @@ class DirectRoutes:
         return router
 
     def _endpoint(self, analysis: Analysis[Any]) -> Callable[[Request], Awaitable[Response]]:
+        name, lanes, works = analysis.name, self._admission.lanes, {}
+        for media_type in MEDIA_TYPES:
+            task = partial(tasks.answer, name, media_type, self._datasets, self._limit)
+            works[media_type] = Frozen(task), Frozen(partial(task, only_short=True))
+
         async def answer(request: Request) -> Response:
-            name, lanes = analysis.name, self._admission.lanes
-            work = partial(tasks.answer, name, media_type_of(request), self._datasets, self._limit)
+            work, if_short = works[media_type_of(request)]
             try:
                 async with (
                     self._admission.body(request) as body,
                     while_wanted(request, self._deadline),
                 ):
-                    result = await lanes.run(work, body, lanes.long, partial(work, only_short=True))
+                    result = await lanes.run(work, body, lanes.long, if_short)
             except TimeoutError:
                 stopped = f"was stopped after {self._deadline:g} s"
                 raise tasks.too_heavy(name, stopped, self._limit) from None

@@ -4,6 +4,8 @@ import pickle
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 SIZES = struct.Struct("!QQ")
 # The news that work is not short. It may say so itself, and otherwise its CPU time does.
@@ -27,6 +29,24 @@ class OutOfMemory(Exception):
 
 class ProcessDied(Exception):
     """It crashed, or someone else killed it."""
+
+
+class Frozen:
+    """Work that is sent again and again, and so is pickled once here and read once there."""
+
+    def __init__(self, work: Callable[[Call], Any]) -> None:
+        self._work, self._pickled = work, pickle.dumps(work)
+
+    def __call__(self, call: Call) -> Any:
+        return self._work(call)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _thaw, (self._pickled,)
+
+
+@cache
+def _thaw(pickled: bytes) -> Any:
+    return pickle.loads(pickled)
 
 
 def head(message: object, n_bytes: int) -> bytes:

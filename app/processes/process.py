@@ -11,6 +11,7 @@ import psutil
 
 from app.processes.messages import SIZES, head
 
+FIRST_BYTES = 1 << 16
 PIECE_BYTES = 1 << 20
 
 
@@ -39,10 +40,10 @@ class Process:
 
     async def send(self, work: object, body: bytes | bytearray) -> None:
         assert self._writer
-        self._writer.write(head(work, len(body)) + body[:PIECE_BYTES])
-        for start in range(PIECE_BYTES, len(body), PIECE_BYTES):
+        self._writer.write(head(work, len(body)) + body[:FIRST_BYTES])
+        for start in range(FIRST_BYTES, len(body), PIECE_BYTES):
             await self._writer.drain()
-            self._writer.write(body[start : start + PIECE_BYTES])
+            self._writer.write(memoryview(body)[start : start + PIECE_BYTES])
             await asyncio.sleep(0)  # A quick reader would otherwise keep the loop from all else.
 
     async def receive(self, seconds: float | None) -> tuple[str, Any]:

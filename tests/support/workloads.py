@@ -113,3 +113,18 @@ def refused(reply, status, code):
     problem = reply.json()
     assert (reply.status_code, problem["status"], problem["code"]) == (status, status, code)
     return problem["detail"]
+
+
+def hungry():
+    """Two kilobytes that take over a gigabyte of memory."""
+    estimators = ["tis", "sntis", "pdis", "snpdis"]
+    return bandit(8, n_bootstrap_samples=MAX_RESAMPLES, estimators=estimators, ci="bootstrap")
+
+
+def wide(n_features=250_000):
+    """Eight rows whose fit takes far longer than is predicted."""
+    body = bandit(8, estimators=["dm"])
+    features = np.random.default_rng(0).normal(size=(8, n_features)).round(2)
+    del body["data"]["evaluation_policy_pscore"]
+    target = {"evaluation_policy_action_dist": [[0.3, 0.7]] * 8}
+    return body | {"data": body["data"] | target | {"state_features": features.tolist()}}

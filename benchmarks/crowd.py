@@ -1,0 +1,120 @@
+"""Legal requests that are too much for a 2 GiB cap, while probes and small requests are timed.
+
+python -m benchmarks.crowd --runs 30
+"""
+
+import json
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from multiprocessing import get_context
+from pathlib import Path
+
+import psutil
+import typer
+
+from app.http.analyses import OVERRUN
+from app.processes.pool import REST_SECONDS
+from tests.support.server import Server
+from tests.support.workloads import bandit, hungry, wide
+
+SMALL = json.dumps(bandit(100))
+
+
+def plain_log(n_rows, steps):
+    column = b"[" + b"0.5," * (n_rows - 1) + b"0.5]"
+    fields = (b'"%s":%s' % (name, column) for name in (b"reward", b"pscore"))
+    target = b'"evaluation_policy_pscore":' + column
+    return b'{"data":{"step_per_trajectory":%d,%s,%s}}' % (steps, b",".join(fields), target)
+
+
+def crowds():
+    nested = b"[" * 25 + b"1" + b"]" * 25
+    return {
+        "hungry": lambda: [json.dumps(hungry()).encode()] * 4,
+        "wide": lambda: [json.dumps(wide()).encode()] * 4,
+        "deep": lambda: [
+            plain_log(5_000_000, 5_000_000),
+            b'{"data":{"reward":[%s]}}' % b",".join([nested] * 2_000_000),
+        ],
+        "huge": lambda: [plain_log(42_000_000, 1)] * 2,
+    }
+
+
+def call(port, path, body=None):
+    """The outcome and the seconds of one request."""
+    started = time.perf_counter()
+    with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+        method = "POST" if body else "GET"
+        connection.request(method, path, body, {"Content-Type": "application/json"})
+        reply = connection.getresponse()
+        code = json.loads(reply.read()).get("code", "")
+    return f"{reply.status} {code}".strip(), time.perf_counter() - started
+
+
+def megabytes(pid):
+    """Of the service and all its processes. `pss` counts a shared page once."""
+    total, service = 0, psutil.Process(pid)
+    for process in (service, *service.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / 1e6
+
+
+def watch(port, flag):
+    """The slowest /healthz and small request, in milliseconds, while the file `flag` exists."""
+    slowest = [0, 0]
+    while flag.exists():
+        for place, request in enumerate([("/healthz",), ("/v1/estimates", SMALL)]):
+            outcome, seconds = call(port, *request)
+            assert outcome == "200", outcome
+            slowest[place] = max(slowest[place], 1000 * seconds)
+        time.sleep(0.02)
+    return slowest
+
+
+def run_crowd(server, bodies, apart):
+    port, flag = server.settings["port"], Path(server.data_dir, "watching")
+    flag.touch()
+    watched = apart.submit(watch, port, flag)
+    try:
+        with ThreadPoolExecutor(len(bodies)) as pool:
+            replies = list(pool.map(lambda body: call(port, "/v1/estimates", body), bodies))
+    finally:
+        flag.unlink()
+    return replies, watched.result()
+
+
+def main(runs: int = 3, only: str = "", direct_seconds: float = 60):
+    limits = {"max_api_memory_bytes": "2GiB", "max_direct_seconds": direct_seconds}
+    print(f"the deadline is {OVERRUN * direct_seconds:g} s")
+    with (
+        tempfile.TemporaryDirectory() as data_dir,
+        Server(data_dir, **limits) as server,
+        ProcessPoolExecutor(1, get_context("spawn")) as apart,
+    ):
+        at_start = megabytes(server.process.pid)
+        for name, make in crowds().items():
+            if only and name not in only:
+                continue
+            bodies = make()
+            replies, slowest = zip(
+                *(run_crowd(server, bodies, apart) for _ in range(runs)), strict=True
+            )
+            outcomes, seconds = zip(*(reply for run in replies for reply in run), strict=True)
+            probes, smalls = zip(*slowest, strict=True)
+            time.sleep(REST_SECONDS + 2)
+            print(
+                f"{name}, {runs} runs: {dict(Counter(outcomes))}, the last after {max(seconds):.2f}"
+                f" s; slowest /healthz {max(probes):.0f} ms, small request {max(smalls):.0f} ms;"
+                f" idle {megabytes(server.process.pid):.0f} MB, from {at_start:.0f}",
+                flush=True,
+            )
+        raise typer.Exit(int('"level": "error"' in server.log))
+
+
+if __name__ == "__main__":
+    typer.run(main)
