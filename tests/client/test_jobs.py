@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from ope_client import InputError, Job, JobCancelledError, NotFoundError, WaitTimeoutError
+from ope_client import Client, InputError, Job, JobCancelledError, NotFoundError, WaitTimeoutError
 
 QUICK = {"estimators": ["snpdis"], "n_bootstrap_samples": 200}
 
@@ -27,6 +27,16 @@ def test_a_wait_can_time_out_and_a_job_be_cancelled(ope, arrays):
     assert job.cancel().status == "cancelled"
     with pytest.raises(JobCancelledError):
         job.wait()
+
+
+def test_a_wait_outlasts_a_short_timeout_and_asks_for_whole_seconds(server, ope, arrays):
+    sent, endless = [], {"estimators": ["snpdis"], "n_bootstrap_samples": 10**7}
+    job = ope.submit.estimate({**arrays, "step_per_trajectory": 1}, **endless)
+    options = {"timeout": 1, "retry_seconds": 0, "event_hooks": {"request": [sent.append]}}
+    with Client(server.url, progress=False, **options) as client, pytest.raises(WaitTimeoutError):
+        client.job(job.id).wait(timeout=2.5)
+    job.delete()
+    assert {request.headers.get("prefer") for request in sent} == {None, "wait=2"}
 
 
 def test_a_failed_job_raises_its_problem():

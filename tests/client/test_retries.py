@@ -174,6 +174,15 @@ def test_the_key_comes_from_the_argument_or_the_environment(strict, monkeypatch)
         assert key not in repr(client) + strict.log
 
 
+def test_a_login_for_a_proxy_goes_beside_the_key(strict):
+    sent = []
+    options = {"api_key": strict.settings["api_key"], "event_hooks": {"request": [sent.append]}}
+    for url, login in ((strict.url.replace("//", "//me:pw@"), None), (strict.url, ("me", "pw"))):
+        with Client(url, auth=login, **options) as client:
+            assert client.datasets() == []
+    assert [request.headers["authorization"] for request in sent] == ["Basic bWU6cHc="] * 2
+
+
 def test_a_heavy_request_becomes_a_job_that_leaves_nothing_behind(strict, ope, arrays, capsys):
     with Client(strict.url, api_key=strict.settings["api_key"], progress=True) as client:
         result = client.estimate(arrays, random_state=3, estimators=["sndr"])

@@ -14,7 +14,6 @@ import pytest
 from tests.support.files import file_bytes, send, upload
 from tests.support.server import OPE, Server, is_gone, wait_until
 
-CHILD = "app.datasets.child"
 MEGABYTE = 1 << 20
 TABLE = {"reward": [1.0, 2.0], "note": ["fine", None]}
 
@@ -82,19 +81,6 @@ def test_as_is_and_quotes_reach_the_reader(http):
     content = 'id,note\n1,"a\n2,b\nall,c\n'
     assert send(http, content, ".csv", quotes="none").json()["totals"]["row"] == 2
     assert send(http, content, ".csv", quotes="none", as_is=True).json()["totals"] is None
-
-
-def test_one_helper_serves_each_upload_and_is_replaced_if_it_dies(small):
-    def helpers():
-        return [p for p in small.descendants() if not is_gone(p) and CHILD in p.cmdline()]
-
-    with small.client() as http:
-        stored = [upload(http, TABLE, ".csv"), upload(http, TABLE, ".parquet")]
-        [helper] = helpers()
-        helper.kill()
-        wait_until(lambda: is_gone(helper) and helper.num_threads() == 1)
-        for id in [*stored, upload(http, TABLE, ".csv")]:
-            assert http.delete(f"/v1/datasets/{id}").status_code == 204
 
 
 def test_pages_run_from_newest_to_oldest(small):

@@ -3,22 +3,25 @@
 import gzip
 import io
 import json
-import socket
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
+import httpx
 import numpy as np
 import pytest
 
 from app import memory
-from app.body import NPZ
+from app.body import NPZ, parse_body
 from app.data.limits import MAX_NPZ_INFLATED_BYTES, MAX_STEPS
+from app.settings import Settings
 from tests.support.server import Server, wait_until
 from tests.support.workloads import (
+    admitted,
     answer,
     bandit,
+    begin_post,
     ended,
     endless,
     metric,
@@ -57,18 +60,6 @@ def tight(tmp_path_factory):
         yield pair
 
 
-def begin_post(server, path, length, sent=b"", media_type="application/json"):
-    """A connection on which a request has begun."""
-    connection = socket.create_connection(("127.0.0.1", server.settings["port"]), timeout=60)
-    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {media_type}\r\n"
-    connection.sendall(f"{head}Content-Length: {length}\r\n\r\n".encode() + sent)
-    return connection
-
-
-def admitted(http, kind, amount):
-    wait_until(lambda: metric(http, "ope_admitted", kind=kind) == amount)
-
-
 def overloaded(reply, code="overloaded"):
     refused(reply, 429, code)
     assert int(reply.headers["retry-after"]) > 0
@@ -91,7 +82,8 @@ def test_bodies_in_memory_are_bounded_together_and_released_when_clients_leave(t
         for _ in range(4):
             stack.enter_context(begin_post(server, "/v1/estimates", size, b" " * (size - 1)))
         admitted(http, "body_bytes", 4 * (size - 1))
-        overloaded(http.post("/v1/estimates", json=bandit()))
+        overloaded(http.post("/v1/estimates", json=bandit(20_000)))
+        assert answer(http, bandit())
     admitted(http, "body_bytes", 0)
 
 
@@ -139,6 +131,9 @@ def test_a_full_queue_and_too_many_watchers(tight):
         overloaded(http.get(f"/v1/jobs/{ids[0]}/events"))
         overloaded(http.get(f"/v1/jobs/{ids[0]}", headers={"Prefer": "wait=1"}))
     admitted(http, "watchers", 0)
+    with pytest.raises(httpx.ReadTimeout):
+        http.get(f"/v1/jobs/{ids[0]}", headers={"Prefer": "wait=60"}, timeout=0.3)
+    wait_until(lambda: metric(http, "ope_admitted", kind="watchers") == 0, seconds=30)
     assert http.post(f"/v1/jobs/{ids[1]}/cancel").json()["status"] == "cancelled"
     http.delete(f"/v1/jobs/{ids[0]}")
     assert [ended(http, each)["status"] for each in ids[1:]] == ["cancelled", "succeeded"]
@@ -264,13 +259,35 @@ def test_a_direct_request_past_the_memory_fails_alone(roomy):
     assert "OPE_MAX_API_MEMORY_BYTES" in refused(reply, 413, "out_of_memory")
 
 
-@pytest.mark.parametrize(("limit", "cap"), [("100000", 50_000), ("max", None)])
+@pytest.mark.parametrize(("limit", "cap"), [(memory.RESTING_BYTES + 2**30, 2**29), ("max", None)])
 def test_the_default_caps_heed_a_container(tmp_path, monkeypatch, limit, cap):
-    monkeypatch.setattr(memory, "LEAST_CAP", 0)
     monkeypatch.setattr(memory, "CONTAINER_LIMITS", [tmp_path / "memory.max"])
     machine = memory.share_of_memory(0.5)
     (tmp_path / "memory.max").write_text(f"{limit}\n")
     assert memory.share_of_memory(0.5) == (cap or machine)
+
+
+def test_the_default_caps_fit_the_machine_together():
+    settings = Settings()
+    together = settings.max_work_bytes + settings.max_held_bytes
+    assert together <= memory.share_of_memory(1)
+    assert Settings(max_job_memory_bytes="1EB").max_work_bytes == 10**18
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("code", [0xD800, 0xDFFF, 0x110000])
+def test_text_in_an_npz_that_is_not_unicode(http, order, code):
+    content, data = io.BytesIO(), bandit(2)["data"] | {"state": {"array": "labels"}}
+    labels = np.array([97, 98, 99, code], f"{order}u4").view(f"{order}U2")
+    np.savez(content, labels=labels, request=as_bytes({"data": data}))
+    reply = http.post("/v1/state-values", content=content.getvalue(), headers={"Content-Type": NPZ})
+    assert "'labels' (row 1)" in refused(reply, 422, "invalid_data")
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_npz(monkeypatch):
+    monkeypatch.setattr("app.body.read_array", lambda *_: np.empty(1 << 60, np.int8))
+    with pytest.raises(MemoryError):
+        parse_body(zeros_npz("request", 1), NPZ)
 
 
 def test_heavy_work_is_pointed_to_the_job_route(http):

@@ -1,6 +1,7 @@
 """Request bodies of known weight, and the steps of a job's life, for tests of the service."""
 
 import json
+import socket
 import time
 from functools import cache
 
@@ -128,3 +129,15 @@ def wide(n_features=250_000):
     del body["data"]["evaluation_policy_pscore"]
     target = {"evaluation_policy_action_dist": [[0.3, 0.7]] * 8}
     return body | {"data": body["data"] | target | {"state_features": features.tolist()}}
+
+
+def begin_post(server, path, length, sent=b"", media_type="application/json"):
+    """A connection on which a request has begun."""
+    connection = socket.create_connection(("127.0.0.1", server.settings["port"]), timeout=60)
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {media_type}\r\n"
+    connection.sendall(f"{head}Content-Length: {length}\r\n\r\n".encode() + sent)
+    return connection
+
+
+def admitted(http, kind, amount):
+    wait_until(lambda: metric(http, "ope_admitted", kind=kind) == amount)

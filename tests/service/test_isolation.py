@@ -1,0 +1,132 @@
+"""No request harms another: each runs in a process that is killed at its limits."""
+
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from app.processes.pool import LEAN_BYTES, N_WARM
+from tests.support.server import Server, is_gone, wait_until
+from tests.support.workloads import (
+    admitted,
+    answer,
+    bandit,
+    begin_post,
+    ended,
+    endless,
+    hungry,
+    refused,
+    submit,
+    upload,
+    wide,
+)
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+
+
+def launcher(server):
+    (only,) = psutil.Process(server.process.pid).children()
+    return only
+
+
+def anonymous_bytes(process):
+    info = process.memory_info()
+    return info.rss - info.shared
+
+
+def computing(server):
+    """The process that has worked longest, once that is longer than any short request takes."""
+
+    def look():
+        try:
+            return [each for each in launcher(server).children() if each.cpu_times().user > 0.5]
+        except psutil.NoSuchProcess:
+            return None
+
+    return wait_until(look)[0]
+
+
+@pytest.fixture(scope="module")
+def capped(tmp_path_factory):
+    settings = {"max_api_memory_bytes": "500MB", "max_computing": 2, "max_direct_seconds": 1e6}
+    with Server(tmp_path_factory.mktemp("capped"), **settings) as server, server.client() as http:
+        yield server, http
+        assert not server.events("request_failed")
+
+
+@linux
+def test_a_hungry_crowd_is_refused_beside_small_requests_and_its_memory_comes_back(capped):
+    server, http = capped
+    right = answer(http, bandit())
+    with ThreadPoolExecutor(4) as pool:
+        crowd = [pool.submit(http.post, "/v1/estimates", json=hungry()) for _ in range(4)]
+        while not all(each.done() for each in crowd):
+            assert answer(http, bandit()) == right
+    for each in crowd:
+        assert "OPE_MAX_API_MEMORY_BYTES" in refused(each.result(), 413, "out_of_memory")
+    wait_until(lambda: len(launcher(server).children()) == N_WARM)
+    most = anonymous_bytes(launcher(server)) + 2 * LEAN_BYTES
+    wait_until(lambda: all(anonymous_bytes(each) < most for each in launcher(server).children()))
+
+
+def test_a_request_whose_process_is_killed_runs_again_but_not_for_ever(capped):
+    server, http = capped
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(http.post, "/v1/estimates", json=endless())
+        for _ in range(2):
+            (victim := computing(server)).kill()
+            wait_until(lambda victim=victim: is_gone(victim))
+        refused(reply.result(), 500, "request_crashed")
+
+
+@pytest.mark.parametrize("with_launcher", [False, True])
+def test_processes_that_die_at_rest_are_replaced(capped, with_launcher):
+    server, http = capped
+    victims = [launcher(server)] * with_launcher + launcher(server).children()
+    for victim in victims:
+        victim.kill()
+    wait_until(lambda: all(map(is_gone, victims)))
+    assert ended(http, submit(http, upload(http, bandit())))["status"] == "succeeded"
+    assert answer(http, bandit())
+
+
+def test_work_that_was_predicted_short_makes_way_and_ends_with_its_client(tmp_path):
+    body = json.dumps(wide(60_000)).encode()
+    with Server(tmp_path, max_computing=1) as server, server.client() as http:
+        with begin_post(server, "/v1/estimates", len(body), body):
+            admitted(http, "long_requests", 1)
+            with begin_post(server, "/v1/estimates", len(body), body):
+                admitted(http, "long_requests", 2)
+                admitted(http, "large_requests", 0)
+                assert answer(http, bandit())
+                assert submit(http, bandit(20_000))
+            admitted(http, "long_requests", 1)
+            (process := computing(server)).suspend()  # So that it cannot end by itself.
+        wait_until(lambda: is_gone(process))
+        admitted(http, "long_requests", 0)
+
+
+def test_the_deadline_holds_for_a_process_that_never_looks_up(tmp_path):
+    with Server(tmp_path, max_direct_seconds=0.2) as server, server.client() as http:
+        for process in (frozen := launcher(server).children()):
+            process.suspend()
+        started = time.monotonic()
+        reply = http.post("/v1/estimates", json=bandit())
+        assert "stopped after 1 s" in refused(reply, 413, "use_a_job")
+        assert time.monotonic() - started >= 1
+        wait_until(lambda: any(map(is_gone, frozen)))
+        for process in frozen:
+            if not is_gone(process):
+                process.resume()
+
+
+@linux
+def test_jobs_that_do_not_fit_together_take_turns(tmp_path):
+    body = hungry() | {"n_bootstrap_samples": 3_000_000}
+    with Server(tmp_path, workers=2, max_memory_bytes="600MB") as server, server.client() as http:
+        first, second = (ended(http, each) for each in [submit(http, body), submit(http, body)])
+        assert first["status"] == "succeeded", first["error"]
+        assert first["result"] == second["result"]
