@@ -54,7 +54,8 @@ def convert(
 def _building(directory: Path) -> Iterator[Path]:
     with reporting_full_disk():
         directory.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=directory) as scratch:
+        # Windows cannot delete what a failed reader holds open, and that must not hide the failure.
+        with tempfile.TemporaryDirectory(dir=directory, ignore_cleanup_errors=True) as scratch:
             yield Path(scratch)
 
 

@@ -137,7 +137,8 @@ def _read_arrow(path: Path, stream: bool) -> Iterator[pa.RecordBatch]:
         rows = _batch_rows(batch.num_rows, batch.get_total_buffer_size() // 8)
         for start in range(0, batch.num_rows if batch.num_columns else 0, rows):
             yield batch[start : start + rows]
-            pages.madvise(mmap.MADV_DONTNEED)
+            if hasattr(pages, "madvise"):  # Windows has none.
+                pages.madvise(mmap.MADV_DONTNEED)
 
 
 def _read_text(path: Path, kind: FileKind, scratch: Path) -> Iterator[pa.RecordBatch]:
