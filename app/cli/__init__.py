@@ -35,7 +35,7 @@ def main() -> None:
         _load(cli, chosen)
     for process in (serve, worker):
         cli.command(short_help=process.__doc__)(process)
-    cli(prog_name="ope")
+    cli(prog_name="ope", windows_expand_args=False)  # A glob is one log, and we expand it.
 
 
 def _load(cli: typer.Typer, command: str | None) -> None:

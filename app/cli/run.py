@@ -1,6 +1,9 @@
 """One analysis of a local file, by the same code as the routes."""
 
+import atexit
+import gc
 import re
+import shutil
 import signal
 import sys
 import tempfile
@@ -46,7 +49,8 @@ def run(analysis: Analysis[Any], files: Files, typed: Typed, view: View) -> None
     with _clean_exit([flag for flag, _ in typed]), without_pandas():
         _check_report_path(files)
         keep_freed_memory()
-        result, settings = _answer(analysis, files, typed)
+        with _scratch() as scratch:
+            result, settings = _answer(analysis, files, typed, scratch)
         try:
             if view.as_json:
                 typer.echo(result.model_dump_json(indent=2, ensure_ascii=True))
@@ -60,13 +64,25 @@ def run(analysis: Analysis[Any], files: Files, typed: Typed, view: View) -> None
                 files.html.write_text(page, encoding="utf-8")
 
 
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    scratch = Path(tempfile.mkdtemp(prefix="ope-"))
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if scratch.exists():  # Windows deletes no file that an array still maps.
+            atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+            atexit.register(gc.collect)  # Which runs first.
+
+
 def _answer(
-    analysis: Analysis[Any], files: Files, typed: Typed
+    analysis: Analysis[Any], files: Files, typed: Typed, scratch: Path
 ) -> tuple[AnalysisResult, dict[str, Any]]:
     """The result, and the settings that reproduce it."""
     request = read_json(files.request) if files.request else {}
-    with tempfile.TemporaryDirectory(prefix="ope-") as scratch, progress_bar() as progress:
-        dataset = import_file(files.log, Path(scratch), **files.reading)
+    with progress_bar() as progress:
+        dataset = import_file(files.log, scratch, **files.reading)
         for flag, given in typed:
             if given is not None:
                 flag.put(request, given, _column_test(dataset))

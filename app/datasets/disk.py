@@ -91,12 +91,14 @@ class ArrayFile:
     def widen(self) -> None:
         """Turn the integers or flags so far into floats, so that NaN can follow."""
         self.finish()
-        narrow = mapped(self.path)
-        self.discard()
+        self.budget.spent -= self.path.stat().st_size - HEADER_BYTES
+        narrow = self.path.rename(self.path.with_suffix(".narrow"))
+        n_rows, step = self.shape[0], CHUNK_BYTES // read_rows(narrow, 0, 1).nbytes + 1
         self.path.write_bytes(bytes(HEADER_BYTES))
-        self.shape, step = (0,), CHUNK_BYTES // narrow[0].nbytes + 1
-        for start in range(0, len(narrow), step):
-            self.append(narrow[start : start + step].astype(np.float64))
+        self.shape = (0,)
+        for start in range(0, n_rows, step):
+            self.append(read_rows(narrow, start, start + step).astype(np.float64))
+        narrow.unlink()
 
     def discard(self) -> None:
         self.budget.spent -= self.path.stat().st_size - HEADER_BYTES
@@ -110,6 +112,8 @@ def read_rows(path: Path, start: int, stop: int) -> Array:
 
 def sync(path: Path) -> None:
     """Make a file, or a directory's list of names, survive a power cut."""
+    if os.name == "nt":  # It cannot open a directory, and there only scratch files are written.
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

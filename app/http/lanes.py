@@ -80,7 +80,8 @@ class Lanes:
         """
         try:
             with suppress(_NoRoom, ProcessDied):  # A first death may be no fault of this work.
-                if (result := await self._begin(work, body, long, if_short)) is not None:
+                result = await self._begin(work, body, long, if_short)
+                if result is not None or if_short is None:
                     return result
             async with long.place():
                 return await self._pool.run(work, self._cap, body)
