@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import TypeVar
 
 from fastapi import Request
@@ -46,6 +46,7 @@ class Admission:
         self._check_size(int(request.headers.get("content-length", 0)))
         with ExitStack() as held:
             body, counted = bytearray(), 0
+            held.callback(_empty, body)
             async for chunk in request.stream():
                 self._check_size(size := len(body) + len(chunk))
                 if size > SMALL_BYTES:
@@ -66,6 +67,12 @@ class Admission:
                 "Upload the log to /v1/datasets, and send its `dataset_id`."
             )
             raise ServiceError(413, "body_too_large", detail)
+
+
+def _empty(body: bytearray) -> None:
+    """An error's traceback would otherwise hold the body until the next full collection."""
+    with suppress(BufferError):  # A thread is still hashing it.
+        body.clear()
 
 
 @asynccontextmanager
@@ -94,8 +101,9 @@ async def while_wanted(request: Request, seconds: float | None = None) -> AsyncI
             raise ClientDisconnect from None
         raise
     finally:
-        for pending in (start, *watchers):
-            pending.cancel()
+        start.cancel()
+        for watcher in watchers:
+            watcher.cancel()
 
 
 class SilenceTimeout:

@@ -1,4 +1,4 @@
-"""What runs in a job's own process, where it can be killed without harm to the service."""
+"""What runs in a job's process, where it can be killed without harm to the service."""
 
 import os
 import time

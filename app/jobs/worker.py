@@ -146,7 +146,7 @@ class Worker:
         cap, pause = Cap(min(self._settings.max_job_memory_bytes, self._pool.max_bytes)), 1
         while True:
             try:
-                await self._pool.run(task, cap, hear=news.hear, reuse=False)
+                await self._pool.run(task, cap, hear=news.hear)
                 return
             except OutOfMemory as error:
                 if not error.crowded:

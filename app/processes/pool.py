@@ -83,12 +83,9 @@ class Pool:
         finally:
             del self._busy[process]
             self._release(process, keep)
-        if kind == "result":
-            return value
-        try:
+        if kind == "error":
             raise value
-        finally:
-            del value  # Or a cycle through its traceback would keep the body in memory.
+        return value
 
     async def _take(self, warmest: bool) -> Process:
         """One that died at rest is passed over."""

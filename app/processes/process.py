@@ -43,7 +43,7 @@ class Process:
         self._writer.write(head(work, len(body)) + body[:FIRST_BYTES])
         for start in range(FIRST_BYTES, len(body), PIECE_BYTES):
             await self._writer.drain()
-            self._writer.write(memoryview(body)[start : start + PIECE_BYTES])
+            self._writer.write(body[start : start + PIECE_BYTES])
             await asyncio.sleep(0)  # A quick reader would otherwise keep the loop from all else.
 
     async def receive(self, seconds: float | None) -> tuple[str, Any]:

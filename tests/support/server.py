@@ -75,15 +75,19 @@ class Process:
         descriptor = self._log.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode()
 
-    def events(self, name):
+    def events(self, *names):
         lines = [json.loads(line) for line in self.log.splitlines() if line.startswith("{")]
-        return [line for line in lines if line["event"] == name]
+        return [line for line in lines if line["event"] in names]
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def job_processes(self):
-        started = {line["pid"] for line in self.events("process_started")}
+        """Those that have begun a job or a part, and have neither finished it nor died."""
+        jobs = {}
+        for line in self.events("process_started", "job_finished", "part_finished"):
+            jobs[line["job_id"]] = line.get("pid")
+        started = set(jobs.values())
         return [each for each in self.descendants() if each.pid in started and not is_gone(each)]
 
     def stop(self, how=signal.SIGTERM):
