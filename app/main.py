@@ -34,7 +34,7 @@ def create_server(settings: Settings, runtime: Runtime) -> Server:
         dependencies=[Depends(admission.upload)],
     )
     api.include_router(catalogue.router)
-    api.include_router(probes.make_router(runtime.jobs, runtime.datasets, admission))
+    api.include_router(probes.make_router(runtime, admission))
     return Server(api, settings, on_stop=watcher.close)
 
 

@@ -18,8 +18,8 @@ import typer
 
 from app.http.analyses import OVERRUN
 from app.processes.pool import REST_SECONDS
-from tests.support.server import Server
-from tests.support.workloads import bandit, hungry, wide
+from tests.support.server import Server, is_gone, wait_until
+from tests.support.workloads import bandit, begin_post, hungry, wide
 
 SMALL = json.dumps(bandit(100))
 
@@ -36,6 +36,7 @@ def crowds():
     return {
         "hungry": lambda: [json.dumps(hungry()).encode()] * 4,
         "wide": lambda: [json.dumps(wide()).encode()] * 4,
+        "sly": lambda: [json.dumps(wide(4_000)).encode()] * 4,  # Small, and predicted short.
         "deep": lambda: [
             plain_log(5_000_000, 5_000_000),
             b'{"data":{"reward":[%s]}}' % b",".join([nested] * 2_000_000),
@@ -88,6 +89,17 @@ def run_crowd(server, bodies, apart):
     return replies, watched.result()
 
 
+def seconds_after_leaving(server):
+    """From the client's leaving to the end of the process that worked for it."""
+    body = json.dumps(wide()).encode()
+    with begin_post(server, "/v1/estimates", len(body), body):
+        time.sleep(2)
+        process = max(server.descendants(), key=lambda each: each.memory_info().rss)
+    left = time.perf_counter()
+    wait_until(lambda: is_gone(process), pause=0.002)
+    return time.perf_counter() - left
+
+
 def main(runs: int = 3, only: str = "", direct_seconds: float = 60):
     limits = {"max_api_memory_bytes": "2GiB", "max_direct_seconds": direct_seconds}
     print(f"the deadline is {OVERRUN * direct_seconds:g} s")
@@ -113,6 +125,9 @@ def main(runs: int = 3, only: str = "", direct_seconds: float = 60):
                 f" idle {megabytes(server.process.pid):.0f} MB, from {at_start:.0f}",
                 flush=True,
             )
+        if not only or "leaving" in only:
+            slowest = max(seconds_after_leaving(server) for _ in range(runs))
+            print(f"leaving, {runs} runs: the work ends within {slowest:.3f} s")
         raise typer.Exit(int('"level": "error"' in server.log))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import typer
 
 from app.body import NPZ
+from app.processes.pool import REST_SECONDS
 from benchmarks.crowd import call
 from tests.support.server import ROOT, Server
 from tests.support.workloads import bandit
@@ -41,11 +42,13 @@ def cases(server):
             log | {"ci": "bootstrap", "n_bootstrap_samples": 1000},
             1,
         ),
+        "a million stored steps, after a rest": (log, 1, REST_SECONDS / 2 + 1),
         "100,000 inline steps": (bandit(100_000), 3),
     }
 
 
-def median_ms(server, body, repeats):
+def median_ms(server, body, repeats, pause=0):
+    time.sleep(pause)
     content = json.dumps(body).encode()
     replies = [call(server.settings["port"], "/v1/estimates", content) for _ in range(repeats)]
     assert {outcome for outcome, _ in replies} == {"200"}, replies

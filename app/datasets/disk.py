@@ -53,7 +53,7 @@ def is_disk_full(error: Exception) -> bool:
 def storage_fault(error: Exception) -> ServiceError | None:
     """The service's refusal for an error that says its disk is full, or takes no writes."""
     if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
-        detail = f"The service cannot write to its data directory: {error.strerror}."
+        detail = f"The service cannot use its data directory: {error.strerror}."
         return try_later(503, "data_dir_unwritable", detail, 5)
     return disk_full() if is_disk_full(error) else None
 

@@ -9,7 +9,7 @@ from typing import Any
 from app.errors import ServiceError, try_later
 from app.http.logs import log
 from app.http.metrics import ADMITTED
-from app.processes.messages import OutOfMemory, ProcessDied
+from app.processes.messages import LONG, OutOfMemory, ProcessDied
 from app.processes.pool import Cap, Pool, Work
 from app.settings import Settings
 
@@ -59,8 +59,10 @@ class _NoRoom(Exception):
 
 
 class Lanes:
-    """All work starts as short. Once it proves long it moves to a long lane, or if that is full it
-    is killed, and starts again when its turn comes. So work must be safe to repeat.
+    """Work starts in the short lane, and steps aside to the large one if it does not end at once.
+
+    Once it proves long it moves to a long lane. If that is full it is killed, and starts again when
+    its turn comes, so work must be safe to repeat.
     """
 
     def __init__(self, settings: Settings, pool: Pool) -> None:
@@ -95,21 +97,20 @@ class Lanes:
     async def _begin(
         self, work: Work, body: bytes | bytearray, long: Lane, if_short: Work | None
     ) -> Any:
-        moved = False
+        lane = self._short if len(body) <= SMALL_BYTES else self._large
 
         async def move(news: object) -> None:
-            nonlocal moved
-            if moved:
+            nonlocal lane
+            wanted = long if news == LONG else self._large
+            if lane in (wanted, long) or (wanted.busy and wanted is not long):
                 return
-            if long.busy:
+            if wanted.busy:
                 raise _NoRoom
             await place.aclose()
-            await place.enter_async_context(long.place())
-            moved = True
+            await place.enter_async_context((lane := wanted).place())
 
         async with AsyncExitStack() as place:
-            first = self._short if len(body) <= SMALL_BYTES else self._large
-            await place.enter_async_context(first.place())
+            await place.enter_async_context(lane.place())
             chosen = if_short if if_short and long.busy else work
             return await self._pool.run(chosen, self._cap, body, move)
 

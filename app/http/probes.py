@@ -17,7 +17,9 @@ from app.errors import ServiceError, try_later
 from app.http import metrics
 from app.http.admission import Admission
 from app.http.logs import log
+from app.jobs.runtime import Runtime
 from app.jobs.store import JobStore
+from app.processes.messages import ProcessDied
 
 PROBE_SECONDS = 3
 
@@ -26,7 +28,8 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-def make_router(jobs: JobStore, datasets: DatasetStore, admission: Admission) -> APIRouter:
+def make_router(runtime: Runtime, admission: Admission) -> APIRouter:
+    jobs, datasets = runtime.jobs, runtime.datasets
     router = APIRouter(tags=["operations"])
 
     @router.get("/", include_in_schema=False)
@@ -40,7 +43,12 @@ def make_router(jobs: JobStore, datasets: DatasetStore, admission: Admission) ->
 
     @router.get("/readyz")
     async def ready() -> Health:
-        """The job store and the data directory take writes."""
+        """The job store and the data directory take writes, and work can be started."""
+        try:
+            await runtime.pool.check()
+        except ProcessDied:
+            detail = "The service cannot start a process. The log has the cause."
+            raise try_later(503, "no_process", detail, 5) from None
         await admission.ask_store(lambda: _check(jobs, datasets), PROBE_SECONDS)
         return Health()
 

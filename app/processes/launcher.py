@@ -11,6 +11,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 ENVIRONMENT = {
     "PYTHONPATH": os.pathsep.join(sys.path),
@@ -42,8 +43,8 @@ class Launcher:
         with theirs:
             try:
                 socket.send_fds(self._orders, [b"."], [theirs.fileno()])
-            except ConnectionError:
-                self.close()
+            except ConnectionError:  # It was killed. The processes that it made work on.
+                self._orders.close()
                 self._start()
                 socket.send_fds(self._orders, [b"."], [theirs.fileno()])
         return ours
@@ -53,6 +54,18 @@ class Launcher:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         self._orders.close()
+
+
+def _become_child(connection: socket.socket) -> NoReturn:
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        import_module("app.processes.child").serve(connection)
+    except ConnectionError:
+        pass  # It was dismissed.
+    except BaseException as error:
+        import_module("app.http.logs").log_failure("process_failed", error)
+    finally:
+        os._exit(0)
 
 
 def main() -> None:
@@ -65,12 +78,8 @@ def main() -> None:
     while descriptors := socket.recv_fds(orders, 1, 1)[1]:
         with socket.socket(fileno=descriptors[0]) as connection, suppress(OSError):
             if os.fork() == 0:
-                try:
-                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                    orders.close()
-                    import_module("app.processes.child").serve(connection)
-                finally:
-                    os._exit(0)
+                orders.close()
+                _become_child(connection)
     os.killpg(0, signal.SIGKILL)
 
 

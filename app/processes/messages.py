@@ -8,8 +8,9 @@ from functools import cache
 from typing import Any
 
 SIZES = struct.Struct("!QQ")
-# The news that work is not short. It may say so itself, and otherwise its CPU time does.
-LONG = "long"
+# The news that work has not ended at once, and that it is long. It may say the latter itself,
+# and otherwise its CPU time does.
+SLOW, LONG = "slow", "long"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.processes.launcher import Launcher
-from app.processes.messages import LONG, Call, OutOfMemory, ProcessDied
+from app.processes.messages import LONG, SLOW, Call, OutOfMemory, ProcessDied
 from app.processes.process import Process
 
 LOOK_SECONDS = 0.02
@@ -42,7 +42,7 @@ class Pool:
         self.loop, self._launcher, self.max_bytes = loop, launcher, max_bytes
         self._resting: list[Process] = []  # The last was used last.
         self._busy: dict[Process, Cap] = {}  # The last began last.
-        self._closed = False
+        self._closed = self._broken = False
 
     async def start(self) -> None:
         """Wait until work can begin at once."""
@@ -53,6 +53,11 @@ class Pool:
         except Process.GONE:
             raise OSError("its processes die as they begin. The log has the cause.") from None
         self._trim()
+
+    async def check(self) -> None:
+        """Raises `ProcessDied` for as long as no process can be started."""
+        if self._broken:
+            self._release(await self._take(warmest=True), keep=True)
 
     def close(self) -> None:
         self._closed = True
@@ -102,7 +107,9 @@ class Pool:
                 if not isinstance(error, Process.GONE):
                     raise
             else:
+                self._broken = False
                 return process
+        self._broken = True
         raise ProcessDied
 
     async def _follow(self, process: Process, hear: Hear | None) -> tuple[str, Any]:
@@ -122,7 +129,7 @@ class Pool:
                 long_cpu = min(long_cpu, (cpu := process.cpu_seconds()) + LONG_CPU_SECONDS)
                 if cpu >= long_cpu or self.loop.time() >= long_at:
                     long_at = math.inf
-                    await hear(LONG)
+                await hear(SLOW if long_at < math.inf else LONG)
 
     def _check_memory(self, process: Process) -> None:
         """Past a cap, the youngest work with more than an equal share gives way.

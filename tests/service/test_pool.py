@@ -2,9 +2,10 @@
 
 import asyncio
 import os
+import socket
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from app.errors import ServiceError
 from app.http.logs import Fault, describe
 from app.processes.launcher import Launcher
-from app.processes.messages import LONG, OutOfMemory, ProcessDied
+from app.processes.messages import LONG, SLOW, OutOfMemory, ProcessDied
 from app.processes.pool import Cap, Pool
 from tests.support import chores
 from tests.support.server import ROOT
@@ -62,7 +63,8 @@ def test_each_way_to_fail(pool):
 
 def test_work_is_found_to_be_long_without_saying_so(pool):
     async def hear(news):
-        raise LookupError(news)
+        if news != SLOW:
+            raise LookupError(news)
 
     with pytest.raises(LookupError, match=LONG):
         run(pool, chores.spin, hear=hear)
@@ -84,7 +86,8 @@ def test_of_those_that_do_not_fit_together_the_youngest_large_one_gives_way(pool
             holding = asyncio.Event()
 
             async def hear(news, holding=holding):
-                holding.set()
+                if news == "began":
+                    holding.set()
 
             work = partial(chores.hold, megabytes * MEGABYTE, 60)
             tasks.append(asyncio.create_task(pool.run(work, cap, hear=hear)))
@@ -102,6 +105,24 @@ def test_of_those_that_do_not_fit_together_the_youngest_large_one_gives_way(pool
 @linux
 def test_no_analysis_imports_a_library_during_a_request(pool):
     assert not {name.partition(".")[0] for name in run(pool, chores.imports)} & {"scipy", "sklearn"}
+
+
+def test_a_pool_that_can_start_no_process_says_so_until_it_can(pool, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(Launcher, "launch", lambda _: hung_up())
+        for _ in range(5):  # Until the warm ones are used up.
+            with suppress(ProcessDied):
+                run(pool, chores.pid, reuse=False)
+        with pytest.raises(ProcessDied):
+            pool.loop.run_until_complete(pool.check())
+    pool.loop.run_until_complete(pool.check())
+    assert run(pool, chores.pid)
+
+
+def hung_up():
+    ours, theirs = socket.socketpair()
+    theirs.close()
+    return ours
 
 
 def test_on_macos_nothing_is_loaded_before_a_fork():
