@@ -7,6 +7,7 @@ import io
 import json
 import statistics
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager
 from typing import TypeVar
 
 from fastapi import Request
@@ -12,12 +12,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import ServiceError, store_down
 from app.http.lanes import SMALL_BYTES, Allowance, Lanes
+from app.processes.messages import Blocks
 from app.processes.pool import Pool
 from app.settings import Settings
 
 Result = TypeVar("Result")
 
 STORE_THREADS = 4
+BLOCK_BYTES = 32 << 20  # Above this, glibc always hands a freed block back to the system.
 UNWATCHED_SECONDS = 0.02
 
 
@@ -41,19 +43,26 @@ class Admission:
             raise store_down() from None
 
     @asynccontextmanager
-    async def body(self, request: Request) -> AsyncIterator[bytearray]:
-        """The request's body. A large one counts against an allowance while the block lasts."""
+    async def body(self, request: Request) -> AsyncIterator[Blocks]:
+        """The request's body. A large one counts against an allowance while it is held."""
         self._check_size(int(request.headers.get("content-length", 0)))
         with ExitStack() as held:
-            body, counted = bytearray(), 0
-            held.callback(_empty, body)
-            async for chunk in request.stream():
-                self._check_size(size := len(body) + len(chunk))
-                if size > SMALL_BYTES:
-                    held.enter_context(self._bytes.take(size - counted))
-                    counted = size
-                body += chunk
-            yield body
+            blocks, size, counted = [bytearray()], 0, 0
+            try:
+                async for chunk in request.stream():
+                    self._check_size(size := size + len(chunk))
+                    if size > SMALL_BYTES:
+                        held.enter_context(self._bytes.take(size - counted))
+                        counted = size
+                    if len(blocks[-1]) > BLOCK_BYTES:
+                        blocks.append(bytearray())
+                    blocks[-1] += chunk
+                yield blocks
+            finally:  # An error's traceback would otherwise hold it until a full collection.
+                while len(blocks) > 1:
+                    blocks.pop()
+                    await asyncio.sleep(0)
+                blocks.clear()
 
     async def upload(self, request: Request) -> AsyncIterator[None]:
         """A dependency of the dataset routes, which bounds the uploads in progress."""
@@ -67,12 +76,6 @@ class Admission:
                 "Upload the log to /v1/datasets, and send its `dataset_id`."
             )
             raise ServiceError(413, "body_too_large", detail)
-
-
-def _empty(body: bytearray) -> None:
-    """An error's traceback would otherwise hold the body until the next full collection."""
-    with suppress(BufferError):  # A thread is still hashing it.
-        body.clear()
 
 
 @asynccontextmanager

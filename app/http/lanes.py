@@ -9,7 +9,7 @@ from typing import Any
 from app.errors import ServiceError, try_later
 from app.http.logs import log
 from app.http.metrics import ADMITTED
-from app.processes.messages import LONG, OutOfMemory, ProcessDied
+from app.processes.messages import LONG, Blocks, OutOfMemory, ProcessDied, size_of
 from app.processes.pool import Cap, Pool, Work
 from app.settings import Settings
 
@@ -74,9 +74,7 @@ class Lanes:
         # A job can then be submitted, and its report read, however many direct requests compute.
         self.long_for_jobs = Lane("long_job_requests", places, waiting // 4)
 
-    async def run(
-        self, work: Work, body: bytes | bytearray, long: Lane, if_short: Work | None = None
-    ) -> Any:
+    async def run(self, work: Work, body: Blocks, long: Lane, if_short: Work | None = None) -> Any:
         """The result of `work`. While `long` is full, `if_short` is tried first: it gives the same
         result, or None where it foresees long work, which saves a kill.
         """
@@ -94,10 +92,8 @@ class Lanes:
             detail = "The request's process died, perhaps for lack of memory. Send it as a job."
             raise ServiceError(500, "request_crashed", detail) from None
 
-    async def _begin(
-        self, work: Work, body: bytes | bytearray, long: Lane, if_short: Work | None
-    ) -> Any:
-        lane = self._short if len(body) <= SMALL_BYTES else self._large
+    async def _begin(self, work: Work, body: Blocks, long: Lane, if_short: Work | None) -> Any:
+        lane = self._short if size_of(body) <= SMALL_BYTES else self._large
 
         async def move(news: object) -> None:
             nonlocal lane

@@ -23,6 +23,7 @@ from app.jobs.schemas import Job, JobPage
 from app.jobs.store import JobStore, Submission
 from app.jobs.watch import Watcher
 from app.processes import tasks
+from app.processes.messages import Blocks, size_of
 from app.processes.pool import Work
 
 MAX_WAIT_SECONDS = 60
@@ -107,8 +108,8 @@ class JobRoutes:
     async def _accept(self, analysis: Analysis[Any], request: Request, key: str | None) -> Record:
         media_type = media_type_of(request)
         async with self._admission.body(request) as body:
-            digest = key and (await asyncio.to_thread(hashlib.sha256, body)).hexdigest()
-            submission = Submission(analysis.name, media_type, len(body), key, digest)
+            digest = key and await asyncio.to_thread(_digest, body)
+            submission = Submission(analysis.name, media_type, size_of(body), key, digest)
             if known := await self._ask(partial(self._jobs.admit, submission)):
                 return known
             folder, work = self._jobs.staging(submission)
@@ -119,9 +120,7 @@ class JobRoutes:
                 raise
         return await self._ask(partial(self._jobs.enqueue, submission, folder, seed))
 
-    async def _compute(
-        self, request: Request, work: Work, body: bytes | bytearray, seconds: float
-    ) -> Any:
+    async def _compute(self, request: Request, work: Work, body: Blocks, seconds: float) -> Any:
         lanes = self._admission.lanes
         try:
             async with while_wanted(request, seconds):
@@ -159,7 +158,7 @@ class JobRoutes:
             detail = f"The job is {record.status}. Only one that has succeeded has a report."
             raise ServiceError(409, "no_result", detail)
         work = partial(tasks.report, self._jobs.folder(record))
-        page = await self._compute(request, work, b"", MAX_REPORT_SECONDS)
+        page = await self._compute(request, work, (), MAX_REPORT_SECONDS)
         return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
     async def follow_job(self, request: Request, job_id: str) -> Response:
@@ -214,3 +213,10 @@ class JobRoutes:
         if record.status != "succeeded":
             return around(b"null")
         return await self._ask(lambda: around(self._jobs.result(record)))
+
+
+def _digest(body: Blocks) -> str:
+    digest = hashlib.sha256()
+    for block in body:
+        digest.update(block)
+    return digest.hexdigest()

@@ -2,7 +2,7 @@
 
 import pickle
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,6 +11,12 @@ SIZES = struct.Struct("!QQ")
 # The news that work has not ended at once, and that it is long. It may say the latter itself,
 # and otherwise its CPU time does.
 SLOW, LONG = "slow", "long"
+# A body, in blocks. Freeing half a gigabyte at once would stop the event loop for 50 ms or more.
+Blocks = Sequence[bytes | bytearray]
+
+
+def size_of(body: Blocks) -> int:
+    return sum(map(len, body))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.processes.launcher import Launcher
-from app.processes.messages import LONG, SLOW, Call, OutOfMemory, ProcessDied
+from app.processes.messages import LONG, SLOW, Blocks, Call, OutOfMemory, ProcessDied
 from app.processes.process import Process
 
 LOOK_SECONDS = 0.02
@@ -68,7 +68,7 @@ class Pool:
         self,
         work: Work,
         cap: Cap,
-        body: bytes | bytearray = b"",
+        body: Blocks = (),
         hear: Hear | None = None,
         reuse: bool = True,
     ) -> Any:

@@ -9,9 +9,8 @@ from typing import Any
 
 import psutil
 
-from app.processes.messages import SIZES, head
+from app.processes.messages import SIZES, Blocks, head, size_of
 
-FIRST_BYTES = 1 << 16
 PIECE_BYTES = 1 << 20
 
 
@@ -38,13 +37,18 @@ class Process:
         elif self._reader.at_eof():
             raise EOFError
 
-    async def send(self, work: object, body: bytes | bytearray) -> None:
+    async def send(self, work: object, body: Blocks) -> None:
         assert self._writer
-        self._writer.write(head(work, len(body)) + body[:FIRST_BYTES])
-        for start in range(FIRST_BYTES, len(body), PIECE_BYTES):
-            await self._writer.drain()
-            self._writer.write(body[start : start + PIECE_BYTES])
-            await asyncio.sleep(0)  # A quick reader would otherwise keep the loop from all else.
+        first = head(work, size := size_of(body))
+        if size <= PIECE_BYTES:
+            self._writer.write(b"".join((first, *body)))
+            return
+        self._writer.write(first)
+        for block in body:
+            for start in range(0, len(block), PIECE_BYTES):
+                await self._writer.drain()
+                self._writer.write(memoryview(block)[start : start + PIECE_BYTES])
+                await asyncio.sleep(0)  # A quick reader would otherwise hold the loop.
 
     async def receive(self, seconds: float | None) -> tuple[str, Any]:
         """The kind and value of its next message, or "silence" after `seconds`."""

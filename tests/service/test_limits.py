@@ -15,6 +15,7 @@ import pytest
 from app import memory
 from app.body import NPZ, parse_body
 from app.data.limits import MAX_NPZ_INFLATED_BYTES, MAX_STEPS
+from app.http.admission import BLOCK_BYTES
 from app.settings import Settings
 from tests.support.server import Server, wait_until
 from tests.support.workloads import (
@@ -288,6 +289,15 @@ def test_a_lack_of_memory_is_not_blamed_on_the_npz(monkeypatch):
     monkeypatch.setattr("app.body.read_array", lambda *_: np.empty(1 << 60, np.int8))
     with pytest.raises(MemoryError):
         parse_body(zeros_npz("request", 1), NPZ)
+
+
+def test_a_body_of_several_blocks_arrives_whole(http):
+    content = json.dumps(bandit()).encode().replace(b",", b"," + b" " * 500_000)
+    assert len(content) > BLOCK_BYTES
+    headers = JSON | {"Idempotency-Key": "several blocks", "Prefer": "wait=60"}
+    for _ in range(2):
+        reply = http.post("/v1/estimates/jobs", content=content, headers=headers)
+        assert reply.json()["result"] == answer(http, bandit())
 
 
 def test_heavy_work_is_pointed_to_the_job_route(http):

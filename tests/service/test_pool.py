@@ -39,7 +39,7 @@ def run(pool, work, cap=ROOMY, **options):
 @pytest.mark.parametrize("size", [0, 1, 1 << 16, 5 * MEGABYTE + 1])
 def test_bytes_go_there_and_back(pool, size):
     body = os.urandom(size)
-    assert run(pool, chores.echo, body=bytearray(body)) == body
+    assert run(pool, chores.echo, body=[body[:7], bytearray(body[7:])]) == body
 
 
 def test_a_process_serves_again_unless_it_must_not(pool):
