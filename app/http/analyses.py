@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 
 from app.analyses import ANALYSES
 from app.analysis import Analysis
@@ -29,6 +30,13 @@ def media_type_of(request: Request) -> str:
     return media_type
 
 
+class _Bare(APIRoute):
+    """Its endpoint takes the request and gives the response, so FastAPI has nothing to resolve."""
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        return self.endpoint
+
+
 class DirectRoutes:
     def __init__(self, settings: Settings, admission: Admission, datasets: DatasetStore) -> None:
         self._admission, self._datasets = admission, datasets
@@ -36,7 +44,7 @@ class DirectRoutes:
         self._deadline = max(LEAST_DEADLINE, OVERRUN * self._limit)
 
     def router(self) -> APIRouter:
-        router = APIRouter(prefix="/v1", tags=["analyses"])
+        router = APIRouter(prefix="/v1", tags=["analyses"], route_class=_Bare)
         for analysis in ANALYSES:
             add = router.post(f"/{analysis.name}", name=analysis.name, summary=analysis.question)
             add(self._endpoint(analysis))

@@ -2,7 +2,6 @@
 
 import re
 
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.settings import PREFIX_PATTERN
@@ -18,7 +17,8 @@ class PathPrefix:
         self.app, self.root_path = app, root_path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        prefix = (self.root_path or Headers(scope=scope).get("x-forwarded-prefix", "")).rstrip("/")
+        told = dict(scope["headers"]).get(b"x-forwarded-prefix", b"").decode("latin-1")
+        prefix = (self.root_path or told).rstrip("/")
         if prefix and re.fullmatch(PREFIX_PATTERN, prefix):
             scope["root_path"] = prefix
             if not f"{scope['path']}/".startswith(f"{prefix}/"):

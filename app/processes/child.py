@@ -19,7 +19,7 @@ from app.execution import prepare
 from app.http.logs import Fault, configure_logs, describe
 from app.memory import keep_freed_memory
 from app.processes.messages import SIZES, Call, OutOfMemory, head
-from estimators.runner import Runner
+from estimators.runner import Runner, one_blas_thread
 
 _EXAMPLE = json.dumps(ANALYSES[0].request.model_json_schema()["examples"][0]).encode()
 
@@ -43,7 +43,7 @@ def serve(connection: socket.socket) -> None:
         else:
             send("bytes", None, result) if isinstance(result, bytes) else send("result", result)
 
-    with without_pandas():
+    with without_pandas(), one_blas_thread():  # Once, and not in each request.
         _settle_in()
         send("ready", os.getpid())
         while sizes := incoming.read(SIZES.size):

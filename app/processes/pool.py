@@ -19,10 +19,10 @@ LONG_CPU_SECONDS = 0.1
 LONG_WALL_SECONDS = 2  # For work that waits, as on a slow disk.
 N_WARM = 2
 # Freed memory makes the next request quicker. Resting processes may keep this much together,
-# and after `REST_SECONDS` only the warm ones stay, each with at most `LEAN_BYTES`.
+# and after `REST_SECONDS` only the warm ones stay, with at most `LEAN_BYTES` together.
 KEPT_BYTES = 512 << 20
 REST_SECONDS = 3
-LEAN_BYTES = 24 << 20
+LEAN_BYTES = 64 << 20
 
 Work = Callable[[Call], Any]
 Hear = Callable[[Any], Awaitable[None]]
@@ -161,9 +161,13 @@ class Pool:
 
     def _trim(self) -> None:
         self.loop.call_later(1, self._trim)
+        room = LEAN_BYTES
         for place, process in enumerate(self._resting[::-1]):
-            rested = self.loop.time() - process.rested_at > REST_SECONDS
-            if rested and (place >= N_WARM or not process.is_lean(LEAN_BYTES)):
+            if self.loop.time() - process.rested_at < REST_SECONDS:
+                continue
+            if place < N_WARM and process.is_lean(room):
+                room -= process.n_bytes
+            else:
                 self._resting.remove(process)
                 process.kill()
         self._refill()

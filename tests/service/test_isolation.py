@@ -68,7 +68,7 @@ def test_a_hungry_crowd_is_refused_beside_small_requests_and_its_memory_comes_ba
     for each in crowd:
         assert "OPE_MAX_API_MEMORY_BYTES" in refused(each.result(), 413, "out_of_memory")
     wait_until(lambda: len(launcher(server).children()) == N_WARM)
-    most = anonymous_bytes(launcher(server)) + 2 * LEAN_BYTES
+    most = anonymous_bytes(launcher(server)) + LEAN_BYTES + (16 << 20)
     wait_until(lambda: all(anonymous_bytes(each) < most for each in launcher(server).children()))
 
 
