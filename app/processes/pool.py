@@ -7,6 +7,7 @@ and other libraries crash, and a limit on each process could not bound several t
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,6 +77,15 @@ class Pool:
 
         Raises the work's `ServiceError`, a `Fault` for any other, `OutOfMemory` or `ProcessDied`.
         """
+        for _ in range(N_WARM + 1):
+            # A reset, unlike a plain end, shows that it died with the work unread.
+            with suppress(ConnectionError):
+                return await self._run_once(work, cap, body, hear, reuse)
+        raise ProcessDied
+
+    async def _run_once(
+        self, work: Work, cap: Cap, body: Blocks, hear: Hear | None, reuse: bool
+    ) -> Any:
         process, keep = await self._take(reuse), False
         self._busy[process] = cap
         try:
@@ -83,6 +93,8 @@ class Pool:
             await process.send(work, body)
             kind, value = await self._follow(process, hear)
             keep = reuse and not isinstance(value, OutOfMemory)
+        except ConnectionError:
+            raise
         except Process.GONE:
             raise ProcessDied from None
         finally:
@@ -132,9 +144,9 @@ class Pool:
                 await hear(SLOW if long_at < math.inf else LONG)
 
     def _check_memory(self, process: Process) -> None:
-        """Past a cap, the youngest work with more than an equal share gives way.
+        """Past a cap, the youngest work that has taken a quarter of an equal share gives way.
 
-        So small work is never hit, and of several large ones the oldest can finish.
+        So small work is spared, and of several large ones the oldest can finish.
         """
         process.measure()
         cap = self._busy[process]
@@ -142,9 +154,11 @@ class Pool:
             raise OutOfMemory
         peers = [each for each, its in self._busy.items() if its is cap]
         for group, most in ((peers, cap.n_bytes), (list(self._busy), self.max_bytes)):
-            large = [each for each in group if each.n_bytes > most / len(group)]
-            if sum(each.n_bytes for each in group) > most and process is large[-1]:
-                raise OutOfMemory(crowded=True)
+            if sum(each.n_bytes for each in group) > most:
+                least = most / len(group) / 4
+                large = [each for each in group if each.n_bytes - each.n_bytes_before > least]
+                if process is (large or group)[-1]:
+                    raise OutOfMemory(crowded=True)
 
     def _release(self, process: Process, keep: bool) -> None:
         held = process.n_bytes + sum(each.n_bytes for each in self._resting)

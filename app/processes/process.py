@@ -24,6 +24,7 @@ class Process:
         self._writer: asyncio.StreamWriter | None = None
         self._process: psutil.Process | None = None
         self.n_bytes = 0  # What it has taken since it began, when last measured.
+        self.n_bytes_before = 0  # How much of that is left from earlier work.
         self.rested_at = 0.0
 
     async def ready(self) -> None:
@@ -39,6 +40,7 @@ class Process:
 
     async def send(self, work: object, body: Blocks) -> None:
         assert self._writer
+        self.n_bytes_before = self.n_bytes
         first = head(work, size := size_of(body))
         if size <= PIECE_BYTES:
             self._writer.write(b"".join((first, *body)))

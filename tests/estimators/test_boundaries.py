@@ -5,7 +5,15 @@ from pathlib import Path
 
 import estimators
 
-ALLOWED = {"estimators", "numpy", "scipy", "sklearn", "threadpoolctl", "typing_extensions"}
+ALLOWED = {
+    "estimators",
+    "numpy",
+    "scipy",
+    "sklearn",
+    "threadpoolctl",
+    "joblib",
+    "typing_extensions",
+}
 NO_BUSINESS_HERE = {"http", "urllib", "socket", "pathlib", "pickle", "sqlite3"}
 # Removing one of these breaks users' programs, and needs an upgrade step in the changelog.
 FOR_USERS = """

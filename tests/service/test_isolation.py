@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -38,15 +39,18 @@ def anonymous_bytes(process):
 
 
 def computing(server):
-    """The process that has worked longest, once that is longer than any short request takes."""
+    """The process that from now on works longer than any short request takes."""
+    before = {}
 
     def look():
-        try:
-            return [each for each in launcher(server).children() if each.cpu_times().user > 0.5]
-        except psutil.NoSuchProcess:
-            return None
+        for process in launcher(server).children():
+            with suppress(psutil.NoSuchProcess):
+                seconds = process.cpu_times().user
+                if seconds - before.setdefault(process.pid, seconds) > 0.3:
+                    return process
+        return None
 
-    return wait_until(look)[0]
+    return wait_until(look)
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +134,4 @@ def test_jobs_that_do_not_fit_together_take_turns(tmp_path):
         first, second = (ended(http, each) for each in [submit(http, body), submit(http, body)])
         assert first["status"] == "succeeded", first["error"]
         assert first["result"] == second["result"]
+        assert server.events("waiting_for_memory")

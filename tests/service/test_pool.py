@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -59,6 +60,12 @@ def test_each_way_to_fail(pool):
         run(pool, partial(chores.fail, MemoryError()))
     with pytest.raises(ProcessDied):
         run(pool, chores.crash)
+
+
+def test_work_that_a_dying_process_never_read_goes_to_another(pool):
+    os.kill(pid := run(pool, chores.pid), signal.SIGSTOP)
+    pool.loop.call_later(0.05, os.kill, pid, signal.SIGKILL)
+    assert run(pool, chores.pid) != pid
 
 
 def test_work_is_found_to_be_long_without_saying_so(pool):

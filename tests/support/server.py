@@ -83,9 +83,10 @@ class Process:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def job_processes(self):
-        """Those that have begun a job or a part, and have neither finished it nor died."""
+        """Those that have begun a job or a part, and have neither left it nor died."""
         jobs = {}
-        for line in self.events("process_started", "job_finished", "part_finished"):
+        ends = [f"{kind}_{end}" for kind in ("job", "part") for end in ("finished", "abandoned")]
+        for line in self.events("process_started", *ends):
             jobs[line["job_id"]] = line.get("pid")
         started = set(jobs.values())
         return [each for each in self.descendants() if each.pid in started and not is_gone(each)]
