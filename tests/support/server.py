@@ -75,17 +75,21 @@ class Process:
         descriptor = self._log.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode()
 
-    def events(self, name):
+    def events(self, *names):
         lines = [json.loads(line) for line in self.log.splitlines() if line.startswith("{")]
-        return [line for line in lines if line["event"] == name]
+        return [line for line in lines if line["event"] in names]
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def job_processes(self):
-        """The children of the fork server."""
-        helpers = psutil.Process(self.process.pid).children()
-        return [job for helper in helpers for job in helper.children() if not is_gone(job)]
+        """Those that have begun a job or a part, and have neither left it nor died."""
+        jobs = {}
+        ends = [f"{kind}_{end}" for kind in ("job", "part") for end in ("finished", "abandoned")]
+        for line in self.events("process_started", *ends):
+            jobs[line["job_id"]] = line.get("pid")
+        started = set(jobs.values())
+        return [each for each in self.descendants() if each.pid in started and not is_gone(each)]
 
     def stop(self, how=signal.SIGTERM):
         """Signal the whole group, as a terminal or a supervisor does, and return the exit code."""
