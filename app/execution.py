@@ -12,6 +12,7 @@ from app.data.limits import MAX_RESAMPLED_VALUES
 from app.data.source import Source
 from app.datasets.dataset import Dataset
 from app.errors import ServiceError
+from app.origin import ORIGIN, check_dataset_is_read, check_rows_agree, origin_of
 from app.refusals import refusal
 from estimators import RESAMPLES, Task, seed_or_drawn
 from estimators.errors import DataError
@@ -42,6 +43,7 @@ class Prepared:
         settings = self.request.model_dump(mode="json", exclude={"previous"})
         for part in filter(settings.get, ("data", "policies", "metrics")):
             settings |= self.request.model_dump(mode="json", include={part}, exclude_unset=True)
+        settings[ORIGIN] = origin_of(self.request, self.source)
         return settings | {name: value for name, value in self._fixed.items() if value is not None}
 
     @property
@@ -86,10 +88,12 @@ def prepare_document(
         detail = "where: chooses among the rows of a stored dataset, so it needs dataset_id."
         raise ServiceError(422, "invalid_request", detail, field="where")
     source = Source(dataset, request.where)
+    check_rows_agree(request, source)
     try:
         task = analysis.plan(request, source, seed)
     except DataError as error:
         raise source.explain(error) from None
+    check_dataset_is_read(source)
     _check_replicates(task.cost.replicates, request.n_bootstrap_samples or RESAMPLES)
     return Prepared(request, seed, source, task, analysis.result)
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from app.datasets.errors import disk_full, too_large
+from app.errors import ServiceError, try_later
 from app.npy import mapped
 from estimators.arrays import Array
 
@@ -49,6 +50,14 @@ def is_disk_full(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def storage_fault(error: Exception) -> ServiceError | None:
+    """The service's refusal for an error that says its disk is full, or takes no writes."""
+    if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        detail = f"The service cannot use its data directory: {error.strerror}."
+        return try_later(503, "data_dir_unwritable", detail, 5)
+    return disk_full() if is_disk_full(error) else None
+
+
 @contextmanager
 def reporting_full_disk() -> Iterator[None]:
     try:
@@ -82,12 +91,14 @@ class ArrayFile:
     def widen(self) -> None:
         """Turn the integers or flags so far into floats, so that NaN can follow."""
         self.finish()
-        narrow = mapped(self.path)
-        self.discard()
+        self.budget.spent -= self.path.stat().st_size - HEADER_BYTES
+        narrow = self.path.rename(self.path.with_suffix(".narrow"))
+        n_rows, step = self.shape[0], CHUNK_BYTES // read_rows(narrow, 0, 1).nbytes + 1
         self.path.write_bytes(bytes(HEADER_BYTES))
-        self.shape, step = (0,), CHUNK_BYTES // narrow[0].nbytes + 1
-        for start in range(0, len(narrow), step):
-            self.append(narrow[start : start + step].astype(np.float64))
+        self.shape = (0,)
+        for start in range(0, n_rows, step):
+            self.append(read_rows(narrow, start, start + step).astype(np.float64))
+        narrow.unlink()
 
     def discard(self) -> None:
         self.budget.spent -= self.path.stat().st_size - HEADER_BYTES
@@ -101,6 +112,8 @@ def read_rows(path: Path, start: int, stop: int) -> Array:
 
 def sync(path: Path) -> None:
     """Make a file, or a directory's list of names, survive a power cut."""
+    if os.name == "nt":  # It cannot open a directory, and there only scratch files are written.
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

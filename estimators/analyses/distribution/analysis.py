@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from estimators.analyses.distribution.results import Distribution, Distributions
+from estimators.analyses.distribution.results import BehaviorRisk, Distribution, Distributions
 from estimators.analyses.estimate import sizes
 from estimators.analyses.preparation import (
     Prepared,
@@ -20,9 +20,11 @@ from estimators.analyses.reach import horizon_of, reaching
 from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator, look_up
+from estimators.core.cdf.bins import exact_statistics, valid
 from estimators.core.cdf.support import Support
 from estimators.cost import Cost, cost, resampling_cost
 from estimators.data.log import Log
+from estimators.data.metrics import sign_of
 from estimators.data.policy import Listed, Policy
 from estimators.diagnostics.recommendation import Option, pick
 from estimators.diagnostics.wording import WITH_FEW_REMEDIES, Wording, advised, explain
@@ -211,12 +213,22 @@ def _result(
         **sizes(log),
         random_state=seed,
         behavior_value=log.design.mean(prepared.evidence.evaluator.returns),
+        behavior_risk=_behavior_risk(estimation),
         recommended=pick([_option(answer) for answer in answers if answer.cdf])[0],
         distributions=answers,
         explanations=explain(codes, log.design, WORDING),
         fitted=[*prepared.policy.fits, *estimation.fits],
         bandwidth=prepared.bandwidth,
     )
+
+
+def _behavior_risk(estimation: "Estimation") -> list[BehaviorRisk]:
+    support, levels = estimation.support, np.array(estimation.levels, dtype=np.float64)
+    sign = int(sign_of(estimation.settings.direction))  # The worst come first.
+    masses = np.cumsum(np.bincount(support.places, estimation.design.weight)[::sign])
+    found = exact_statistics(sign * support.values[::sign], valid(masses / masses[-1]), levels)
+    columns = levels, sign * found.quantile[0] + 0.0, sign * found.cvar[0] + 0.0
+    return list(map(BehaviorRisk, *(column.tolist() for column in columns)))
 
 
 def _option(answer: Distribution) -> Option:
