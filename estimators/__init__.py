@@ -47,6 +47,7 @@ from estimators.data.draws import make_draws
 from estimators.data.features import indicators
 from estimators.data.grouping import Grouping, by_id
 from estimators.data.kernels import Kernel
+from estimators.data.lists import Lists
 from estimators.data.log import Log
 from estimators.data.metrics import MOST_METRICS, Direction, with_segments
 from estimators.data.policy import Policy
@@ -102,6 +103,7 @@ __all__ = [
     "Grouping",
     "Improvement",
     "Kernel",
+    "Lists",
     "Log",
     "Mean",
     "Policy",

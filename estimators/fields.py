@@ -8,11 +8,18 @@ STATES = ("state", "state_features")
 LOG_PSCORE = "log_pscore"
 LOGGER_DIST = "behavior_policy_action_dist"
 LOGGERS = ("pscore", LOGGER_DIST, LOG_PSCORE)
+LOGGER_RULE = "behavior_policy"
+LOGGER_ID, EACH_LOGGER = "logger_id", "logger_pscore"
 
 DIST = "evaluation_policy_action_dist"
 TARGET_PSCORE = "evaluation_policy_pscore"
 CHOICE = "evaluation_policy_action"
-TARGETS = (DIST, TARGET_PSCORE, CHOICE)
+RULE = "evaluation_policy"
+TARGETS = (DIST, TARGET_PSCORE, CHOICE, RULE)
+
+CANDIDATES, GROUPS = "candidates", "action_group"
+# The chance of the logged item in its slot, or of the logged action's group.
+LOGGER_MARGINAL, TARGET_MARGINAL = "marginal_pscore", "evaluation_policy_marginal_pscore"
 
 Q_MATRIX = "state_action_value_prediction"
 LOGGED_Q = "logged_action_value_prediction"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from estimators.analyses.defaults import is_apt
 from estimators.analyses.reach import check_reach, reads_process, takes_process
 from estimators.analyses.settings import Settings
 from estimators.arrays import Floats
@@ -13,11 +14,13 @@ from estimators.core import tuning
 from estimators.core.catalogue import CATALOGUE, Estimator, look_up
 from estimators.core.formula import Evaluator, PolicyValue
 from estimators.core.rivals import yields_to_ratios
+from estimators.core.schemes import EVENTS
 from estimators.core.selection import Candidate
 from estimators.cost import Cost, cost
 from estimators.data import checks
 from estimators.data.kernels import Kernel
-from estimators.data.log import Log
+from estimators.data.log import Log, only_marginals
+from estimators.data.marginals import marginals, ranked_cells
 from estimators.data.policy import Policy, Smoothed
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.rules import GRAVE_SHARE
@@ -59,6 +62,8 @@ class Prepared(NamedTuple):
 
 def with_pscore(log: Log, named: list[Estimator] | None, settings: Settings) -> Settings:
     """A model's own value needs no `pscore`. One is then fitted, to check the model by."""
+    if log.pscore is None and log.marginal_pscore is not None and not settings.fit.pscore:
+        return settings
     if log.pscore is None and named and all(row.weight is None for row in named):
         settings = replace(settings, fit=replace(settings.fit, pscore=True))
         check_pscore_fit(with_some_state(log))
@@ -122,7 +127,8 @@ def allowed_estimators(
     if named is None:
         if policy.log.outlook:
             check_process(policy, settings.fit)
-        return [row for row in CATALOGUE.values() if _is_default(row, policy, settings)]
+        rows = [row for row in CATALOGUE.values() if _is_default(row, policy, settings)]
+        return rows or allowed_estimators(policy, [CATALOGUE["snpdis"]], settings)
     for row in named:
         _check(row, policy, settings)
     return named
@@ -135,7 +141,7 @@ def _is_default(row: Estimator, policy: Policy, settings: Settings) -> bool:
         _check(row, policy, settings)
     except DataError:
         return False
-    return True
+    return is_apt(row, policy)
 
 
 def _check(row: Estimator, policy: Policy, settings: Settings) -> None:
@@ -147,6 +153,10 @@ def _check(row: Estimator, policy: Policy, settings: Settings) -> None:
         check_reach(row, policy)
         return
     lacking = _lacking([row], policy)
+    if not policy.joint and (lacking or not row.coarse or settings.confounding > 1):
+        raise only_marginals(log, "confounding" if settings.confounding > 1 else row.name)
+    if row.weight in EVENTS:
+        marginals(policy, EVENTS[row.weight])
     if lacking and not log.has_states:
         name = Q_MATRIX if VALUES in lacking else min(lacking)
         problem = f"is required for {row.name}. Or give state or state_features, and it is fitted"
@@ -179,7 +189,9 @@ def _may_model_process(policy: Policy, rows: Sequence[Estimator], settings: Sett
     """
     if _without_trees(policy, settings.fit) is settings.fit:
         rows = list(filter(reads_process, rows))
-    wanted = _lacking(rows, policy) and takes_process(policy, policy.log, settings)
+    wanted = (
+        _lacking(rows, policy) and not policy.slates and takes_process(policy, policy.log, settings)
+    )
     return bool(policy.log.outlook or wanted)
 
 
@@ -206,12 +218,14 @@ def _costs(policy: Policy, rows: Sequence[Estimator], settings: Settings) -> lis
         passes += 1 + tuning.MOST_THRESHOLDS * bool(searched or row.blended)
         if row.slides and settings.n_step_pdis == "auto":
             passes += min(log.episodes.horizon, tuning.MOST_KS)
+    slots = log.episodes.horizon * any(row.coarse or policy.slates for row in rows)
     pooling = 4 if log.design.clustered else 1
     return [
         pscore_cost(log, settings.fit) if settings.fit.pscore and not log.pscore_fit else Cost(),
         process,
         fit_cost(log, lacking, options) if lacking else Cost(),
-        cost(calls=passes, cells=passes * pooling * log.episodes.n_steps, sorted=log.design.n / 2),
+        cost(calls=passes, cells=passes * pooling * log.episodes.n_steps, sorted=log.design.n / 2)
+        + cost(cells=1.5 * slots * ranked_cells(policy)),
     ]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from estimators.analyses.defaults import telling
 from estimators.analyses.estimate import Estimate, OfHorizon, about, make_estimate, sizes
 from estimators.analyses.preparation import (
     Prepared,
@@ -19,7 +20,7 @@ from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.core.formula import PolicyValue
 from estimators.core.statistic import Statistic
-from estimators.data.log import Log
+from estimators.data.log import Log, only_marginals
 from estimators.data.nuisances import FitReport
 from estimators.diagnostics.evidence import disagreements
 from estimators.diagnostics.recommendation import as_option, is_quotable, pick
@@ -76,14 +77,19 @@ def estimate(
 
 
 def plan_estimate(
-    log: Log, estimators: Sequence[str] | None, settings: Settings, seed: int
+    log: Log, estimators: Sequence[str] | None, settings: Settings, seed: int, brief: bool = True
 ) -> Task[Evaluation]:
+    """Unless the default list may be `brief`, it has every row that can run."""
     named = named_estimators(estimators, "estimators")
     settings = with_pscore(log, named, settings)
-    check_kernel([log.need_target()], settings)
-    log, (policy,) = reaching(log, [log.need_target()], named, settings)
+    policy = log.need_target(joint=False)
+    check_kernel([policy], settings)
+    log, (policy,) = reaching(log, [policy], named, settings)
     rows = allowed_estimators(policy, named, settings)
     rows = suited(rows, log, settings.gamma, settings, named=named is not None)
+    if not rows:
+        raise only_marginals(log, f"ci {settings.ci}")
+    rows = telling(rows, policy) if brief and named is None else rows
 
     def work(preparing: Runner, resampling: Runner) -> Evaluation:
         valuing, comparing = preparing.split(own.seconds, behavior_cost(log, settings).seconds)
@@ -143,12 +149,13 @@ def _held_together(
     Where two that rest on `pscore` alone disagree, the log itself is in doubt, and so is every row.
     """
     pairs = list(zip(values, estimates, strict=True))
-    sound = [value for value, row in pairs if not row.reasons]
+    # A row that assumes something of the reward has been held against a reference already.
+    sound = [value for value, row in pairs if not (row.reasons or value.assumes)]
     # Normalising undoes a mean weight that is merely off, so those rows should agree too.
     normalised = [
         v for v, row in pairs if v.estimator.normalised and row.reasons == ["mean_weight_off"]
     ]
-    unbiased = [value for value in sound + normalised if not value.estimator.may_be_biased]
+    unbiased = [value for value in sound + normalised if not value.may_be_biased]
     gaps = dict(zip(sound, disagreements(sound), strict=True)) if len(sound) > 1 else {}
     of_log = max(disagreements(unbiased)) if len(unbiased) > 1 else 0.0
     if not (gaps or of_log):

@@ -6,7 +6,7 @@
 from dataclasses import dataclass
 
 from estimators.core import transforms
-from estimators.core.schemes import MARGINAL_FIELDS, Scheme
+from estimators.core.schemes import EVENTS, MARGINAL_FIELDS, Scheme
 from estimators.core.transforms import WeightTransform
 from estimators.errors import DataError, suggest
 from estimators.fields import VALUES
@@ -36,6 +36,16 @@ class Estimator:
         return self.weight in MARGINAL_FIELDS
 
     @property
+    def coarse(self) -> bool:
+        """Whether it weighs a slot's item or an action's group, and not all that was done."""
+        return self.weight in EVENTS
+
+    @property
+    def whole(self) -> bool:
+        """Whether an episode has one weight, for its whole return."""
+        return self.weight in ("trajectory", "slot_sum")
+
+    @property
     def slides(self) -> bool:
         """Whether `n_step_pdis` applies."""
         return self.marginal and self.k is None
@@ -43,7 +53,7 @@ class Estimator:
     @property
     def may_be_biased(self) -> bool:
         """Whether it rests on more than `pscore`, so that its spread may hide a bias."""
-        return self.weight is None or self.transform is not None or self.marginal
+        return self.weight is None or self.transform is not None or self.marginal or self.coarse
 
     def weighs_returns(self, horizon: int) -> bool:
         """Whether it averages whole returns under whole-episode weights, and does no more."""
@@ -60,6 +70,8 @@ class Estimator:
     def assumptions(self) -> str:
         if self.weight is None:
             return "Q̂ is right at the first step. Its error is bias, which more data leaves as is."
+        if self.coarse:
+            return _WITHIN_GROUPS if self.model else _ASSUMED[self.weight]
         weights = "pscore and the marginal weights are" if self.marginal else "pscore is"
         text = f"The log tries every action that the target takes, and {weights} right"
         text += ", or else Q̂ is." if self.model else "."
@@ -68,6 +80,14 @@ class Estimator:
         return text
 
 
+_ASSUMED = {
+    "slot": "A slot's reward depends on its own item alone.",
+    "slot_sum": "A list's reward adds over its slots, and the logger fills them independently.",
+    "group": "The action's group decides the reward.",
+}
+_WITHIN_GROUPS = "Q̂ is right about the differences between the actions of a group."
+_LI, _SWAMINATHAN = "Li et al., 2018", "Swaminathan et al., 2017"
+_MIPS, _OFFCEM = "Saito and Joachims, 2022", "Saito, Ren and Joachims, 2023"
 _PRECUP = "Precup, Sutton and Singh, 2000"
 _THOMAS = "Thomas and Brunskill, 2016"
 _SOPE = "Yuan et al., 2021"
@@ -118,6 +138,15 @@ _ROWS = [
        transform=transforms.SUBGAUSSIAN),
     _E("magic", "A blend of the model and self-normalised doubly robust", _THOMAS, _STEP,
        model=True, normalised=True, blended=True),
+    _E("iips", "Item-position importance sampling", _LI, "slot"),
+    _E("sniips", "Self-normalised item-position importance sampling", _LI, "slot", normalised=True),
+    _E("pseudo_inverse", "Pseudo-inverse", _SWAMINATHAN, "slot_sum"),
+    _E("snpi", "Self-normalised pseudo-inverse", _SWAMINATHAN, "slot_sum", normalised=True),
+    _E("mips", "Importance sampling of groups", _MIPS, "group"),
+    _E("snmips", "Self-normalised importance sampling of groups", _MIPS, "group", normalised=True),
+    _E("offcem", "Doubly robust with the weights of groups", _OFFCEM, "group", model=True),
+    _E("snoffcem", "Self-normalised doubly robust with the weights of groups", _OFFCEM, "group",
+       model=True, normalised=True),
 ]
 _HUANG = "Huang et al., 2021"
 _CDF_ROWS = [

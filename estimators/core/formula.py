@@ -20,14 +20,15 @@ from estimators.core.longest import Longest
 from estimators.core.magic import blend
 from estimators.core.outcomes import Outcomes
 from estimators.core.pooling import EpisodeWeights, single_steps
-from estimators.core.schemes import MARGINAL_FIELDS, Scheme, make_weights
+from estimators.core.schemes import EVENTS, MARGINAL_FIELDS, Scheme, coarse_weights, make_weights
 from estimators.core.selection import Candidate
 from estimators.core.stationary import corrected
 from estimators.core.statistic import Statistic, Term
 from estimators.core.support import Support, measure_support
 from estimators.core.terms import Mean, SelfNormalised
+from estimators.data.marginals import Event, marginals
 from estimators.data.nuisances import Process
-from estimators.data.policy import Policy
+from estimators.data.policy import Policy, log_ratios
 from estimators.fields import LOGGED_Q, VALUES
 from estimators.runner import map_chunks
 
@@ -82,6 +83,18 @@ class PolicyValue(Statistic):
         return replace(self, shift=other.value - self.centre)
 
     @property
+    def assumes(self) -> bool:
+        """Whether it takes a reward to depend on less than all that was done. In a list that is
+        seen whole, per-decision weights do too: they leave out the slots below.
+        """
+        row, policy = self.estimator, self.evaluator.policy
+        return row.coarse or (policy.slates and row.weight not in (None, "trajectory"))
+
+    @property
+    def may_be_biased(self) -> bool:
+        return self.estimator.may_be_biased or self.assumes
+
+    @property
     def unbiased(self) -> bool:
         """Whether it is a mean of independent values whose expectation is J(π).
 
@@ -89,7 +102,7 @@ class PolicyValue(Statistic):
         can guarantee.
         """
         row, policy = self.estimator, self.evaluator.policy
-        exact = row.weight in ("trajectory", "per_decision") and not row.transform
+        exact = row.weight in ("trajectory", "per_decision") and not self.may_be_biased
         fitted = any(fit.field in ("pscore", *row.needs) for fit in policy.fits)
         return exact and self.design.simple and not (row.normalised or fitted or policy.smoothed)
 
@@ -107,17 +120,27 @@ class Evaluator:
         self._corrected: dict[int, Mean] = {}
         self._named: dict[Estimator, PolicyValue] = {}
         self._stakes: dict[tuple[bool, bool], Floats] = {}
+        self._coarse: dict[Event, Floats] = {}
 
     def weights(self, scheme: Scheme, k: int = 0, keep: bool = True) -> EpisodeWeights:
         """`keep=False` is for candidates in a search, whose weights would only fill memory."""
-        if scheme not in MARGINAL_FIELDS:
+        if scheme not in (*MARGINAL_FIELDS, "slot"):
             k = 0
         elif k >= self.log.episodes.horizon:
             scheme, k = "per_decision", 0
-        weights = self._weights.get((scheme, k)) or make_weights(self.policy, scheme, k)
+        if scheme == "per_decision" and not self.policy.joint:
+            scheme = "slot"  # They are all that the diagnostics have to look at.
+        weights = self._weights.get((scheme, k)) or self._make_weights(scheme, k)
         if keep:
             self._weights[scheme, k] = weights
         return weights
+
+    def _make_weights(self, scheme: Scheme, k: int) -> EpisodeWeights:
+        if (event := EVENTS.get(scheme)) is None:
+            return make_weights(self.policy, scheme, k)
+        if event not in self._coarse:
+            self._coarse[event] = log_ratios(*(each() for each in marginals(self.policy, event)))
+        return coarse_weights(self.policy, scheme, self._coarse[event], k)
 
     def value(
         self, estimator: Estimator, k: int = 0, threshold: float = np.inf, keep: bool = True
@@ -154,7 +177,7 @@ class Evaluator:
         the discounted range of the signal. A normalised estimate gets a constant right for free.
         """
         key = row.model, row.normalised
-        if row.weight == "trajectory" or self.log.episodes.horizon == 1:
+        if row.whole or self.log.episodes.horizon == 1:
             return np.ones(1)
         if key not in self._stakes:
             blocks, horizon = (
@@ -186,6 +209,12 @@ class Evaluator:
     @cached
     def support(self) -> Support:
         return self._like.support if self._like else measure_support(self.policy)
+
+    @cached
+    def slate_reference(self) -> PolicyValue:
+        from estimators.core.slates import slate_reference
+
+        return slate_reference(self)
 
     @cached
     def longest(self) -> Longest:
@@ -276,6 +305,8 @@ class Evaluator:
 
     def term(self, estimator: Estimator, weights: EpisodeWeights) -> Mean | SelfNormalised:
         signal: Sequence[Floats]
+        if weights.signs is not None:
+            return self._signed(weights, estimator.normalised)
         if estimator.weight == "trajectory":
             signal = single_steps(self.design, self.returns)
         else:
@@ -291,6 +322,19 @@ class Evaluator:
         values = self.log.episodes.collect(parts)
         values = values + self.baseline.values if estimator.model else values
         return Mean(self.design, values, weights.by_unit)
+
+    def _signed(self, weights: EpisodeWeights, normalised: bool) -> Mean | SelfNormalised:
+        """With weights below 0, Σ W G / Σ W enters as the mean of its linear approximation."""
+        design, returns = self.design, self.returns
+        weight = weights.signs * np.exp(self.log.episodes.collect([x[0] for x in weights.logs]))
+        if not normalised:
+            return Mean(design, weight * returns, weights.by_unit)
+        if (total := design.mean(weight)) <= 0:  # As undefined as where no weight is above 0.
+            nothing = EpisodeWeights.of_whole_episodes(design, np.full(len(returns), -np.inf))
+            return self.term(CATALOGUE["sntis"], nothing)
+        with np.errstate(over="ignore", invalid="ignore"):
+            value = design.mean(weight * returns) / total
+            return Mean(design, value + weight * (returns - value) / total, weights.by_unit)
 
 
 def _extremes(block: Floats) -> Floats:

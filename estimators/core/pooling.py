@@ -21,12 +21,14 @@ from estimators.data.episodes import Episodes
 class EpisodeWeights:
     """log W_it for episode i at step t, as one block for each panel of `layout`.
 
-    The layout is the design's episodes, or those as single steps.
+    The layout is the design's episodes, or those as single steps. Whole episodes may have weights
+    below 0: `logs` are then those of the sizes, and `signs` has an entry for each episode.
     """
 
     design: Design
     layout: Episodes
     logs: Sequence[Floats]
+    signs: Floats | None = None
 
     @classmethod
     def of_whole_episodes(cls, design: Design, log_weights: Floats) -> Self:

@@ -8,12 +8,11 @@ from typing import NamedTuple
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
 from estimators.core.schemes import Scheme
+from estimators.core.slates import too_thin
 from estimators.core.statistic import Statistic, substituted
 from estimators.data.policy import Smoothed
 from estimators.fields import VALUES
 
-# The effective sample size that a reference needs, or else a quarter of the units.
-_LEAST_SIZE = 50
 # A gap in standard errors; and a rival's standard error over the value's own.
 _BEYOND_CHANCE, _CHEAP = 2.5, 1.5
 
@@ -44,14 +43,17 @@ def _debiased(value: Statistic) -> Statistic:
 
 
 def reference_estimate(value: PolicyValue) -> PolicyValue:
-    """`sndr` or `snpdis`, which rest on pscore alone, or the value itself if it does.
+    """`sndr` or `snpdis`, which rest on pscore alone, or the value itself if it does. Rankings
+    have a reference of their own, and marginals alone have none.
 
     Where per-decision weights are too thin and the estimate has marginal ones, those serve for the
     distant past only: what a state hides fades with each true ratio after it.
     """
     evaluator, row = value.evaluator, value.estimator
-    if not row.may_be_biased:
+    if not value.may_be_biased or not evaluator.policy.joint:
         return value
+    if evaluator.policy.slates:
+        return evaluator.slate_reference
     if value.process:
         return _telling_check(value)
     modelled = row.model and evaluator.policy.nuisances.has(VALUES)
@@ -71,7 +73,7 @@ def reference_estimate(value: PolicyValue) -> PolicyValue:
 
 
 def _is_thin(size: float | None, value: PolicyValue) -> bool:
-    return (size or 0) < min(_LEAST_SIZE, value.design.effective_n / 4)
+    return too_thin(size or 0, value.design)
 
 
 class Check(NamedTuple):

@@ -83,12 +83,15 @@ def _gaps(policy: Policy, rows: slice | Array) -> Floats:
     gaps: Floats = np.minimum(policy.log_ratio[rows], LARGEST_LOG)
     np.exp(gaps, out=gaps)
     gaps -= 1
+    if policy.slates and policy.joint:
+        # Below a slot that the target would not have filled so, it may want an item that is gone.
+        gaps *= policy.followed[rows]
     return gaps
 
 
 def _ratio_sums(policy: Policy, rows: slice) -> tuple[float, float, float]:
     log, gaps = policy.log, _gaps(policy, rows)
-    pscore, weight = log.need("pscore", "importance weights")[rows], log.design.step_weight
+    pscore, weight = policy.pscore[rows], log.design.step_weight
     weighted, ruled_out = gaps if weight is None else gaps * weight[rows], 0.0
     if not log.continuous and pscore.max() >= 1 - ROUNDING:
         ruled_out = -float(weighted[(pscore >= 1 - ROUNDING) & (gaps < -ROUNDING_GAP)].sum())
@@ -139,9 +142,10 @@ def _unseen(policy: Listed) -> tuple[float, float]:
         counts = _counts(action, n_actions)
     if counts.all():
         return 0.0, 0.0
-    unseen, once = float(policy.totals()[counts == 0].sum()), np.flatnonzero(counts[action] == 1)
+    unseen, once = policy.mass_on(counts == 0), np.flatnonzero(counts[action] == 1)
     weight = policy.log.design.step_weight
-    chance = (_gaps(policy, once) + 1 - policy.prob[once]) * (1 if weight is None else weight[once])
+    ratios = np.exp(np.minimum(policy.log_ratio[once], LARGEST_LOG))
+    chance = (ratios - policy.prob[once]) * (1 if weight is None else weight[once])
     beyond = unseen - float(chance.sum())
     return unseen, beyond * (beyond > 3 * float(np.sqrt(chance @ chance)) + 3)
 

@@ -25,6 +25,10 @@ class Actions:
     labels: Array | None = None
     listed: bool = False
 
+    def name(self, code: int) -> str:
+        """How a message shows an action."""
+        return str(code) if self.labels is None else repr(str(self.labels[code])[:80])
+
     def check_width(self, n_actions: int) -> None:
         """Raise unless the actions index a matrix with this many columns."""
         assert self.codes is not None
@@ -37,24 +41,26 @@ class Actions:
                 f"lists {len(self.labels)} actions, but the matrices have {n_actions} columns",
             )
 
-    def read_choices(self, values: object, n_actions: int | None) -> tuple[Ints, Array | None]:
-        """A deterministic policy's actions in the same coding, and the labels with any new ones."""
-        chosen = checks.labels(CHOICE, values, _CONTINUOUS)
+    def read_choices(
+        self, values: object, n_actions: int | None, field: str = CHOICE
+    ) -> tuple[Ints, Array | None]:
+        """A policy's actions in the same coding, and the labels with any new ones."""
+        chosen = checks.labels(field, values, _CONTINUOUS)
         if self.listed and self.labels is not None:
-            return _look_up(CHOICE, encode(chosen), self.labels), self.labels
+            return _look_up(field, encode(chosen), self.labels), self.labels
         if n_actions is not None:
-            return _indices(CHOICE, chosen, n_actions), None
+            return _indices(field, chosen, n_actions), None
         if self.labels is None and (numbers := _as_numbers(chosen)) is not None:
             return numbers, None
-        return self._matched(encode(chosen))
+        return self._matched(field, encode(chosen))
 
-    def _matched(self, chosen: Coded) -> tuple[Ints, Array | None]:
+    def _matched(self, field: str, chosen: Coded) -> tuple[Ints, Array | None]:
         """With no matrix to index, any names will do. Those never logged get codes of their own."""
         assert self.codes is not None
         logged = encode(self.codes).labels if self.labels is None else self.labels
         mixed = (logged.dtype.kind == "i") != (chosen.labels.dtype.kind == "i")
         ours, theirs = (
-            np.array(_spelt(labels) if mixed else labels, dtype=np.dtypes.StringDType())
+            np.array(spelt(labels) if mixed else labels, dtype=np.dtypes.StringDType())
             for labels in (logged, chosen.labels)
         )
         joint = encode(np.concatenate([ours, theirs]))
@@ -64,7 +70,7 @@ class Actions:
         new = table < 0
         if mixed and new.all():
             problem = "must name actions as action does: one holds text, the other numbers"
-            raise DataError(CHOICE, problem)
+            raise DataError(field, problem)
         table[new] = len(ours) + np.arange(new.sum())
         if self.labels is not None:
             return table[chosen.codes], np.concatenate([ours, theirs[new]])
@@ -123,16 +129,16 @@ def _indices(field: str, values: Array | Coded, n_actions: int) -> Ints:
     return values
 
 
-def _spelt(labels: Array) -> list[str]:
+def spelt(labels: Array) -> list[str]:
     """Labels as text, such that 7, "7" and "7.0" agree: a file's reader may give any of them."""
     return [_WHOLE.sub(r"\1", str(label)) for label in labels.tolist()]
 
 
 def _look_up(field: str, values: Coded, labels: Array) -> Ints:
-    places = {label: place for place, label in enumerate(_spelt(labels))}
+    places = {label: place for place, label in enumerate(spelt(labels))}
     if len(places) < len(labels):
         raise DataError("action_labels", "lists one number in two spellings")
-    table = np.array([places.get(label, -1) for label in _spelt(values.labels)])
+    table = np.array([places.get(label, -1) for label in spelt(values.labels)])
     indices: Ints = table[values.codes]
     if indices.min() < 0:
         row = int(indices.argmin())

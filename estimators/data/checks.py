@@ -160,21 +160,28 @@ def densities(field: str, values: object) -> Floats:
         return numbers(field, array.prod(axis=1))
 
 
-def pscore(values: object, continuous: bool) -> Floats:
-    array = densities("pscore", values) if continuous else numbers("pscore", values)
+def pscore(values: object, continuous: bool, field: str = "pscore") -> Floats:
+    array = densities(field, values) if continuous else numbers(field, values)
     if float(array.min()) < SMALLEST_PSCORE:
         array = array.astype(np.float64, copy=False)
         hint = "is negative. If these are log-probabilities, send exp() of them"
-        refuse("pscore", array, array < 0, hint)
+        refuse(field, array, array < 0, hint)
         hint = (
-            "cannot be the chance of an action that was taken: pscore must be above 0 (at least"
+            f"cannot be the chance of an action that was taken: {field} must be above 0 (at least"
             f" {SMALLEST_PSCORE:g}). If it was rounded, send more digits"
         )
-        refuse("pscore", array, array < SMALLEST_PSCORE, hint)
+        refuse(field, array, array < SMALLEST_PSCORE, hint)
     if not continuous and array.max() > 1 + ROUNDING:
         hint = 'is above 1. For the density of a continuous action, set action_type to "continuous"'
-        refuse("pscore", array, array > 1 + ROUNDING, hint)
+        refuse(field, array, array > 1 + ROUNDING, hint)
     return array
+
+
+def rounded_sum(count: int | Ints) -> Floats:
+    """How far from 1 so many rounded chances may sum. Three decimals put each off by up to 0.0005,
+    and thirds typed as 0.33 are off by 0.01.
+    """
+    return np.asarray(np.clip(0.0005 * count, 0.01, 0.05) + ROUNDING)
 
 
 def distribution(field: str, values: object) -> Floats:
@@ -193,9 +200,7 @@ def distribution(field: str, values: object) -> Floats:
         return array
     probabilities(field, array, (2,))
     totals = fill_rows(lambda rows: array[rows] @ ones, *array.shape)
-    # Three decimals put each entry off by up to 0.0005; thirds typed as 0.33 are off by 0.01.
-    allowed = min(max(0.0005 * array.shape[1], 0.01), 0.05) + ROUNDING
     hint = "is this row's sum, but it must be 1: give the probability of every action"
-    refuse(field, totals, np.abs(totals - 1) > allowed, hint)
+    refuse(field, totals, np.abs(totals - 1) > rounded_sum(array.shape[1]), hint)
     scaled: Floats = array / totals[:, None]
     return scaled

@@ -11,8 +11,11 @@ from estimators.data.episodes import Episodes
 from estimators.data.grouping import Grouping
 from estimators.data.masses import Masses
 from estimators.errors import DataError
+from estimators.fields import LOGGER_ID
 
 SAMPLE_WEIGHTS = (1e-15, 1e15)
+# A stratum of fewer units would show too little of its own variance.
+_LEAST_STRATUM = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +24,15 @@ class Design:
 
     `cluster` and `sample_weight` have one entry an episode. Arrays with one entry a unit are in an
     order of the design's own, which `total` and `unit` lead to. `suspected` are ids that may be
-    clusters too: they bear on the verdict alone.
+    clusters too: they bear on the verdict alone. Each `logger` is a stratum: how many episodes it
+    made counts as fixed, so differences between loggers are no noise.
     """
 
     episodes: Episodes
     cluster: Coded | None = None
     sample_weight: Floats | None = None
     suspected: Coded | None = None
+    logger: Coded | None = None
 
     @cached
     def _clusters(self) -> Coded | None:
@@ -127,8 +132,35 @@ class Design:
         """Of a statistic with this influence from each unit; NaN with only one."""
         if self.n < 2:
             return np.nan
-        error = spread(influence) / float(np.sqrt(self.n))
+        error = spread(self._within_strata(influence)) / float(np.sqrt(self.n))
         return error if self.simple else error * self.masses.unevenness
+
+    @cached
+    def _strata(self) -> tuple[Ints, Ints] | None:
+        """Each unit's stratum, and their sizes. Small ones count as one, and a cluster that spans
+        two loggers leaves none: either can only overstate the variance.
+        """
+        if self.logger is None:
+            return None
+        stratum = np.empty(self.n, np.int64)
+        stratum[self.unit] = self.logger.codes
+        if (stratum[self.unit] != self.logger.codes).any():
+            return None
+        stratum = encode(
+            np.where(np.bincount(stratum)[stratum] < _LEAST_STRATUM, -1, stratum)
+        ).codes
+        sizes = np.bincount(stratum)
+        return (stratum, sizes) if len(sizes) > 1 else None
+
+    def _within_strata(self, influence: Floats) -> Floats:
+        """Scaled so that their plain variance is the stratified one (Cochran, 1977)."""
+        if self._strata is None or not np.isfinite(influence).all():
+            return influence
+        stratum, sizes = self._strata
+        small = sizes < _LEAST_STRATUM
+        means = np.bincount(stratum, influence) / sizes * ~small
+        scales = np.sqrt((1 - 1 / self.n) / np.where(small, 1, 1 - 1 / sizes))
+        return np.asarray((influence - means[stratum]) * scales[stratum])
 
     @cached
     def masses(self) -> Masses:
@@ -172,7 +204,7 @@ class Design:
 
     def select(self, episodes: Ints) -> "Design":
         lengths = self.episodes.lengths[episodes]
-        columns = self.cluster, self.sample_weight, self.suspected
+        columns = self.cluster, self.sample_weight, self.suspected, self.logger
         return Design(Episodes(lengths), *(take(column, episodes) for column in columns))
 
     @cached
@@ -188,6 +220,7 @@ def make_design(
     cluster_id: object = None,
     sample_weight: object = None,
     suspected: object = None,
+    logger_id: object = None,
 ) -> Design:
     """From the fields as the caller gave them: one value a row, or one an episode."""
     return Design(
@@ -195,7 +228,14 @@ def make_design(
         None if cluster_id is None else _clusters(rows, cluster_id),
         None if sample_weight is None else _sample_weights(rows, sample_weight),
         None if suspected is None else _clusters(rows, suspected),
+        None if logger_id is None else _loggers(rows, logger_id),
     )
+
+
+def _loggers(rows: Grouping, values: object) -> Coded:
+    ids = encode(checks.labels(LOGGER_ID, values, ": send ids as integers or text"))
+    problem = "has two loggers, but one logger must make a whole episode"
+    return Coded(rows.by_episode(LOGGER_ID, ids.codes, problem), ids.labels)
 
 
 def _clusters(rows: Grouping, values: object) -> Coded:

@@ -7,15 +7,22 @@ from estimators.arrays import Array, Bools, Coded, Floats, Ints, Label, take
 from estimators.data.design import Design
 from estimators.data.endings import at_time_limit
 from estimators.data.episodes import Episodes
+from estimators.data.groups import Groups
+from estimators.data.mixture import balanced
 from estimators.data.nuisances import FitReport
-from estimators.errors import missing
-from estimators.fields import TARGETS
+from estimators.data.offers import Offer
+from estimators.errors import DataError, missing
+from estimators.fields import TARGET_PSCORE, TARGETS
 
 if TYPE_CHECKING:
     from estimators.data.policy import Policy
     from estimators.data.validation import Given
 
 Horizon = int | Literal["infinite", "average"]
+_BY_STEP = (
+    *("pscore", "pscore_dist", "logger_pscores", "marginal_pscore"),
+    *("action", "offer", "state", "state_features"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +55,16 @@ class Log:
     opening: Bools | None = None
     # The logging policy's chance of every action, (N, A), where it was given.
     pscore_dist: Floats | None = None
+    # The logging policy itself, where its chance of every action is known.
+    logger: "Policy | None" = None
+    # Each of several loggers' chance of the logged action, (N, L). `pscore` is then their mixture.
+    logger_pscores: Floats | None = None
+    # The logger's chance of each logged item in its slot, or of the action's group.
+    marginal_pscore: Floats | None = None
+    # Whether each episode is a list in which no item comes twice; None leaves that to each policy.
+    ranking: bool | None = None
+    offer: Offer | None = None
+    groups: Groups | None = None
     # Set where `pscore` was fitted on this log.
     pscore_fit: FitReport | None = None
     # The caller's own rows, with which the fields of a policy line up.
@@ -79,9 +96,12 @@ class Log:
             raise missing(field, f"is required for {purpose}")
         return value
 
-    def need_target(self) -> "Policy":
+    def need_target(self, joint: bool = True) -> "Policy":
+        """`joint=False` also takes one that is known only by its marginals."""
         if self.target is None:
             raise missing(TARGETS[0], f"is required, or else one of {', '.join(TARGETS[1:])}")
+        if joint and not self.target.joint:
+            raise only_marginals(self, "this analysis")
         return self.target
 
     def mean_return(self, gamma: float) -> float:
@@ -107,13 +127,14 @@ class Log:
         chosen = self.pieces(
             episodes, self.episodes.rows_of(episodes), self.design.select(episodes)
         )
+        if chosen.logger_pscores is not None:  # The loggers have other shares of these episodes.
+            chosen = replace(chosen, pscore=balanced(chosen.design, chosen.logger_pscores))
         return replace(chosen, target=self.target and self.target.moved(chosen, episodes))
 
     def pieces(self, episodes: Ints, rows: Ints, design: Design) -> "Log":
         """A log whose episodes are runs of these rows, each from within one of these episodes."""
         ids = self.trajectory_ids
-        by_step = ("pscore", "pscore_dist", "action", "state", "state_features")
-        return replace(
+        made = replace(
             self,
             design=design,
             trajectory_ids=episodes if ids is None else ids[episodes],
@@ -122,5 +143,14 @@ class Log:
             **{name: take(getattr(self, name), episodes) for name in ("cut", "opening", "segment")},
             uncut=None,
             target=None,
-            **{name: take(getattr(self, name), rows) for name in by_step},
+            **{name: take(getattr(self, name), rows) for name in _BY_STEP},
         )
+        return replace(made, logger=self.logger and self.logger.moved(made, episodes, rows))
+
+
+def only_marginals(log: Log, purpose: str) -> DataError:
+    return missing(
+        "pscore" if log.pscore is None else TARGET_PSCORE,
+        f"is required for {purpose}: the chance of the logged action, given the steps before it."
+        " Marginals alone serve iips, sniips, pseudo_inverse, snpi, mips and snmips",
+    )

@@ -1,4 +1,4 @@
-"""A policy at the states of one log. Only this file knows the forms in which one can be given."""
+"""A policy at the states of one log. Only this folder knows the forms in which one can be given."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -6,8 +6,9 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, encode, safe_log, take
+from estimators.arrays import Array, Bools, Floats, Ints, encode, safe_log, take
 from estimators.caching import cached
+from estimators.data.groups import Groups
 from estimators.data.kernels import Kernel, log_kernel
 from estimators.data.log import Log
 from estimators.data.nuisances import FitReport, Nuisances
@@ -16,7 +17,7 @@ from estimators.fields import Q_MATRIX, VALUE_COLUMNS, VALUES
 from estimators.runner import fill_rows, map_rows
 
 # How many columns stand for what a policy does, where a model only needs to tell its choices apart.
-_MARKS = 3
+MARKS = 3
 
 
 class Values(NamedTuple):
@@ -43,9 +44,20 @@ class Policy(ABC):
     nuisances: Nuisances = field(default_factory=Nuisances)
     # The same policy on the log's `uncut`.
     uncut: "Policy | None" = None
+    # Where it was given: its chance of each logged item in its slot, or of the action's group.
+    marginal: Floats | None = None
+    # Whether the log's episodes are lists that were shown whole, so that a slot's reward may
+    # depend on the slots below it too.
+    slates: bool = False
+    # Whether it was given as a rule, and what its user should know of how that was read.
+    described: bool = False
+    notes: tuple[str, ...] = ()
+    # Whether the product of its ratios is the ratio of whole episodes.
+    joint: ClassVar[bool] = True
     # Whether it takes one action at each row, and whether its ratios come from a kernel.
     deterministic: ClassVar[bool] = False
     smoothed: ClassVar[bool] = False
+    by_step: ClassVar[tuple[str, ...]] = ("column", "marginal")
 
     @property
     @abstractmethod
@@ -56,14 +68,32 @@ class Policy(ABC):
     def log_prob(self) -> Floats:
         return safe_log(self.prob)
 
+    @property
+    def pscore(self) -> Floats:
+        """What `prob` is divided by."""
+        return self.log.need("pscore", "importance weights")
+
     @cached
     def log_ratio(self) -> Floats:
         """log c_t = log π(a_t|s_t) / pscore: −∞ where the policy never takes the logged action."""
-        pscore, prob = self.log.need("pscore", "importance weights"), self.prob
-        # Dividing first keeps a ratio of exactly 1 exact; `make_log` rules out an overflow.
-        return fill_rows(
-            lambda rows: safe_log(np.divide(prob[rows], pscore[rows], dtype=np.float64)), len(prob)
-        )
+        return log_ratios(self.prob, self.pscore)
+
+    @cached
+    def followed(self) -> Bools:
+        """Whether the policy could have taken all the earlier steps of each row's episode."""
+        episodes, left = self.log.episodes, self.prob == 0
+        before = np.cumsum(left) - left
+        return np.asarray(before == np.repeat(before[episodes.starts], episodes.lengths))
+
+    @property
+    def slot_source(self) -> "Policy | None":
+        """A policy that has this one's chances slot by slot, if those can be had."""
+        return None
+
+    @property
+    def slot_prob(self) -> Floats:
+        """Of a `slot_source`: its chance of each logged item in its slot, whatever is above."""
+        return self.prob
 
     def expect(self, q: Floats) -> Values:
         """From Q̂ of every action or, for continuous ones, of the logged action and the policy's."""
@@ -104,7 +134,8 @@ class Policy(ABC):
         """The policy on `log`, which holds these episodes of its own log, or these rows of them."""
         rows = self.log.episodes.rows_of(episodes) if rows is None else rows
         models = self.nuisances.select(episodes, rows)
-        return replace(self, log=log, column=take(self.column, rows), nuisances=models, uncut=None)
+        columns = {name: take(getattr(self, name), rows) for name in self.by_step}
+        return replace(self, log=log, nuisances=models, uncut=None, **columns)
 
 
 class ByLoggedAction(Policy):
@@ -113,6 +144,19 @@ class ByLoggedAction(Policy):
     @property
     def prob(self) -> Floats:
         return self.column
+
+
+@dataclass(frozen=True, eq=False)
+class ByMarginal(ByLoggedAction):
+    """Known only slot by slot, or group by group, as is the logger in `logged`."""
+
+    logged: Floats = field(kw_only=True)
+    joint: ClassVar[bool] = False
+    by_step: ClassVar[tuple[str, ...]] = (*Policy.by_step, "logged")
+
+    @property
+    def pscore(self) -> Floats:
+        return self.logged
 
 
 def logging_policy(log: Log) -> Policy:
@@ -157,8 +201,30 @@ class Listed(Policy):
         """The logged actions as indices among those that either policy may take, and how many."""
 
     @abstractmethod
-    def totals(self) -> Floats:
-        """The policy's chance of each action of `indexed`, summed over the weighted rows."""
+    def mass_on(self, actions: Bools) -> float:
+        """The policy's chance of these actions of `indexed`, summed over the weighted rows."""
+
+    @cached
+    def slot_source(self) -> Policy | None:
+        from estimators.data.rankings import by_slots
+
+        return by_slots(self)
+
+    def chance_of_group(self, groups: Groups) -> Floats:
+        """At each row, of any action in the logged one's group."""
+        logged = groups.of(self.action)
+
+        def total(run: slice) -> Floats:
+            rows = np.arange(*run.indices(len(logged)))
+            at, action, chance = self.choices(rows)
+            alike = groups.of(action) == logged[rows[at]]
+            return np.asarray(np.bincount(at, chance * alike, len(rows)), dtype=np.float64)
+
+        return fill_rows(total, len(logged), self.width)
+
+    def possible(self) -> Ints:
+        """Every action that it may take, in any order and with repeats."""
+        return self.column
 
 
 class Stochastic(Listed):
@@ -191,7 +257,7 @@ class Stochastic(Listed):
         return values
 
     def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
-        directions = rng.standard_normal((self.width, _MARKS))
+        directions = rng.standard_normal((self.width, MARKS))
         parts = map_rows(lambda part: self.column[rows[part]] @ directions, len(rows), self.width)
         return np.vstack(parts)
 
@@ -203,10 +269,20 @@ class Stochastic(Listed):
     def indexed(self) -> tuple[Ints, int]:
         return self.action, self.width
 
-    def totals(self) -> Floats:
+    def mass_on(self, actions: Bools) -> float:
         if (weight := self.log.design.step_weight) is None:
-            return np.asarray(np.einsum("ij->j", self.column, dtype=np.float64))
-        return np.asarray(np.einsum("i,ij->j", weight, self.column, dtype=np.float64))
+            return float(np.einsum("ij->j", self.column, dtype=np.float64) @ actions)
+        return float(np.einsum("i,ij->j", weight, self.column, dtype=np.float64) @ actions)
+
+    def chance_of_group(self, groups: Groups) -> Floats:
+        logged, each = groups.of(self.action), groups.of(np.arange(self.width))
+        return fill_rows(
+            lambda rows: np.einsum("ij,ij->i", self.column[rows], each == logged[rows, None]),
+            *self.column.shape,
+        )
+
+    def possible(self) -> Ints:
+        return np.flatnonzero(self.column.max(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,28 +314,21 @@ class Deterministic(Listed):
         return Values(pick(q, self.action), pick(q, self.column))
 
     def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
-        return rng.standard_normal((len(rows), _MARKS))[self.kinds(rows)]
+        return rng.standard_normal((len(rows), MARKS))[self.kinds(rows)]
 
     def kinds(self, rows: Ints) -> Ints:
         return encode(self.column[rows]).codes
 
     @cached
     def _indices(self) -> tuple[Ints, Ints, int]:
-        """The logged actions and its own. Ids that are small already serve as they are."""
-        both = self.action, self.column
-        low, high = min(ids.min() for ids in both), max(ids.max() for ids in both)
-        if 0 <= low <= high < len(self.column):
-            return *both, int(high) + 1
-        joint = encode(np.concatenate(both))
-        logged, own = np.split(joint.codes, 2)
-        return logged, own, len(joint.labels)
+        return as_indices(self.action, self.column)
 
     def indexed(self) -> tuple[Ints, int]:
         return self._indices[0], self._indices[2]
 
-    def totals(self) -> Floats:
+    def mass_on(self, actions: Bools) -> float:
         _, own, size = self._indices
-        return np.asarray(np.bincount(own, self.log.design.step_weight, size), dtype=np.float64)
+        return float(np.bincount(own, self.log.design.step_weight, size) @ actions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,7 +355,23 @@ class Smoothed(Policy):
         return self.log_prob - safe_log(self.log.need("pscore", "importance weights"))
 
     def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
-        return self.column[rows][:, :_MARKS]
+        return self.column[rows][:, :MARKS]
+
+
+def as_indices(logged: Ints, own: Ints) -> tuple[Ints, Ints, int]:
+    """Two sets of action ids as indices from 0, and a bound. Small ids serve as they are."""
+    low, high = min(logged.min(), own.min()), max(logged.max(), own.max())
+    if 0 <= low <= high < max(len(logged), len(own)):
+        return logged, own, int(high) + 1
+    joint = encode(np.concatenate([logged, own]))
+    return joint.codes[: len(logged)], joint.codes[len(logged) :], len(joint.labels)
+
+
+def log_ratios(prob: Floats, pscore: Floats) -> Floats:
+    # Dividing first keeps a ratio of exactly 1 exact; `make_log` rules out an overflow.
+    return fill_rows(
+        lambda rows: safe_log(np.divide(prob[rows], pscore[rows], dtype=np.float64)), len(prob)
+    )
 
 
 def pick(matrix: Array, columns: Array) -> Floats:

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.arrays import Array, Coded, Floats, Ints, encode, take
+from estimators.caching import cached
 from estimators.data import checks, endings
 from estimators.data.actions import Actions, read_actions
+from estimators.data.described import Description, described, is_gaussian
 from estimators.data.design import make_design
 from estimators.data.episodes import Episodes
 from estimators.data.features import feature_matrix
@@ -17,19 +19,37 @@ from estimators.data.grouping import Grouping, with_open_end
 from estimators.data.horizon import without_censored
 from estimators.data.log import Log
 from estimators.data.logger import read_logger
+from estimators.data.marginals import Event, marginals
 from estimators.data.nuisances import Nuisances
-from estimators.data.policy import ByLoggedAction, Deterministic, Policy, Smoothed, Stochastic
+from estimators.data.policy import (
+    ByLoggedAction,
+    ByMarginal,
+    Deterministic,
+    Listed,
+    Policy,
+    Smoothed,
+    Stochastic,
+    Values,
+)
+from estimators.data.settled import expected_on_offer, follows_offer, settled
 from estimators.errors import DataError, missing, suggest
 from estimators.fields import (
+    CANDIDATES,
     CHOICE,
     DESIGN,
     DIST,
     ENDINGS,
+    GROUPS,
     INITIAL,
+    LOGGER_ID,
+    LOGGER_MARGINAL,
+    LOGGER_RULE,
     MARGINALS,
     MARKERS,
     Q_MATRIX,
+    RULE,
     STATES,
+    TARGET_MARGINAL,
     TARGET_PSCORE,
     TARGETS,
     VALUE_COLUMNS,
@@ -42,6 +62,8 @@ class PolicyFields(TypedDict, total=False):
     evaluation_policy_action_dist: ArrayLike | None
     evaluation_policy_pscore: ArrayLike | None
     evaluation_policy_action: ArrayLike | Coded | None
+    evaluation_policy: Description | None
+    evaluation_policy_marginal_pscore: ArrayLike | None
     state_action_value_prediction: ArrayLike | None
     logged_action_value_prediction: ArrayLike | None
     state_value_prediction: ArrayLike | None
@@ -69,6 +91,14 @@ class Fields(PolicyFields, total=False):
     pscore: ArrayLike | None
     log_pscore: ArrayLike | None
     behavior_policy_action_dist: ArrayLike | None
+    behavior_policy: Description | None
+    marginal_pscore: ArrayLike | None
+    logger_id: ArrayLike | Coded | None
+    logger_pscore: Mapping[Any, ArrayLike] | None
+    ranking: bool | None
+    # A matrix, a list of lists, or a mapping of their `values` and `lengths`.
+    candidates: Any
+    action_group: Any
     action: ArrayLike | Coded | None
     action_type: Literal["discrete", "continuous"] | None
     action_labels: ArrayLike | None
@@ -87,10 +117,18 @@ class Given:
     def select(self, episodes: Ints) -> "Given":
         return replace(self, kept=episodes if self.kept is None else self.kept[episodes])
 
+    @cached
+    def n_rows(self) -> int:
+        return int(self.rows.lengths.sum())
+
+    @cached
+    def origin(self) -> Ints:
+        """The caller's row for each of the log's."""
+        return np.asarray(self.arranged({"row": np.arange(self.n_rows)})["row"])
+
     def arranged(self, columns: dict[str, Any]) -> dict[str, Any]:
-        n_rows = int(self.rows.lengths.sum())
         for name, column in columns.items():
-            checks.same_length(name, column, n_rows, "reward")
+            checks.same_length(name, column, self.n_rows, "reward")
         columns = self.rows.sorted(columns)
         if self.kept is None:
             return columns
@@ -109,7 +147,9 @@ def make_log(**fields: Unpack[Fields]) -> Log:
     """
     given = _present(fields, Fields)
     target = {name: given.pop(name) for name in PolicyFields.__annotations__ if name in given}
-    log = _log(given)
+    if is_gaussian(target.get(RULE)) or is_gaussian(given.get(LOGGER_RULE)):
+        given.setdefault("action_type", "continuous")
+    log = _log(given, _width_of(target.get(DIST)))
     return replace(log, target=make_policy(log, **target)) if target else log
 
 
@@ -120,7 +160,11 @@ def _present(fields: Mapping[str, Any], known: type) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _log(given: dict[str, Any]) -> Log:
+def _width_of(matrix: Any) -> int | None:
+    return matrix.shape[1] if isinstance(matrix, np.ndarray) and matrix.ndim == 2 else None
+
+
+def _log(given: dict[str, Any], width: int | None) -> Log:
     continuous = _is_continuous(given)
     _check_log_fields(given, continuous)
     columns = _read(given, continuous)
@@ -136,7 +180,7 @@ def _log(given: dict[str, Any]) -> Log:
     flags = endings.read_flags(given, len(columns["reward"]))
     rows = Grouping.of(given, len(columns["reward"]), flags)
     flags = with_open_end(given, flags)
-    design = make_design(rows, *map(given.get, (*DESIGN, "suspected_cluster_id")))
+    design = make_design(rows, *map(given.get, (*DESIGN, "suspected_cluster_id", LOGGER_ID)))
     columns = rows.sorted(columns)
     log = Log(
         design,
@@ -148,6 +192,7 @@ def _log(given: dict[str, Any]) -> Log:
         given=Given(rows, actions),
         **columns,
     )
+    log = settled(log, given, width)
     return without_censored(log if design.counted is None else log.select(design.counted))[0]
 
 
@@ -172,7 +217,8 @@ def _check_log_fields(given: dict[str, Any], continuous: bool) -> None:
         checks.one_of(False, **{name: given.get(name) for name in names})
     if "step" in given and "trajectory_id" not in given:
         raise missing("trajectory_id", "is required with step")
-    _check_discrete("action_labels", given, continuous)
+    for name in ("action_labels", CANDIDATES, GROUPS):
+        _check_discrete(name, given, continuous)
 
 
 def _check_discrete(field: str, given: dict[str, Any], continuous: bool) -> None:
@@ -189,7 +235,9 @@ def _read(given: dict[str, Any], continuous: bool) -> dict[str, Any]:
     readers: dict[str, Callable[[str, Any], Any]] = {
         "reward": checks.numbers,
         "pscore": lambda _, values: checks.pscore(values, continuous),
+        LOGGER_MARGINAL: lambda name, values: checks.pscore(values, continuous, name),
         DIST: checks.distribution,
+        TARGET_MARGINAL: checks.densities if continuous else checks.probabilities,
         TARGET_PSCORE: checks.densities if continuous else checks.probabilities,
         # The matrix is large, so its cells are checked through the values made of them.
         Q_MATRIX: lambda name, values: checks.floats(name, values, (2,)),
@@ -216,17 +264,25 @@ def make_policy(log: Log, **fields: Unpack[PolicyFields]) -> Policy:
     assert log.given is not None
     given = _present(fields, PolicyFields)
     form = _check_policy_fields(log, given)
-    raw, labels = _read(given, log.continuous), None
+    raw, labels, width = _read(given, log.continuous), None, None
+    by_offer = Q_MATRIX in raw and form != DIST and follows_offer(log, raw[Q_MATRIX])
     if log.continuous:
         _check_dimensions(log, given, raw)
     else:
-        width = _check_widths(log.given.actions, raw)
+        width = None if by_offer else _check_widths(log.given.actions, raw)
         if form == CHOICE:
             raw[CHOICE], labels = log.given.actions.read_choices(given[CHOICE], width)
     columns = log.given.arranged(dict(raw))
-    policy = _policy(log, form, columns.pop(form), labels)
+    marginal = columns.pop(TARGET_MARGINAL, None)
+    if form == RULE:
+        policy = described(log, RULE, given[RULE], width)
+    else:
+        policy = _policy(log, form, columns.pop(form, marginal), labels)
     if Q_MATRIX in columns:
-        values = policy.expect(columns[Q_MATRIX])
+        # Whatever reads the matrix later takes its columns for actions.
+        values = _expected(
+            policy, columns.pop(Q_MATRIX) if by_offer else columns[Q_MATRIX], by_offer
+        )
         columns.update(zip(VALUE_COLUMNS, values, strict=True))
         # Under a whole distribution, a cell that is not finite spoils its row's V̂.
         if form != DIST or not all(map(checks.within, values)):
@@ -235,13 +291,37 @@ def make_policy(log: Log, **fields: Unpack[PolicyFields]) -> Policy:
         initial = checks.numbers(INITIAL, given[INITIAL]).astype(np.float64, copy=False)
         columns[INITIAL] = log.given.by_episode(INITIAL, initial)
     uncut = make_policy(log.uncut, **fields) if log.uncut else None
+    listed = log.ranking or marginal is not None or log.marginal_pscore is not None
+    slates = policy.slates or bool(listed and log.episodes.horizon > 1)
+    policy = replace(policy, marginal=marginal, slates=slates)
+    if form == TARGET_MARGINAL or (log.pscore is None and log.marginal_pscore is not None):
+        policy = _by_marginals(policy)
     return replace(policy, nuisances=Nuisances(**columns), uncut=uncut)
+
+
+def _expected(policy: Policy, q: Floats, by_offer: bool) -> Values:
+    if not isinstance(policy, Listed):
+        return policy.expect(q)
+    if by_offer:
+        return expected_on_offer(policy, q)
+    if policy.described and not 0 <= (own := policy.possible()).min() <= own.max() < q.shape[1]:
+        raise DataError(Q_MATRIX, f"has {q.shape[1]} columns, but the target takes other actions")
+    return policy.expect(q)
+
+
+def _by_marginals(policy: Policy) -> Policy:
+    """Where either policy's chances are known only as marginals, those are all that count."""
+    event: Event = "group" if policy.log.groups and not policy.slates else "slot"
+    own, logged = (chances() for chances in marginals(policy, event))
+    return ByMarginal(
+        policy.log, own, marginal=own, slates=policy.slates, notes=policy.notes, logged=logged
+    )
 
 
 def _check_policy_fields(log: Log, given: dict[str, Any]) -> str:
     """The field that gives the policy, once the others are sure to go with it."""
-    form = checks.one_of(True, **{name: given.get(name) for name in TARGETS})
-    assert form is not None
+    forms = {name: given.get(name) for name in TARGETS}
+    form = checks.one_of(TARGET_MARGINAL not in given, **forms) or TARGET_MARGINAL
     for name, other in (VALUE_COLUMNS, VALUE_COLUMNS[::-1]):
         checks.one_of(False, **{Q_MATRIX: given.get(Q_MATRIX), name: given.get(name)})
         if name in given and other not in given and Q_MATRIX not in given:
@@ -274,6 +354,6 @@ def _check_widths(actions: Actions, columns: dict[str, Any]) -> int | None:
 def _policy(log: Log, form: str, column: Any, labels: Any) -> Policy:
     if form == DIST:
         return Stochastic(log, column)
-    if form == TARGET_PSCORE:
+    if form in (TARGET_PSCORE, TARGET_MARGINAL):
         return ByLoggedAction(log, column)
     return Smoothed(log, column) if log.continuous else Deterministic(log, column, labels=labels)

@@ -6,13 +6,15 @@ difference is often known much better than either.
 """
 
 from dataclasses import dataclass
-from math import isfinite
+from math import isfinite, log1p, sqrt
 
 from estimators.core.catalogue import CATALOGUE, Estimator
 from estimators.core.statistic import Statistic
 
 # How many of its standard errors a gap may be by chance: as a rule, and at the very most.
 _USUAL_ERRORS, CERTAIN_ERRORS = 2.5, 3.5
+# Set on `benchmarks.forms.accuracy --calibration`.
+_BAR, _RISE = 1.0, 2.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,15 @@ class Gap:
     def least(self) -> float:
         """The part of the gap that chance cannot explain."""
         return abs(self.value) - CERTAIN_ERRORS * self.error
+
+    def shown(self, own_error: float) -> float:
+        """The bias that it shows in an estimate of this standard error. A false alarm costs the
+        more, the noisier the reference is, so the bar rises with the logarithm of that ratio, as
+        Donoho and Johnstone's (1994) threshold does.
+        """
+        ratio = self.error / (own_error + 1e-300)
+        bar = min(sqrt(_BAR + _RISE * log1p(min(ratio, 1e9) ** 2)), CERTAIN_ERRORS) * self.error
+        return sqrt(max(abs(self.value) - bar, 0)) * sqrt(abs(self.value) + bar)
 
 
 def gap_between(statistic: Statistic, reference: Statistic) -> Gap | None:

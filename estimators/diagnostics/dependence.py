@@ -47,10 +47,12 @@ def seem_clustered(log: Log, ids: Array | Coded) -> bool:
 
 
 def _residuals(log: Log, values: Floats) -> Floats:
-    """A log may be sorted by its first states and actions, and is none the worse for that."""
+    """A log may be sorted by its loggers, first states and actions, and be none the worse."""
     values = values[:MOST_EPISODES] / magnitude(values[:MOST_EPISODES])
     lengths = log.episodes.lengths[: len(values)]
     cells, starts = np.zeros(len(values), dtype=np.int64), np.cumsum(lengths) - lengths
+    if (logger := log.design.logger) is not None:
+        cells = encode(logger.codes[: len(values)]).codes
     for column in (log.state and log.state.codes, None if log.continuous else log.action):
         if column is not None:
             finer = encode(cells * len(values) + encode(column[starts]).codes)

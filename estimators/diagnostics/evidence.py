@@ -8,7 +8,7 @@ from estimators.arrays import Range, magnitude, rounding_within, spread
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
-from estimators.core.rivals import contradiction
+from estimators.core.rivals import contradiction, reference_estimate
 from estimators.core.schemes import MARGINAL_FIELDS
 from estimators.core.terms import Mean
 from estimators.core.weights import Weights
@@ -112,6 +112,8 @@ class Evidence:
         if value.terms not in self._outcomes:
             self._outcomes[value.terms] = outcome_findings(value.influence, self.rounding)
         found = [overlap.size_findings, self._outcomes[value.terms]]
+        if row.weight == "slot_sum":
+            return found  # Only the sizes of these weights are kept, and those average over 1.
         if row.transform or row.weight is None or (row.marginal and row.normalised):
             return found  # These are right or wrong whatever their weights average.
         return [*found, overlap.mean_findings(self._harmless_gap(value))]
@@ -220,6 +222,8 @@ class Evidence:
 
     def _reference(self, value: PolicyValue) -> PolicyValue:
         """What a value is checked against. Initial values on their own can only meet `snpdis`."""
+        if value.assumes:
+            return reference_estimate(value)
         alone = self.models.has(INITIAL) and not self._has_supplied_model
         if value.estimator.weight is None and alone:
             return self.evaluator.named(CATALOGUE["snpdis"])
@@ -227,6 +231,8 @@ class Evidence:
 
     def gap(self, value: PolicyValue) -> Gap | None:
         """None where the per-decision weights are too few to check anything."""
+        if value.assumes:
+            return self._assumption_gap(value)
         if self.per_decision.size < COLLAPSED_SIZE:
             return None
         if value.terms not in self._gaps:
@@ -234,8 +240,10 @@ class Evidence:
         return self._gaps[value.terms]
 
     def source_of_bias(self, value: PolicyValue) -> str | None:
-        """A key of `BIASES`, for a value whose interval may leave out a bias."""
+        """A key of `BIASES` or "assumption", for a value whose interval may leave out a bias."""
         row = value.estimator
+        if value.assumes:
+            return "assumption"
         if row.transform:
             return "transform"
         if not row.may_be_biased or value.weights is self.per_decision.weights:
@@ -245,6 +253,8 @@ class Evidence:
     def _bias(self, value: PolicyValue) -> Findings:
         if (source := self.source_of_bias(value)) is None:
             return {}
+        if source == "assumption":
+            return self._assumption(value)
         if value.design.n < TOO_FEW_UNITS:
             return {f"{source}_bias_bound_z": np.inf}
         # The interval of a fitted model is stretched to its corrected value, but its point is not.
@@ -262,6 +272,42 @@ class Evidence:
         found = {"least_bias_z": least, "possible_bias_bound_z": offset}
         found[name] = max(bound, found.get(name, bound))
         return {f"{source}_{measurement}": z for measurement, z in found.items()}
+
+    def _assumption(self, value: PolicyValue) -> Findings:
+        if (gap := self.gap(value)) is None:
+            return {"assumption_unchecked": True}
+        reference = self._reference(value)
+        return {
+            "assumption_unchecked": reference.assumes
+            or bool(judge(*self._sampling(reference), ci="auto").reasons),
+            "assumption_least_bias_z": self._in_errors(gap.least, value),
+            "assumption_bias_bound_z": self._in_errors(gap.bound, value),
+        }
+
+    def _assumption_gap(self, value: PolicyValue) -> Gap | None:
+        """To the reference or, where that shows a bias more clearly, to per-decision weights. Both
+        are themselves biased where the log lacks some of the target's actions.
+        """
+        if value.terms not in self._gaps:
+            rivals = [self._reference(value)]
+            if value.estimator.coarse and self.evaluator.policy.slates:
+                rivals += [self.evaluator.named(CATALOGUE["snpdis"])] * (
+                    value.estimator.weight == "slot"
+                )
+            sound = (
+                self.evaluator.policy.joint
+                and "unsupported_actions" not in judge(*self._of_log).reasons
+            )
+            gaps = [
+                gap
+                for rival in rivals * sound
+                if (rival.effective_sample_size or 0) >= COLLAPSED_SIZE
+                and (gap := gap_between(value, rival))
+            ]
+            self._gaps[value.terms] = max(
+                gaps, key=lambda gap: gap.shown(value.std_error), default=None
+            )
+        return self._gaps[value.terms]
 
     def _loses_weight(self, value: PolicyValue) -> bool:
         """Without a model to stand in for it, weight that a transform cut is return left out."""

@@ -30,6 +30,8 @@ class Option(NamedTuple):
     reliability: Reliability = "ok"
     error: float = 1.0
     may_be_biased: bool = False
+    # Whether the log is of rankings, where whole-episode weights alone assume nothing.
+    of_slates: bool = False
 
 
 def pick(options: Sequence[Option], any_value: bool = False) -> tuple[str | None, str]:
@@ -50,7 +52,7 @@ def _handicap(option: Option) -> float:
         factor *= _DIRECT
     elif not row.normalised:
         factor *= _PLAIN
-    factor *= _TRAJECTORY if row.weight == "trajectory" else 1.0
+    factor *= _TRAJECTORY if row.weight == "trajectory" and not option.of_slates else 1.0
     return factor * (1.0 if row.model else _NO_MODEL)
 
 
@@ -69,7 +71,9 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
     if doubted:
         error = hypot(error, _likely_bias(evidence, value))
     error = error + evidence.rounding + 1e-300 if isfinite(error) else inf
-    return Option(value.estimator, reliability, error, doubted)
+    # The interval of one that `assumes` holds its reference's, so a lucky error costs no coverage.
+    slates = evidence.evaluator.policy.slates
+    return Option(value.estimator, reliability, error, doubted and not value.assumes, slates)
 
 
 def is_quotable(value: PolicyValue) -> bool:
@@ -86,6 +90,8 @@ def is_quotable(value: PolicyValue) -> bool:
 
 def _likely_bias(evidence: Evidence, value: PolicyValue) -> float:
     gap = evidence.gap(value)
+    if value.assumes:
+        return 0.0 if gap is None else gap.shown(value.std_error)
     # Marginal weights may well be right; a model, or a trade for variance, always has some bias.
     certain = value.weights is None or bool(value.estimator.transform)
     if gap is None:

@@ -84,6 +84,7 @@ RULES = (
       for kind, (shown, _) in BIASES.items()),
     # Hoeffding's bound at one return, for a chance of about one in a million.
     Rule("contradicted_model", _U, "cdf_gap_times_root_size", ">", 7**0.5, "Hoeffding, 1963"),
+    Rule("contradicted_assumption", _U, "assumption_least_bias_z", ">", 1, _TUNED),
     Rule("contradicted_process", _U, "contradiction_z", ">", 3.5, _TUNED),
     Rule("changing_process", _U, "drifts", ">", 0, _FACT),
     Rule("leaves_the_log", _U, "unseen_share", ">", 0.25, _TUNED),
@@ -118,6 +119,11 @@ RULES = (
       for kind, (shown, possible) in BIASES.items()
       for measurement, threshold in (("bias_bound_z", 0.6), ("possible_bias_bound_z", 2))),
     Rule("unconfirmed_model", _C, "direct_inconsistency_z", ">", 0.5, _TUNED),
+    # `auto` holds the interval of the reference, so it is enough that the reference is sound.
+    Rule("unconfirmed_assumption", _C, "assumption_unchecked", ">", 0, _FACT,
+         ("contradicted_assumption",)),
+    Rule("unconfirmed_assumption", _C, "assumption_bias_bound_z", ">", 2, _TUNED,
+         ("contradicted_assumption",), ("auto",)),
     Rule("hidden_state", _C, "remembers", ">", 0, _FACT),
     Rule("uncertain_fit", _C, "doubt_in_errors", ">", 1, _TUNED),
     Rule("uncertain_fit", _C, "unseen_share", ">", GRAVE_SHARE, _TUNED, ("leaves_the_log",)),

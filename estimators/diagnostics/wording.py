@@ -79,6 +79,11 @@ _USUAL = {
         " or the state hides something",
         "raise n_step_pdis, or quote sndr or snpdis",
     ),
+    "contradicted_assumption": Wording(
+        "Weights that assume less give a clearly different answer, so a reward depends on more than"
+        " its slot's item or its action's group",
+        "quote sntis for a ranking, and sndr or snpdis for groups",
+    ),
     "contradicted_process": Wording(
         "True ratios give a clearly different answer from the model of the process, so the state"
         " hides something that the policies or the rewards depend on",
@@ -171,6 +176,11 @@ _USUAL = {
     "unconfirmed_marginal_weights": Wording(
         "The value takes the marginal weights as right, and the log cannot show that they are",
         "compare with a larger n_step_pdis, or with sndr or snpdis",
+    ),
+    "unconfirmed_assumption": Wording(
+        "The value takes a reward to depend on its slot's item or its action's group alone, and the"
+        " log cannot show that it does",
+        "go by the default interval, and log more exploration",
     ),
     "possible_bias": Wording(
         "This estimator trades variance for a bias, and the log cannot show that bias to be small",

@@ -7,6 +7,7 @@ from estimators.analyses.preparation import allowed_estimators
 from estimators.analyses.settings import Settings
 from estimators.core.catalogue import CATALOGUE, Estimator
 from estimators.core.schemes import make_weights
+from estimators.data.log import only_marginals
 from estimators.data.policy import Policy
 from estimators.diagnostics.recommendation import Option, pick
 from estimators.diagnostics.rules import LOW_SIZE
@@ -37,13 +38,29 @@ def choose_estimator(
     rows = suited(rows, log, settings.gamma, settings, named=named is not None)
     if named is not None:
         return rows[0]
+    if not rows:
+        raise only_marginals(log, f"ci {settings.ci}")
     rows = [row for row in rows if row.normalised]
+    if not log.outlook and (policy.slates or any(row.coarse for row in rows)):
+        return _least_assuming(policy, rows, settings)
     thin = any(row.marginal for row in rows) and _is_thin(policy, settings)
     options = [
         Option(row, "caution" if thin and not row.marginal else "ok", may_be_biased=row.marginal)
         for row in rows
     ]
     return CATALOGUE[pick(options)[0] or ""]
+
+
+def _least_assuming(policy: Policy, rows: list[Estimator], settings: Settings) -> Estimator:
+    """Of rankings or groups: weights that assume nothing, or coarser ones if those are thin."""
+    thin = not policy.joint
+    if policy.joint and not settings.fit.pscore:
+        size = make_weights(policy, "trajectory").by_unit.least_size
+        thin = size < min(LOW_SIZE, policy.log.design.effective_n / 2)
+    exact = ["trajectory", "per_decision"][:: 1 if policy.slates else -1]
+    order = ["slot", "slot_sum", "group"] * thin + exact
+    scheme = next(each for each in order if any(row.weight == each for row in rows))
+    return CATALOGUE[pick([Option(row) for row in rows if row.weight == scheme])[0] or ""]
 
 
 def _is_thin(policy: Policy, settings: Settings) -> bool:
