@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from app.datasets import text
-from app.datasets.disk import ArrayFile, Budget
+from app.datasets.disk import ArrayFile, Budget, read_rows
 from app.datasets.errors import EMPTY, NOT_A_NUMBER, quote
 from app.datasets.formats import Decimal
 from app.datasets.manifest import COLUMN_TYPES, ColumnFiles, Fault, StoredColumn
@@ -47,6 +47,15 @@ class TypedWriter:
                 row = text.first_unfit(parse, cells)
                 column.fault = Fault(row=start + row, message=self._complaint(cells[row]))
         self._append_with_gaps(cells, target)
+
+    def is_outgrown_by(self, cells: pa.Array) -> bool:
+        """Whether these are lists that no matrix holds: of text, or of unequal length."""
+        if not (isinstance(cells.type, LISTS) and self.column.has_values):
+            return False
+        if is_text(item := cells.type.value_type) or types.is_dictionary(item):
+            return bool(item != pa.binary(16))
+        widths = {*pc.unique(pc.list_value_length(cells)).to_pylist(), self.column.width} - {None}
+        return len(widths) > 1 and (types.is_integer(item) or types.is_floating(item))
 
     def _append_with_gaps(self, cells: pa.Array, target: pa.DataType) -> None:
         """A null becomes NaN. A list of another length is no gap, and spoils the whole column."""
@@ -126,6 +135,20 @@ class TextWriter:
         return None
 
 
+def as_text_writer(writer: TypedWriter, files: ColumnFiles, budget: Budget) -> TextWriter:
+    """For a column whose lists turn out to differ in length: what was written, spelled again."""
+    made, n_rows = TextWriter(writer.column.name, files, budget, "point"), writer.column.n_rows
+    if n_rows:
+        writer.file.finish()
+        step = text.CHUNK_ROWS // (writer.column.width or 1) + 1
+        for start in range(0, n_rows, step):
+            made.append(
+                text.spell_matrix(read_rows(files.values, start, min(start + step, n_rows)))
+            )
+    writer.file.discard()
+    return made
+
+
 def _first_length(lists: pa.Array) -> int:
     lengths = pc.list_value_length(lists).drop_null()
     return (lengths[0].as_py() if len(lengths) else 0) or 1
@@ -138,6 +161,8 @@ def is_text(type: pa.DataType) -> bool:
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
+    if isinstance(cells.type, LISTS):
+        cells = text.spell_lists(cells)
     if types.is_fixed_size_binary(cells.type):
         return pa.array([cell and cell.hex() for cell in cells.to_pylist()], pa.large_string())
     cells = cells.cast(pa.large_string())

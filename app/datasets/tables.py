@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.datasets.columns import TextWriter, TypedWriter, is_text
+from app.datasets.columns import TextWriter, TypedWriter, as_text_writer, is_text
 from app.datasets.disk import Budget
 from app.datasets.errors import check_width
 from app.datasets.formats import SHEETS, FileKind
@@ -41,6 +41,9 @@ def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> lis
                 writers[key] = _writer(name, cells.type, len(writers), kind, budget)
             # A column that has a fault takes no room, but a billion empty cells still take time.
             work.spend(len(cells))
+            if isinstance(writer := writers[key], TypedWriter) and writer.is_outgrown_by(cells):
+                files = ColumnFiles(budget.directory, list(writers).index(key))
+                writers[key] = as_text_writer(writer, files, budget)
             writers[key].append(cells)
     columns = [writer.finish() for writer in writers.values()]
     if kind.format in SHEETS and not kind.as_is:

@@ -184,6 +184,30 @@ def split_lists(cells: pa.Array) -> pa.Array:
     return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(pc.replace_substring(items, '"', "")))
 
 
+def spell_lists(lists: pa.Array) -> pa.Array:
+    """Lists of numbers or of text, as JSON spells them."""
+    items, kind = lists.flatten(), pa.large_string()
+    if pa.types.is_dictionary(items.type):
+        items = items.dictionary.cast(kind).take(items.indices)
+    if pa.types.is_floating(items.type):
+        items = items.cast(pa.float64())  # The short spelling of a float32 is another float64.
+    texts, nothing = items.cast(kind), pa.scalar("", kind)
+    if not (pa.types.is_floating(items.type) or pa.types.is_integer(items.type)):
+        mark, escaped = pa.scalar('"', kind), pc.replace_substring_regex(texts, r'["\\]', r"\\\0")
+        texts = pc.binary_join_element_wise(mark, escaped, mark, nothing)
+    lengths = as_numpy(pc.list_value_length(lists).fill_null(0))
+    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
+    whole = pa.LargeListArray.from_arrays(offsets, texts.fill_null("null"), mask=lists.is_null())
+    insides = pc.binary_join(whole, pa.scalar(", ", kind))
+    return pc.binary_join_element_wise(pa.scalar("[", kind), insides, pa.scalar("]", kind), nothing)
+
+
+def spell_matrix(matrix: Array) -> pa.Array:
+    matrix = matrix.reshape(len(matrix), -1)
+    cells = pa.array(matrix.reshape(-1), from_pandas=True)
+    return spell_lists(pa.FixedSizeListArray.from_arrays(cells, matrix.shape[1]))
+
+
 def parse_lists(cells: pa.Array, width: int) -> Array:
     with suppress(ValueError):
         _with_commas(cells[:16], width)
