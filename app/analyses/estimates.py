@@ -11,7 +11,7 @@ from app.data.schemas import Data
 from app.data.source import Source
 from app.data.stored_fields import Wanted
 from estimators import CATALOGUE, Evaluation, Task, plan_estimate
-from estimators.fields import MODELS
+from estimators.fields import GROUPS, LOGGER_RULE, MODELS, RULE
 
 _LOG: dict[str, Any] = {
     "step_per_trajectory": 2,
@@ -46,7 +46,10 @@ def plan(request: EstimatesRequest, source: Source, seed: int) -> Task[Evaluatio
     settings, names = settings_of(request), request.estimators
     rows = [CATALOGUE[name] for name in names or ()]
     wanted = Wanted(rows, () if names else MODELS, settings.fit.pscore)
-    return plan_estimate(load_log(source, request.data, wanted), names, settings, seed)
+    log = load_log(source, request.data, wanted)
+    # Groups that only a stored column gives must not cost an older request its rows.
+    brief = log.groups is None or bool(request.data.model_fields_set & {GROUPS, RULE, LOGGER_RULE})
+    return plan_estimate(log, names, settings, seed, brief)
 
 
 ESTIMATES = Analysis(

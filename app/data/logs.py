@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from app.data.forms import COMPOSITE, read_composite
 from app.data.limits import MAX_STEPS
 from app.data.markers import MARKING, read_markers, stored_endings
 from app.data.rows import choose_rows, without_final_states
@@ -15,7 +16,18 @@ from app.data.suspects import suspected_clusters
 from app.data.witnesses import names_cut
 from app.errors import ServiceError
 from estimators import DataError, Grouping, Log, make_log
-from estimators.fields import CHOICE, DIST, LOGGER_DIST, Q_MATRIX, STATES
+from estimators.fields import (
+    CANDIDATES,
+    CHOICE,
+    DIST,
+    GROUPS,
+    LOGGER_DIST,
+    LOGGER_ID,
+    LOGGER_RULE,
+    Q_MATRIX,
+    RULE,
+    STATES,
+)
 
 
 def load_log(source: Source, data: LoggedFields, wanted: Wanted) -> Log:
@@ -29,7 +41,9 @@ def load_log(source: Source, data: LoggedFields, wanted: Wanted) -> Log:
         source, data, wanted, lambda: is_bandit(load_log(source, data.logged(), Wanted()))
     )
     named = choose_rows(source, data, named)
-    spare = _spare(named, wanted) - data.model_fields_set
+    if GROUPS not in data.model_fields_set and "action" not in named:
+        named.pop(GROUPS, None)
+    spare = {*_spare(named, wanted), GROUPS, LOGGER_ID} - data.model_fields_set
     while True:
         try:
             return _make_log(source, data, named)
@@ -45,7 +59,8 @@ def is_bandit(log: Log) -> bool:
 
 
 def indexes_actions(fields: Collection[str]) -> bool:
-    return any(name in fields for name in (DIST, CHOICE, Q_MATRIX, LOGGER_DIST))
+    readers = (DIST, CHOICE, RULE, Q_MATRIX, LOGGER_DIST, LOGGER_RULE, CANDIDATES)
+    return any(name in fields for name in readers)
 
 
 def _spare(named: Collection[str], wanted: Wanted) -> set[str]:
@@ -58,15 +73,20 @@ def read_fields(source: Source, named: dict[str, Any], continuous: bool) -> dict
     """The fields, with the columns that they name read."""
     kinds, fields = array_fields(Data), dict(named)
     for name, value in named.items():
-        if name in kinds:
+        if name in kinds and name not in COMPOSITE:
             vectors = continuous and name in ("action", CHOICE)
             fields[name] = source.read(name, value, "numbers" if vectors else kinds[name].reader)
+    # A table is looked up by any of the log's fields, and those of a comparison were read before.
+    source.log_fields |= {name: fields[name] for name in fields.keys() & LoggedFields.model_fields}
+    for name in filter(named.__contains__, COMPOSITE):
+        fields[name] = read_composite(source, name, named[name], continuous)
     return fields
 
 
 def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
     others = {name: value for name, value in named.items() if name not in MARKING}
     fields = read_markers(source, named)
+    source.log_fields = {}
     fields |= read_fields(source, others, data.action_type == "continuous")
     if np.size(fields.get("reward", ())) > MAX_STEPS:
         raise ServiceError(413, "too_large", f"A log may have {MAX_STEPS:,} steps.")
@@ -82,6 +102,7 @@ def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
     if any(column is not None for column in more.values()):
         log = make_log(**fields, **more)
     _note_censored(source, log)
+    source.notes += [note for each in (log.logger, log.target) if each for note in each.notes]
     if "step" not in named and log.given is not None:
         _note_joined(source, log.given.rows)
     return log

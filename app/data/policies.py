@@ -8,18 +8,27 @@ import numpy as np
 from app.data.logs import indexes_actions, is_bandit, load_log, read_fields
 from app.data.schemas import PolicyFields, SharedData
 from app.data.source import Source
-from app.data.stored_fields import SHARED_IN_ONE_STEP, Wanted, is_stored_reward
+from app.data.stored_fields import SHARED_IN_ONE_STEP, Wanted, is_stored_reward, under_rules
 from app.errors import ServiceError
-from estimators import DataError, Log, Policy, make_policy
+from estimators import DataError, Lists, Log, Policy, make_policy
 from estimators.errors import naming
-from estimators.fields import DIST, INITIAL, MARGINALS, Q_MATRIX, TARGETS, VALUES
+from estimators.fields import (
+    DIST,
+    INITIAL,
+    MARGINALS,
+    Q_MATRIX,
+    RULE,
+    TARGET_MARGINAL,
+    TARGETS,
+    VALUES,
+)
 
 MAX_NAME_LENGTH = 200
 # Policies times steps: every policy's weights stay in memory until all have been resampled. So do
 # its matrices, of which this many columns take as much room.
 MAX_POLICY_STEPS = 100_000_000
 _COLUMNS_A_STEP = 8
-_OWN_COLUMNS = (VALUES, INITIAL, *MARGINALS)
+_OWN_COLUMNS = (VALUES, INITIAL, *MARGINALS, TARGET_MARGINAL)
 
 
 def load_policies(
@@ -28,19 +37,22 @@ def load_policies(
     check_names("policies", policies)
     named = {name: source.named(policy) for name, policy in policies.items()}
     actions = any(map(indexes_actions, named.values()))
-    log = load_log(source, data.logged(), Wanted(actions=actions))
+    rules = [policy.evaluation_policy for policy in policies.values()]
+    data = under_rules(data, rules)
+    log = load_log(source, data.logged(), Wanted(actions=actions, rules=any(rules)))
     if (rewards := _reward_model(source, data, log)) is not None:
         for name in filter(lambda name: _takes_reward_model(policies[name]), policies):
             named[name][Q_MATRIX] = rewards
     if source.dataset is not None and any(map(wanted.can_use_states, named.values())):
         needed = any(map(wanted.needs_states, named.values()))
-        log = load_log(source, data.logged(), Wanted((), ["state"], needed, actions))
+        log = load_log(source, data.logged(), Wanted((), ["state"], needed, actions, any(rules)))
     made = {}
     for name, fields in named.items():
         with naming(name):
             arrays = read_fields(source, fields, log.continuous)
             _check_size(len(policies), log, arrays)
             made[name] = make_policy(log, **arrays)
+            source.notes += made[name].notes
     _check_borrowing(source, policies, log)
     _note_unused(source, policies, used=[Q_MATRIX] * (rewards is not None))
     return log, made
@@ -56,6 +68,8 @@ def check_names(field: str, names: Iterable[str]) -> None:
 def _check_size(n_policies: int, log: Log, arrays: Mapping[str, Any]) -> None:
     matrices = arrays.get(DIST), arrays.get(Q_MATRIX), log.state_features
     cells = sum(np.size(matrix) for matrix in matrices if matrix is not None)
+    for lists in map(arrays.get(RULE, {}).get, ("scores", "probabilities")):
+        cells += len(lists.values) if isinstance(lists, Lists) else np.size(lists)
     most = max(MAX_POLICY_STEPS // (log.episodes.n_steps + cells // _COLUMNS_A_STEP), 2)
     if n_policies > most:
         detail = (
@@ -81,7 +95,8 @@ def _reward_model(source: Source, data: SharedData, log: Log) -> Any:
 def _takes_reward_model(policy: PolicyFields) -> bool:
     """A policy needs its chance of every action to average the model, and may opt out by null."""
     own_model = Q_MATRIX in policy.model_fields_set or policy.state_value_prediction is not None
-    return not own_model and policy.evaluation_policy_pscore is None
+    listed = policy.evaluation_policy_action_dist, policy.evaluation_policy_action
+    return not own_model and any(x is not None for x in (*listed, policy.evaluation_policy))
 
 
 def _check_borrowing(source: Source, policies: Mapping[str, PolicyFields], log: Log) -> None:

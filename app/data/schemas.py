@@ -12,6 +12,7 @@ from app.data.arrays import (
     Features,
     Flags,
     JointLabels,
+    LabelLists,
     Labels,
     Matrix,
     Steps,
@@ -19,6 +20,7 @@ from app.data.arrays import (
     VectorOrMatrix,
 )
 from app.data.limits import MAX_STEPS
+from app.data.rules import Rule
 
 
 def _as_list(value: Any) -> Any:
@@ -34,7 +36,7 @@ class PolicyFields(Schema):
     """What belongs to one target policy."""
 
     evaluation_policy_action_dist: Matrix | None = about(
-        "The target's chance of every action, (N, A). Give this or one of the next two."
+        "The target's chance of every action, (N, A). Give this or one of the next three."
     )
     evaluation_policy_pscore: VectorOrMatrix | None = about(
         "The target's chance, or density, of the logged action alone, (N)."
@@ -42,9 +44,16 @@ class PolicyFields(Schema):
     evaluation_policy_action: Actions | None = about(
         "A deterministic target's choice, in the same form as `action`."
     )
+    evaluation_policy: Rule | None = about(
+        "The target as a rule: a constant, uniform, scores, a Gaussian or a table."
+    )
+    evaluation_policy_marginal_pscore: Vector | None = about(
+        "The target's chance of this item in this slot or, in one-step episodes, of this action's"
+        " group, (N). It is worked out where the target has scores or a distribution."
+    )
     state_action_value_prediction: Matrix | None = about(
-        "Q̂ of the target for every action, (N, A). For continuous actions, (N, 2): the logged"
-        " action's, then the target's."
+        "Q̂ of the target for every action or candidate, (N, A). For continuous actions, (N, 2):"
+        " the logged action's, then the target's."
     )
     logged_action_value_prediction: Vector | None = about(
         "Q̂ of the logged action, (N). With `state_value_prediction`, it replaces the matrix."
@@ -100,6 +109,31 @@ class LoggedFields(DesignFields):
     behavior_policy_action_dist: Matrix | None = about(
         "In place of `pscore`: the logging policy's chance of every action, (N, A). The check of"
         " support is then exact."
+    )
+    behavior_policy: Rule | None = about(
+        "In place of `pscore`: the logging policy as a rule, in the forms of `evaluation_policy`."
+    )
+    marginal_pscore: Vector | None = about(
+        "The logging policy's chance of this item in this slot or, in one-step episodes, of this"
+        " action's group, (N)."
+    )
+    logger_id: Labels | None = about(
+        "Which logging policy made each episode, (N). Loggers are strata."
+    )
+    logger_pscore: dict[str, Vector] | None = about(
+        "For each logger, its chance of every row's action, (N). The weights are then against the"
+        " loggers' mixture."
+    )
+    ranking: bool | None = about(
+        "Whether each episode is a list that was shown, with no item twice. By default, it is where"
+        " scores stay the same through an episode and no action is repeated."
+    )
+    candidates: LabelLists | None = about(
+        "The actions on offer: a list of any length for each row, or for each episode. Scores then"
+        " follow it."
+    )
+    action_group: LabelLists | None = about(
+        "Each action's group, (A); or the logged action's, (N); or each candidate's."
     )
     action: Actions | None = about(
         "Indices from 0, or labels listed in `action_labels`, (N); if continuous, (N, d)."

@@ -1,6 +1,6 @@
 """Where a request's arrays come from: the body itself, or the columns of a stored dataset."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, partial, reduce
 from typing import Any
@@ -16,6 +16,7 @@ from app.datasets.groups import group_labels
 from app.errors import ServiceError
 from estimators.arrays import Array, Bools, Coded, encode
 from estimators.errors import DataError, suggest
+from estimators.fields import LOGGER_RULE, RULE
 
 # A longer list of text is a label for each row, even if all are names of columns.
 _MOST_JOINED = 20
@@ -48,10 +49,19 @@ def _is_by_step(field: str) -> bool:
     return not field.startswith("return_model.")
 
 
+def _is_column(field: str) -> bool:
+    return field != "ranking" and not field.startswith((f"{RULE}.", f"{LOGGER_RULE}."))
+
+
 class Source:
     """Reads fields, and remembers their columns so that an error can name the user's own."""
 
-    def __init__(self, dataset: Dataset | None, where: Where | None = None) -> None:
+    def __init__(
+        self,
+        dataset: Dataset | None,
+        where: Where | None = None,
+        open_table: Callable[[str], Dataset] | None = None,
+    ) -> None:
         # `dataset` is the rows of `whole` that the analysis reads.
         self.whole, self.dataset, self.where = dataset, dataset, where or {}
         # Columns of flags that stand in for the stored ones, with a value for every stored row.
@@ -61,6 +71,22 @@ class Source:
         self.notes: list[str] = []
         # For a field whose stored column was left out on purpose: why.
         self.withheld: dict[str, str] = {}
+        # The datasets that policies look their actions up in, by the names that the request used.
+        self.tables: dict[str, Dataset] = {}
+        self.log_fields: dict[str, Any] = {}
+        self._open_table = open_table
+
+    def table(self, field: str, name: str) -> Dataset:
+        if self._open_table is None:
+            raise DataError(field, "must hold rows here, since there are no datasets to name")
+        if name not in self.tables:
+            try:
+                self.tables[name] = self._open_table(name)
+            except ServiceError as error:
+                problem = error.problem
+                detail = f"{field}: {problem.detail.removeprefix('dataset_id: ')}"
+                raise ServiceError(problem.status, problem.code, detail, field=field) from None
+        return self.tables[name]
 
     def named(self, data: Schema, stored: Iterable[str] = ()) -> dict[str, Any]:
         """The fields that the request gives, and those of `stored` that it omits and the dataset
@@ -99,10 +125,10 @@ class Source:
         """The array itself, the column that it names, or a matrix of the columns that it lists."""
         self.columns.pop(field, None)
         if isinstance(value, np.ndarray):
-            return self._chosen(field, value)
+            return self.chosen(field, value)
         if isinstance(value, list) and reader == "labels":
             if len(value) > _MOST_JOINED or not all(map(self.has, value)):
-                return self._chosen(field, value)
+                return self.chosen(field, value)
             if field not in ("state", "cluster_id", "segment"):
                 raise DataError(field, "takes one column, named without brackets")
         names = self.resolve(field, [value] if isinstance(value, str) else value)
@@ -122,12 +148,12 @@ class Source:
 
     def _column(self, field: str, name: str, reader: str) -> Any:
         if reader == "flags" and name in self.moved_flags:
-            return self._chosen(field, self.moved_flags[name])
+            return self.chosen(field, self.moved_flags[name])
         if field == "segment" and self.dataset is not None:
             return group_labels(self.dataset, name)
         return getattr(self.dataset if _is_by_step(field) else self.whole, reader)(name)
 
-    def _chosen(self, field: str, values: Any) -> Any:
+    def chosen(self, field: str, values: Any) -> Any:
         """An inline array has the file's rows, so it loses those that the dataset has lost."""
         if not (
             self.dataset and self.whole and self.dataset.rows is not None and _is_by_step(field)
@@ -182,12 +208,12 @@ class Source:
             file = self.dataset if _is_by_step(field) else self.whole
             row = file.stored_row(row) if file else row
             where.insert(0, self.whole.place(row) if self.whole and columns else f"row {row}")
-        if self.dataset is not None and error.kind == "missing":
+        if self.dataset is not None and error.kind == "missing" and _is_column(field):
             message += self._how_to_map(field)
         place = f" ({', '.join(where)})" if where else ""
         detail = f"{field}{place}: {message}"
         detail += "" if detail.endswith(("?", ".")) else "."
-        if error.policy is not None and field in PolicyFields.model_fields:
+        if error.policy is not None and field.partition(".")[0] in PolicyFields.model_fields:
             field, detail = (f"policies.{error.policy}.{text}" for text in (field, detail))
         elif error.policy is not None:
             detail = f"With the policy {error.policy!r}, {detail}"

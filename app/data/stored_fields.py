@@ -1,29 +1,40 @@
 """Which stored columns stand in for the fields that a request omits."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from app.analysis import Schema
+from app.data.forms import stored_loggers
+from app.data.rules import Rule
 from app.data.schemas import Data, LoggedFields
 from app.data.source import Source
 from app.datasets.dataset import fold
 from estimators import Estimator, fields_read
 from estimators.fields import (
+    CANDIDATES,
     DESIGN,
+    EACH_LOGGER,
     ENDINGS,
+    GROUPS,
     INITIAL,
+    LOGGER_ID,
+    LOGGER_MARGINAL,
     LOGGERS,
     MARGINALS,
     MODELS,
     Q_MATRIX,
+    RULE,
     STATE_WEIGHT,
     STATES,
+    TARGET_MARGINAL,
     TARGET_PSCORE,
     TARGETS,
     VALUE_COLUMNS,
     VALUES,
 )
 
+Fields = TypeVar("Fields", bound=LoggedFields)
 # Where several are stored, the first is used. Ids come first: they alone allow any row order.
 _MARKERS = ("trajectory_id", "done", "trajectory_length", "step_per_trajectory")
 _Q_FIELDS = (Q_MATRIX, *VALUE_COLUMNS)
@@ -37,13 +48,14 @@ class Wanted:
 
     `estimators` must run, and `optional` lists any of `MODELS` and "state" that others could use.
     A model that is not there brings in the states, to be fitted from. `states` and `actions` say
-    that those are needed in any case.
+    that those are needed in any case, and `rules` that some policy may choose among candidates.
     """
 
     estimators: Sequence[Estimator] = ()
     optional: Collection[str] = ()
     states: bool = False
     actions: bool = False
+    rules: bool = False
 
     def needed(self, fields: Collection[str]) -> set[str]:
         """The models that the estimators read, of a policy with these fields."""
@@ -61,9 +73,19 @@ def _with_values(fields: Collection[str]) -> set[str]:
     return present & {*MODELS, INITIAL}
 
 
+def under_rules(data: Fields, rules: Iterable[Rule | None]) -> Fields:
+    gaussian = any(rule is not None and rule.mean is not None for rule in rules)
+    if gaussian and "action_type" not in data.model_fields_set:
+        return data.model_copy(update={"action_type": "continuous"})
+    return data
+
+
 def with_action_type(source: Source, data: LoggedFields) -> LoggedFields:
-    """Another tool's `actions` are continuous if they are rows of fractions."""
-    dataset = source.whole
+    """Actions are continuous under a Gaussian, as are another tool's rows of fractions."""
+    dataset, data = (
+        source.whole,
+        under_rules(data, [data.behavior_policy, getattr(data, RULE, None)]),
+    )
     if dataset is None or data.model_fields_set & {"action", "action_type"}:
         return data
     if fold(dataset.find("action") or "") != "actions":
@@ -83,6 +105,9 @@ def choose_fields(
     if source.dataset is None:
         return source.named(data)
     stored = ["reward", "action", *DESIGN, *first_stored(source, data, _MARKERS)]
+    stored += [LOGGER_ID, LOGGER_MARGINAL, GROUPS]
+    if wanted.rules or data.behavior_policy or getattr(data, RULE, None):
+        stored.append(CANDIDATES)
     if "pscore" not in data.model_fields_set:  # Null asks for none, so that it can be fitted.
         stored += first_stored(source, data, LOGGERS)
     # One stored flag alone may miss half of the endings, or mean something else.
@@ -95,12 +120,14 @@ def choose_fields(
         stored.append("step")
     if isinstance(data, Data):
         stored += first_stored(source, data, TARGETS)
+        stored += [TARGET_MARGINAL] * _is_stored(source, data, TARGETS)
         compact = TARGET_PSCORE in source.named(data, stored)
         stored += _owned(source, data, _models(source, data, wanted, compact), is_bandit)
     states = first_stored(source, data, STATES)
     if not wanted.can_use_states(source.named(data, stored)):
         states = []
-    return source.named(data, stored + states)
+    loggers = {} if EACH_LOGGER in data.model_fields_set else stored_loggers(source)
+    return source.named(data, stored + states) | ({EACH_LOGGER: loggers} if loggers else {})
 
 
 def first_stored(source: Source, data: Schema, names: Collection[str]) -> list[str]:
@@ -110,6 +137,7 @@ def first_stored(source: Source, data: Schema, names: Collection[str]) -> list[s
     if any(getattr(data, name) is not None for name in names):
         return []
     stored = [name for name in names if name not in data.model_fields_set and source.has(name)]
+    stored = [name for name in stored if name != RULE]  # Such a column holds a policy's name.
     return sorted(stored, key=lambda name: name not in map(fold, source.found([name])))[:1]
 
 

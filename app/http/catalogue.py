@@ -4,7 +4,15 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from estimators import CATALOGUE, Estimator
-from estimators.fields import DIST, Q_MATRIX, VALUES
+from estimators.fields import (
+    DIST,
+    GROUPS,
+    LOGGER_DIST,
+    LOGGER_MARGINAL,
+    Q_MATRIX,
+    TARGET_MARGINAL,
+    VALUES,
+)
 
 router = APIRouter(tags=["analyses"])
 
@@ -27,6 +35,10 @@ class EstimatorList(BaseModel):
 
 def _describe(row: Estimator) -> EstimatorInfo:
     models = [Q_MATRIX if name == VALUES else name for name in row.needs]
+    if row.coarse:
+        models += (
+            [GROUPS, LOGGER_DIST] if row.weight == "group" else [LOGGER_MARGINAL, TARGET_MARGINAL]
+        )
     return EstimatorInfo(
         name=row.name,
         title=row.title,

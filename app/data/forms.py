@@ -1,0 +1,131 @@
+"""Reads the fields that are more than one array: rules, lists, and a column for each logger."""
+
+from typing import Any
+
+import numpy as np
+
+from app.data.rules import Rule
+from app.data.source import Source
+from app.datasets.dataset import Dataset
+from estimators import DataError, Lists
+from estimators.arrays import Coded, encode
+from estimators.fields import CANDIDATES, EACH_LOGGER, GROUPS, LOGGER_RULE, RULE
+
+COMPOSITE = (RULE, LOGGER_RULE, CANDIDATES, GROUPS, EACH_LOGGER)
+_ARRAYS = (np.ndarray, list, Coded)
+
+
+def read_composite(source: Source, field: str, value: Any, continuous: bool) -> Any:
+    if field == EACH_LOGGER:
+        return {name: source.read(f"{field}.{name}", x, "numbers") for name, x in value.items()}
+    if not isinstance(value, Rule):
+        return _lists(source, field, value, labels=True)
+    parts = {name: part for name, part in value if part is not None}
+    for name in parts.keys() & {"scores", "probabilities", "actions"}:
+        parts[name] = _lists(source, f"{field}.{name}", parts[name], labels=name == "actions")
+    for name in parts.keys() & {"mean", "std"}:
+        parts[name] = _numbers(source, f"{field}.{name}", parts[name])
+    if "on" in parts:
+        on = parts["on"] if isinstance(parts["on"], dict) else dict.fromkeys(parts["on"])
+        parts["on"] = {key: _key(source, f"{field}.on.{key}", key, on[key]) for key in on}
+    if isinstance(value.table, str):
+        keys = list(parts.get("on", ()))
+        parts["table"] = _stored_table(source, f"{field}.table", value.table, keys, continuous)
+    return parts
+
+
+def stored_loggers(source: Source) -> dict[str, str]:
+    """Columns such as logger_pscore.old, as an object in a record or a struct gives them."""
+    names, prefix = source.dataset.names if source.dataset else [], f"{EACH_LOGGER}."
+    return {name[len(prefix) :]: name for name in names if name.lower().startswith(prefix)}
+
+
+def _numbers(source: Source, field: str, value: Any) -> Any:
+    shared = isinstance(value, float) or (
+        isinstance(value, np.ndarray) and not _by_row(source, value)
+    )
+    return value if shared else source.read(field, value, "numbers")
+
+
+def _by_row(source: Source, values: Any) -> bool:
+    return source.whole is not None and np.ndim(values) > 0 and len(values) == source.whole.n_rows
+
+
+def _lists(source: Source, field: str, value: Any, labels: bool) -> Any:
+    source.columns.pop(field, None)
+    if isinstance(value, str):
+        return _stored_lists(source, field, value, labels)
+    if isinstance(value, list) and (not labels or all(map(source.has, value[:1000]))):
+        return (
+            _side_by_side(source, field, value) if labels else source.read(field, value, "numbers")
+        )
+    if isinstance(value, Lists):
+        rows = source.chosen(field, np.arange(len(value)))
+        return value if len(rows) == len(value) else value[rows]
+    # One list for all rows has nothing to do with which of them are chosen.
+    by_row = np.ndim(value) > 1 or (field == GROUPS and _by_row(source, value))
+    return source.chosen(field, value) if by_row else value
+
+
+def _stored_lists(source: Source, field: str, name: str, labels: bool) -> Any:
+    from app.datasets.lists import holds_lists, read_lists
+
+    (name,) = source.resolve(field, [name])
+    assert source.dataset is not None
+    assert source.whole is not None
+    by_row = source.whole.describe(name).n_rows == source.whole.n_rows
+    dataset = source.dataset if by_row else source.whole
+    try:
+        if holds_lists(dataset, name):
+            return read_lists(dataset, name, labels)
+        column = dataset.labels(name) if labels else dataset.numbers(name)
+    except DataError as error:
+        raise DataError(field, error.message, error.row) from None
+    if by_row and field == CANDIDATES:
+        raise DataError(field, "must hold a list in each row, such as [3, 17, 4]")
+    return column
+
+
+def _side_by_side(source: Source, field: str, names: list[str]) -> Lists:
+    """Columns of labels, as a list a row."""
+    columns = [encode(source.read(field, name, "labels")) for name in names]
+    source.resolve(field, names)
+    labels = [column.labels for column in columns]
+    if any(each.dtype.kind != "i" for each in labels):
+        labels = [each.astype(np.dtypes.StringDType()) for each in labels]
+    joint, starts = encode(np.concatenate(labels)), np.cumsum([0, *map(len, labels)])
+    if len({len(column) for column in columns}) > 1:
+        raise DataError(field, "lists columns of unlike shapes")
+    codes = [joint.codes[start + x.codes] for start, x in zip(starts, columns, strict=False)]
+    lists = Lists.of_matrix(np.column_stack(codes))
+    return lists.holding(Coded(lists.values, joint.labels))
+
+
+def _key(source: Source, field: str, name: str, value: Any) -> Any:
+    """The log's values of one of a table's keys. None leaves it to the library."""
+    if value is not None or source.has(name):
+        return source.read(field, name if value is None else value, "labels")
+    if name not in COMPOSITE and isinstance(given := source.log_fields.get(name), _ARRAYS):
+        return given
+    if name != "step" and source.dataset is not None:
+        source.resolve(field, [name])  # Which says what columns there are.
+    return None
+
+
+def _stored_table(
+    source: Source, field: str, name: str, keys: list[str], continuous: bool
+) -> dict[str, Any]:
+    table = source.table(field, name)
+    # A table may call its actions what the log does.
+    action = next(filter(table.find, ["action", *source.columns.get("action", [])]), "action")
+    readers = dict.fromkeys(keys, Dataset.labels)
+    readers[action] = Dataset.numbers if continuous else Dataset.labels
+    readers |= {"probability": Dataset.numbers} if table.find("probability") else {}
+    columns = {}
+    for column, read in readers.items():
+        try:
+            columns["action" if column == action else column] = read(table, column)
+        except DataError as error:
+            place = "" if error.row is None else f", {table.place(error.row)}"
+            raise DataError(field, f"column {column[:80]!r}{place}: {error.message}") from None
+    return columns

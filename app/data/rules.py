@@ -1,0 +1,87 @@
+"""A policy that a request describes by a rule, and not by a column of probabilities."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
+
+from app.analysis import Schema
+from app.data.arrays import Labels, NumberLists, VectorOrMatrix, fault
+
+_CELL = {"type": ["string", "number", "boolean"]}
+_CELLS = {"type": "array", "items": _CELL, "minItems": 1}
+_TABLES = [
+    {"type": "array", "items": {"type": "object", "additionalProperties": _CELL}, "title": "Rows"},
+    {"type": "object", "additionalProperties": _CELLS, "title": "Columns"},
+    {"type": "array", "items": {"type": "array", "items": {"type": "number"}}, "title": "A matrix"},
+    {"type": "string", "title": "A dataset's id or name"},
+]
+
+
+def _table(value: Any) -> Any:
+    """The library checks the cells."""
+    if isinstance(value, dict):
+        if all(
+            isinstance(cells, list | np.ndarray) and np.size(cells[:1]) == 1
+            for cells in value.values()
+        ):
+            return value
+    elif isinstance(value, str | list) or (isinstance(value, np.ndarray) and value.ndim):
+        return value
+    raise fault("must be a list of rows, an object of columns, or a dataset's id")
+
+
+def _action(value: Any) -> Any:
+    plain = value.tolist() if isinstance(value, np.ndarray) else value
+    numbers = plain if isinstance(plain, list) else [plain]
+    if isinstance(plain, str) or (numbers and {*map(type, numbers)} <= {int, float}):
+        return plain
+    raise fault("must be an index, a label, or the numbers of a continuous action")
+
+
+Table = Annotated[
+    Any,
+    PlainValidator(_table),
+    PlainSerializer(lambda table: table if isinstance(table, str) else "<a table>"),
+    WithJsonSchema({"anyOf": _TABLES}),
+]
+Action = Annotated[
+    Any,
+    PlainValidator(_action),
+    WithJsonSchema(
+        {"anyOf": [{"type": ["number", "string"]}, {"type": "array", "items": {"type": "number"}}]}
+    ),
+]
+
+
+def _about(description: str) -> Any:
+    return Field(None, description=description)
+
+
+class Rule(Schema):
+    """One of `action`, `uniform`, `scores`, `probabilities`, `mean` and `table`."""
+
+    action: Action | None = _about("Always this action.")
+    uniform: bool | None = _about("Every action alike or, with `candidates`, every candidate.")
+    scores: NumberLists | None = _about(
+        "A score for each action or candidate: a list a row, a list an episode, or one for all."
+        " Alone, it takes the best, and ties share their chance."
+    )
+    temperature: Annotated[float, Field(gt=0)] | None = _about("Softmax of scores / temperature.")
+    epsilon: Annotated[float, Field(ge=0, le=1)] | None = _about(
+        "With this chance any action, and else the one of best score."
+    )
+    top_k: Annotated[int, Field(ge=1, le=2**31)] | None = _about("Uniform over the k best scores.")
+    probabilities: NumberLists | None = _about("The chances themselves, laid out as `scores` are.")
+    actions: Labels | int | None = _about(
+        "What `uniform` is over, or what the columns of `scores` are: a list, or their number."
+    )
+    mean: VectorOrMatrix | float | None = _about("Of a Gaussian over continuous actions.")
+    std: VectorOrMatrix | float | None = _about("The Gaussian's standard deviation.")
+    table: Table | None = _about(
+        "A lookup: rows that hold the `on` columns, `action` and, unless it is 1, `probability`."
+    )
+    on: list[str] | dict[str, Labels | None] | None = _about(
+        "The columns that choose the table's rows: stored ones, fields of `data`, or `step`. An"
+        " object maps each of the table's names to a column or an array."
+    )
