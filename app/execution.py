@@ -63,9 +63,10 @@ def prepare(
     media_type: str,
     open_dataset: Callable[[str], Dataset],
     seed: int | None = None,
+    open_table: Callable[[str], Dataset] | None = None,
 ) -> Prepared:
     """Parse and check a request. Its own `random_state` wins over `seed`; else one is drawn."""
-    return prepare_document(analysis, parse_body(body, media_type), open_dataset, seed)
+    return prepare_document(analysis, parse_body(body, media_type), open_dataset, seed, open_table)
 
 
 def prepare_document(
@@ -73,6 +74,7 @@ def prepare_document(
     document: Any,
     open_dataset: Callable[[str], Dataset],
     seed: int | None = None,
+    open_table: Callable[[str], Dataset] | None = None,
 ) -> Prepared:
     try:
         request = analysis.request.model_validate(document)
@@ -85,7 +87,7 @@ def prepare_document(
     if request.where and dataset is None:
         detail = "where: chooses among the rows of a stored dataset, so it needs dataset_id."
         raise ServiceError(422, "invalid_request", detail, field="where")
-    source = Source(dataset, request.where)
+    source = Source(dataset, request.where, open_table or open_dataset)
     try:
         task = analysis.plan(request, source, seed)
     except DataError as error:

@@ -2,12 +2,13 @@
 
 job.json      the format, the analysis, the seed and the settings
 result.json   written once, whole
-inputs/       body, dataset/ (hard links) and parts/; removed when the job ends
+inputs/       body, dataset/ and table-*/ (hard links), and parts/; removed when the job ends
 """
 
 import json
 import shutil
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,16 @@ class Folder:
     def result(self) -> Path:
         return self.path / "result.json"
 
-    def create(self, manifest: Manifest, body: bytes, dataset: Dataset | None) -> None:
+    def _table(self, name: str) -> Path:
+        return self.inputs / f"table-{sha256(name.encode()).hexdigest()}"
+
+    def create(
+        self,
+        manifest: Manifest,
+        body: bytes,
+        dataset: Dataset | None,
+        tables: dict[str, Dataset] | None = None,
+    ) -> None:
         """Store all that the job needs, so that it survives a power cut once this returns."""
         try:
             self.parts.mkdir(parents=True)
@@ -59,6 +69,8 @@ class Folder:
             if dataset:
                 dataset.link_to(self.inputs / "dataset")
                 sync(self.inputs / "dataset")
+            for name, table in (tables or {}).items():
+                sync(table.link_to(self._table(name)).path)
             write_whole(self.inputs / "body", body)
             write_whole(self.path / "job.json", manifest.model_dump_json().encode())
             sync(self.path.parent)
@@ -82,6 +94,7 @@ class Folder:
             manifest.media_type,
             lambda _: Dataset(self.inputs / "dataset", id=manifest.settings.get("dataset_id")),
             manifest.seed,
+            lambda name: Dataset(self._table(name)),
         )
 
     def drop_inputs(self) -> None:

@@ -88,7 +88,7 @@ class JobStore:
             media_type=media_type,
             settings=prepared.settings,
         )
-        Folder(self.root / name).create(manifest, body, prepared.dataset)
+        Folder(self.root / name).create(manifest, body, prepared.dataset, prepared.source.tables)
         return {
             "analysis": analysis.name,
             "seed": prepared.seed,
