@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 
 from app.analysis import Analysis
 from app.cli.flags import Flag, flags_of
+from app.cli.rule_flags import with_rule_flags
 from app.cli.run import Files, run
 from app.cli.terminal import View
 from app.datasets.formats import Decimal, Quotes
@@ -43,7 +44,7 @@ def add_command(cli: typer.Typer, analysis: Analysis[Any]) -> None:
 
 def _function(analysis: Analysis[Any]) -> Callable[..., None]:
     """A function whose signature has a parameter for each flag, which is what Typer reads."""
-    flags = sorted(flags_of(analysis.request), key=lambda flag: flag.section)
+    flags = sorted(with_rule_flags(flags_of(analysis.request)), key=lambda flag: flag.section)
 
     def function(
         file: Annotated[

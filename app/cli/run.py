@@ -14,6 +14,7 @@ import typer
 
 from app.analysis import Analysis, AnalysisResult
 from app.cli.flags import Flag, read_json, usage_error
+from app.cli.rule_flags import rule_hint
 from app.cli.terminal import View, print_error, print_result, progress_bar
 from app.datasets.convert import import_file, without_pandas
 from app.datasets.dataset import Dataset
@@ -71,7 +72,11 @@ def _answer(
             if given is not None:
                 flag.put(request, given, _column_test(dataset))
         request["dataset_id"] = files.log.name
-        prepared = prepare_document(analysis, request, lambda _: dataset)
+
+        def open_table(name: str) -> Dataset:
+            return import_file(Path(name), Path(tempfile.mkdtemp(dir=scratch)))
+
+        prepared = prepare_document(analysis, request, lambda _: dataset, open_table=open_table)
         return prepared.run(Runner(progress)), prepared.settings
 
 
@@ -131,7 +136,9 @@ def _as_none(advice: re.Match[str]) -> str:
 def _flag_hint(field: str | None, flags: list[Flag]) -> str:
     """Messages name the request's fields, so say how the one at fault is typed."""
     if field == "policies":
-        return " Name each policy with --policy-action or --policy-action-dist."
+        return " Name each policy with --policy-action, --policy-scores or their kin."
+    if hint := rule_hint(field or "", flags):
+        return hint
     first, last = (field or "").partition(".")[0], (field or "").rpartition(".")[2]
     # A fault in the data names its field alone; any other names the whole path.
     for part in (first, "data", "policies"):
