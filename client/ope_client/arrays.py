@@ -4,7 +4,8 @@ NumPy would turn a NaN among text into the label "nan", and drop a mask. Here a 
 stays one: NaN among numbers, NaT among times, and "" among text.
 """
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -42,6 +43,39 @@ def field_array(field: str, values: Any) -> Array:
     return array
 
 
+def uneven_lists(values: Any) -> list[Any] | None:
+    """The rows, if they are lists that no matrix of numbers holds."""
+    if (
+        getattr(values, "ndim", 1) != 1
+        or getattr(getattr(values, "dtype", None), "kind", "O") != "O"
+    ):
+        return None
+    if isinstance(values, str | Mapping) or not hasattr(values, "__iter__"):
+        return None
+    first: Any = next(iter(values), None)
+    first = first.as_py() if hasattr(first, "as_py") else first
+    if isinstance(first, str) or not hasattr(first, "__len__"):
+        return None
+    convert = getattr(values, "to_pylist", None) or getattr(values, "to_list", None)
+    rows = convert() if convert else list(values)
+    lengths = {len(row) for row in rows if isinstance(row, _ROWS)}
+    return rows if len(lengths) > 1 or isinstance(next(iter(first), None), str) else None
+
+
+def list_parts(field: str, rows: list[Any]) -> dict[str, Array]:
+    """Lists end to end, and their lengths."""
+    for row in (row for row, cells in enumerate(rows) if not isinstance(cells, _ROWS)):
+        raise bad_data(field, "is not a list, as the other rows are", row)
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    arrays = all(isinstance(row, np.ndarray) for row in rows)
+    try:
+        cells = np.concatenate(rows) if arrays else [cell for row in rows for cell in row]
+        return {"values": field_array(field, cells), "lengths": lengths}
+    except InputError as error:
+        at = int(np.cumsum(lengths).searchsorted(error.row or 0, "right"))
+        raise bad_data(field, "has a gap, or mixes numbers and text", at) from None
+
+
 def feature_table(values: Any) -> Array | list[Any]:
     """`state_features`, which may have gaps. With text among them, they go as JSON's rows."""
     with suppress(InputError):
@@ -70,11 +104,21 @@ def column_array(name: str, values: Any) -> Array:
     """The array of a column to store. The service reports a bad cell once the column is used, so
     one of mixed kinds goes as text, as it would in a CSV file.
     """
+    if (rows := uneven_lists(values)) is not None:
+        return _spelt_lists(name, rows)
     try:
         return _convert(name, values)
     except InputError:
         cells = _cells(values) or values
         return _texts(name, ["" if _is_missing(cell) else str(cell) for cell in cells])
+
+
+def _spelt_lists(name: str, rows: list[Any]) -> Array:
+    """As JSON text, which is how the service stores them."""
+    lists = (np.asarray(row).tolist() if isinstance(row, _ROWS) else None for row in rows)
+    spelt = ["" if x is None else json.dumps(x, ensure_ascii=False, default=str) for x in lists]
+    lengths = np.fromiter(map(len, spelt), np.int64)
+    return np.array(spelt) if lengths.max() < 8 * lengths.mean() else _texts(name, spelt)
 
 
 def check_row_order(parts: Iterable[tuple[str, Any]]) -> None:

@@ -18,7 +18,16 @@ from typing import IO, Any
 
 import numpy as np
 
-from ope_client.arrays import Array, column_array, feature_table, field_array, time_order
+from ope_client.arrays import (
+    Array,
+    column_array,
+    feature_table,
+    field_array,
+    list_parts,
+    time_order,
+    uneven_lists,
+)
+from ope_client.datasets import Dataset
 from ope_client.errors import InputError, bad_data
 from ope_client.records import Record
 
@@ -41,9 +50,11 @@ MEDIA_TYPES = {
 CONTENT_ENCODINGS = {".gz": "gzip", ".bz2": "bzip2", ".zst": "zstd"}
 # A list of text may name columns, which the service looks for only in JSON.
 MAX_NAMES = 10_000
+_LISTS = ("candidates", "action_group", "scores", "probabilities")
+_NESTED = ("evaluation_policy", "behavior_policy", "logger_pscore", "on", *_LISTS)
 # Other tools' names for our fields, and names of what the service holds the episodes against.
 _TELLING = re.compile(
-    r"rewards|obs(ervations?)?|(infos\.)?(pscore|action_(probs?|logp|log_probs))"
+    r"rewards|logger_pscore\..*|obs(ervations?)?|(infos\.)?(pscore|action_(probs?|logp|log_probs))"
     r"|(is_?)?(dones?|termina(ls?|teds?|tions)|first|last)|.*(trunc|censor|timed?.?out|time.?limit).*"
     r"|episode_(terminals|ends?|starts?)"
 )
@@ -74,11 +85,35 @@ def encode_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
         if name == "state_features":
             encoded[name] = feature_table(value)
             continue
+        if name == "table":
+            encoded[name] = _table(value)
+            continue
+        if name == "logger_pscore" and hasattr(value, "columns"):
+            value = {column: value[column] for column in _column_names(value)}
+        if name in _NESTED and isinstance(value, Mapping):
+            encoded[name] = encode_fields({str(key): part for key, part in value.items()})
+            continue
+        if name in _LISTS and (rows := uneven_lists(value)) is not None:
+            encoded[name] = list_parts(name, rows)
+            continue
         array = field_array(name, value)
         # Times in text are parsed only in JSON, too.
         as_text = array.dtype.kind == "U" and (array.size <= MAX_NAMES or name == "step")
         encoded[name] = array.tolist() if as_text or array.ndim == 0 else array
     return encoded
+
+
+def _table(table: Any) -> Any:
+    """A policy's lookup: a stored dataset, rows, columns, a frame, or a matrix."""
+    if isinstance(table, Dataset):
+        return table.id
+    if isinstance(table, list) and all(isinstance(row, Mapping) for row in table):
+        return table
+    if isinstance(table, os.PathLike):
+        raise bad_data("table", "is a file: upload it, and pass the Dataset")
+    if isinstance(table, list) or (isinstance(table, np.ndarray) and not table.dtype.names):
+        return field_array("table", table)
+    return {str(name): column_array(str(name), table[name]) for name in _column_names(table)}
 
 
 def request_body(request: Mapping[str, Any]) -> Body:

@@ -15,6 +15,7 @@ from ope_client.jobs import Answer, Job
 from ope_client.options import FIELDS, Log, Table
 from ope_client.progress import Progress, reporting
 from ope_client.results import StateValues
+from ope_client.rules import with_models_called
 from ope_client.transport import Transport
 
 # The parts of a request that give fields by name: what one entry is, and an example.
@@ -118,8 +119,13 @@ def _request(log: Log | None, options: Mapping[str, Any]) -> dict[str, Any]:
         **{name: value for name, value in options.items() if name in FIELDS},
     }
     groups = {part: _named(part, request[part]) for part in _NAMED if request.get(part) is not None}
+    groups = {
+        part: {name: with_models_called(fields, log, data) for name, fields in group.items()}
+        for part, group in groups.items()
+    }
+    data = with_models_called(data, log, data)
     own = [pair for group in groups.values() for each in group.values() for pair in each.items()]
-    check_row_order([("the log", log), *data.items(), *own])
+    check_row_order([("the log", log), *_leaves([*data.items(), *own])])
     request["data"] = encode_fields(data)
     for part, group in groups.items():
         request[part] = {name: _encoded(part, name, fields) for name, fields in group.items()}
@@ -135,6 +141,15 @@ def _named(part: str, group: object) -> Mapping[str, Mapping[str, Any]]:
         detail = f"{part} maps names to fields, as in {_NAMED[part][1]}."
         raise InputError(detail, "invalid_request")
     return group
+
+
+def _leaves(parts: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """With the arrays inside rules. A table's rows are its own."""
+    for name, part in parts:
+        if isinstance(part, Mapping):
+            yield from _leaves([(f"{name}.{k}", v) for k, v in part.items() if k != "table"])
+        else:
+            yield name, part
 
 
 def _encoded(part: str, name: str, fields: Mapping[str, Any]) -> dict[str, Any]:

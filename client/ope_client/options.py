@@ -1,7 +1,7 @@
 """The keywords of each analysis. The service checks them, and holds their defaults."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict
 
 from numpy.typing import ArrayLike
@@ -25,6 +25,16 @@ Auto = Literal["auto"]
 Direction = Literal["higher", "lower"]
 
 
+class Model(Protocol):
+    """A fitted classifier or regressor, as scikit-learn has them."""
+
+    def predict(self, states: Any, /) -> Any: ...
+
+
+# Such as {"scores": …, "epsilon": 0.1}; or a function or a model, which the client calls.
+Rule = Mapping[str, Any] | Callable[[Any], Any] | Model | None
+
+
 class DesignFields(TypedDict, total=False):
     cluster_id: Field
     sample_weight: Field
@@ -42,6 +52,13 @@ class LoggedFields(DesignFields, total=False):
     pscore: Field
     log_pscore: Field
     behavior_policy_action_dist: Field
+    behavior_policy: Rule
+    marginal_pscore: Field
+    logger_id: Field
+    logger_pscore: Mapping[Any, Field] | Frame | None
+    ranking: bool | None
+    candidates: Field | Mapping[str, ArrayLike]
+    action_group: Field
     action: Field
     action_type: Literal["discrete", "continuous"]
     action_labels: Field
@@ -53,6 +70,8 @@ class PolicyFields(TypedDict, total=False):
     evaluation_policy_action_dist: Field
     evaluation_policy_pscore: Field
     evaluation_policy_action: Field
+    evaluation_policy: Rule
+    evaluation_policy_marginal_pscore: Field
     state_action_value_prediction: Field
     logged_action_value_prediction: Field
     state_value_prediction: Field
