@@ -46,19 +46,19 @@ class RuleFlag(Flag):
 
     @property
     def section(self) -> str:
-        if self.per_policy:
+        if self.by_name:
             return super().section
         return f"The {'target' if self.path[-2] == RULE else 'logging policy'} as a rule"
 
     @property
     def is_switch(self) -> bool:
-        return self._part == "uniform" and not self.per_policy
+        return self._part == "uniform" and not self.by_name
 
     @property
     def metavar(self) -> str:
         if self._part == "uniform":
             return "NAME"
-        return "[NAME=]" * self.per_policy + _METAVARS.get(self._part, "VALUE")
+        return "[NAME=]" * self.by_name + _METAVARS.get(self._part, "VALUE")
 
     @property
     def help(self) -> str:
@@ -67,7 +67,7 @@ class RuleFlag(Flag):
         return self.field.description or ""
 
     def put(self, request: dict[str, Any], given: bool | list[str], is_column: IsColumn) -> None:
-        if isinstance(given, bool) or not self.per_policy:
+        if isinstance(given, bool) or not self.by_name:
             value = given if isinstance(given, bool) else self._value(given, is_column)
             _set(request, self.path, value)
             return
@@ -130,7 +130,7 @@ def with_rule_flags(flags: Iterable[Flag]) -> Iterator[Flag]:
             yield flag
             continue
         for name, field in Rule.model_fields.items():
-            yield RuleFlag((*flag.path, name), field, flag.per_policy)
+            yield RuleFlag((*flag.path, name), field, flag.by_name)
 
 
 def rule_hint(field: str, flags: Iterable[Flag]) -> str:

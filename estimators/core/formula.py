@@ -120,7 +120,7 @@ class Evaluator:
         self._corrected: dict[int, Mean] = {}
         self._named: dict[Estimator, PolicyValue] = {}
         self._stakes: dict[tuple[bool, bool], Floats] = {}
-        self._coarse: dict[Event, Floats] = {}
+        self._coarse: dict[Event, Floats] = like._coarse if like else {}
 
     def weights(self, scheme: Scheme, k: int = 0, keep: bool = True) -> EpisodeWeights:
         """`keep=False` is for candidates in a search, whose weights would only fill memory."""
