@@ -40,6 +40,10 @@ class RuleFlag(Flag):
         return self.path[-1]
 
     @property
+    def key(self) -> str:
+        return "__".join(self.path)
+
+    @property
     def names(self) -> list[str]:
         word = _WORDS.get(self._part, self._part).replace("_", "-")
         return [f"--{_PREFIXES[self.path[-2]]}-{word}"]

@@ -60,7 +60,9 @@ def measure(logs, truth):
     for fields in logs:
         result = estimate(make_log(**fields), random_state=0)
         for row in result.estimates:
-            errors.setdefault(row.estimator, []).append(np.inf if row.value is None else row.value - truth)
+            errors.setdefault(row.estimator, []).append(
+                np.inf if row.value is None else row.value - truth
+            )
         row = result[result.recommended]
         lower, upper = (-np.inf if row.lower is None else row.lower), row.upper or np.inf
         picks[row.estimator] += 1
@@ -101,7 +103,9 @@ def main():
     found = {True: [], False: []}
     for world, n, holds in CALIBRATION if options.calibration else SET_ASIDE:
         rng = np.random.default_rng([world.seed, n])
-        found[holds].append(measure((world.sample(rng, n) for _ in range(options.logs)), world.value))
+        found[holds].append(
+            measure((world.sample(rng, n) for _ in range(options.logs)), world.value)
+        )
         show(f"{world}, n = {n:,}", found[holds][-1])
     summarise("The assumption holds", found[True])
     summarise("The assumption fails", found[False])

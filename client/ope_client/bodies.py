@@ -27,7 +27,6 @@ from ope_client.arrays import (
     time_order,
     uneven_lists,
 )
-from ope_client.datasets import Dataset
 from ope_client.errors import InputError, bad_data
 from ope_client.records import Record
 
@@ -104,9 +103,7 @@ def encode_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _table(table: Any) -> Any:
-    """A policy's lookup: a stored dataset, rows, columns, a frame, or a matrix."""
-    if isinstance(table, Dataset):
-        return table.id
+    """A policy's lookup: rows, columns, a frame, or a matrix."""
     if isinstance(table, list) and all(isinstance(row, Mapping) for row in table):
         return table
     if isinstance(table, os.PathLike):

@@ -35,6 +35,8 @@ def with_models_called(
                 raise bad_data(name, "must give the chance of each action, not one action")
         elif isinstance(rule, Mapping):
             fields[name] = rule = dict(rule)
+            if isinstance(rule.get("table"), Dataset):
+                rule["table"] = rule["table"].id
             for part in [part for part, value in rule.items() if is_model(value)]:
                 rule[part], classes = _called(f"{name}.{part}", rule[part], log, data)
                 rule |= {} if classes is None else {"actions": classes}

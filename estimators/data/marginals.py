@@ -47,6 +47,12 @@ def has_marginals(policy: Policy, event: Event) -> bool:
     return True
 
 
+def fills_slots_apart(policy: Policy) -> bool:
+    """Whether the logger's chance of an item in a slot is the same whatever is above it."""
+    pscore = policy.log.pscore
+    return pscore is None or np.allclose(marginals(policy, "slot")[1](), pscore, 0.01, 0)
+
+
 def _chances(policy: Policy | None, given: Floats | None, event: Event, field: str) -> Chances:
     if given is not None:
         return lambda: given

@@ -14,7 +14,7 @@ from estimators.core.statistic import Statistic
 # How many of its standard errors a gap may be by chance: as a rule, and at the very most.
 _USUAL_ERRORS, CERTAIN_ERRORS = 2.5, 3.5
 # Set on `benchmarks.forms.accuracy --calibration`.
-_BAR, _RISE = 1.0, 2.5
+_BAR, _RISE, _HIGHEST = 4.0, 2.5, 4.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Gap:
         Donoho and Johnstone's (1994) threshold does.
         """
         ratio = self.error / (own_error + 1e-300)
-        bar = min(sqrt(_BAR + _RISE * log1p(min(ratio, 1e9) ** 2)), CERTAIN_ERRORS) * self.error
+        bar = min(sqrt(_BAR + _RISE * log1p(min(ratio, 1e9) ** 2)), _HIGHEST) * self.error
         return sqrt(max(abs(self.value) - bar, 0)) * sqrt(abs(self.value) + bar)
 
 

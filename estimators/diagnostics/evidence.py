@@ -1,6 +1,8 @@
 """What one log says of one policy's value. Each measurement is made once, when first needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from math import hypot, sqrt
 
 import numpy as np
 
@@ -137,6 +139,10 @@ class Evidence:
         """The standard deviation of the logged returns."""
         return spread(self.evaluator.returns) if self.log.episodes.n > 1 else 0.0
 
+    def hidden_error(self, size: float) -> float:
+        """What the standard error of so few effective units leaves out: at one unit, it is 0."""
+        return sqrt(3) * self.spread / max(size, 0.5)
+
     @cached
     def rounding(self) -> float:
         return rounding_within(self.returns)
@@ -231,13 +237,13 @@ class Evidence:
 
     def gap(self, value: PolicyValue) -> Gap | None:
         """None where the per-decision weights are too few to check anything."""
+        if value.terms in self._gaps:
+            return self._gaps[value.terms]
         if value.assumes:
-            return self._assumption_gap(value)
+            return self._gaps.setdefault(value.terms, self._assumption_gap(value))
         if self.per_decision.size < COLLAPSED_SIZE:
             return None
-        if value.terms not in self._gaps:
-            self._gaps[value.terms] = gap_between(value, self._reference(value))
-        return self._gaps[value.terms]
+        return self._gaps.setdefault(value.terms, gap_between(value, self._reference(value)))
 
     def source_of_bias(self, value: PolicyValue) -> str | None:
         """A key of `BIASES` or "assumption", for a value whose interval may leave out a bias."""
@@ -288,26 +294,18 @@ class Evidence:
         """To the reference or, where that shows a bias more clearly, to per-decision weights. Both
         are themselves biased where the log lacks some of the target's actions.
         """
-        if value.terms not in self._gaps:
-            rivals = [self._reference(value)]
-            if value.estimator.coarse and self.evaluator.policy.slates:
-                rivals += [self.evaluator.named(CATALOGUE["snpdis"])] * (
-                    value.estimator.weight == "slot"
-                )
-            sound = (
-                self.evaluator.policy.joint
-                and "unsupported_actions" not in judge(*self._of_log).reasons
-            )
-            gaps = [
-                gap
-                for rival in rivals * sound
-                if (rival.effective_sample_size or 0) >= COLLAPSED_SIZE
-                and (gap := gap_between(value, rival))
-            ]
-            self._gaps[value.terms] = max(
-                gaps, key=lambda gap: gap.shown(value.std_error), default=None
-            )
-        return self._gaps[value.terms]
+        policy, rivals = self.evaluator.policy, [self._reference(value)]
+        if not policy.joint or "unsupported_actions" in judge(*self._of_log).reasons:
+            return None
+        if policy.slates and value.estimator.weight == "slot":
+            rivals.append(self.evaluator.named(CATALOGUE["snpdis"]))
+        gaps = [
+            replace(gap, error=hypot(gap.error, self.hidden_error(size)))
+            for rival in rivals
+            if (size := rival.effective_sample_size or 0) >= COLLAPSED_SIZE
+            and (gap := gap_between(value, rival))
+        ]
+        return max(gaps, key=lambda gap: gap.shown(value.std_error), default=None)
 
     def _loses_weight(self, value: PolicyValue) -> bool:
         """Without a model to stand in for it, weight that a transform cut is return left out."""

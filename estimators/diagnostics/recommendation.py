@@ -8,6 +8,7 @@ import numpy as np
 
 from estimators.core.catalogue import Estimator
 from estimators.core.formula import PolicyValue
+from estimators.data.marginals import fills_slots_apart
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.rules import LEVELS, Reliability
 
@@ -63,9 +64,7 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
         error = hypot(error, value.doubt, value.offset) + evidence.rounding + 1e-300
         return Option(value.estimator, reliability, error)
     if value.weights is not None:
-        # The standard error of collapsed weights is too small: at one unit, it is 0.
-        size = max(evidence.overlap(value.weights).size, 0.5)
-        error = hypot(error, sqrt(3) * evidence.spread / size)
+        error = hypot(error, evidence.hidden_error(evidence.overlap(value.weights).size))
     # A value that stands off from its corrected one may be biased by as much.
     error, doubted = hypot(error, value.offset), evidence.source_of_bias(value) is not None
     if doubted:
@@ -91,7 +90,11 @@ def is_quotable(value: PolicyValue) -> bool:
 def _likely_bias(evidence: Evidence, value: PolicyValue) -> float:
     gap = evidence.gap(value)
     if value.assumes:
-        return 0.0 if gap is None else gap.shown(value.std_error)
+        # Where the logger's slots heed each other, the pseudo-inverse always has some bias.
+        certain = value.estimator.weight == "slot_sum" and not fills_slots_apart(
+            value.evaluator.policy
+        )
+        return 0.0 if gap is None else hypot(gap.shown(value.std_error), gap.error * certain)
     # Marginal weights may well be right; a model, or a trade for variance, always has some bias.
     certain = value.weights is None or bool(value.estimator.transform)
     if gap is None:

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.reports.page import render_report
-from estimators import CATALOGUE, compare
+from estimators import compare
 from tests.support.contests import split
+from tests.support.logs import GENERAL
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -20,7 +21,7 @@ from tests.support.contests import split
     scale=st.sampled_from([0, 1e-300, 1, 1e99]),
     pscore=st.sampled_from([1e-199, 1e-50, 1e-20, 0.5, 1]),
     zeros=st.sampled_from([0, 0.5, 0.99]),
-    estimator=st.sampled_from(list(CATALOGUE)),
+    estimator=st.sampled_from(list(GENERAL)),
     ci=st.sampled_from(["bootstrap", "bootstrap", "jackknife", "bernstein", None]),
     alpha=st.sampled_from([1e-12, 0.05, 0.05, 0.999]),
     rank_by=st.sampled_from(["value", "quantile", "cvar"]),

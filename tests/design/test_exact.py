@@ -27,13 +27,13 @@ from estimators.inference.engine.resampling import resample_sums
 from estimators.inference.jackknife import leave_one_out
 from tests.support import reference
 from tests.support.contests import split
-from tests.support.logs import CORE, pick_episodes, random_log
+from tests.support.logs import CORE, GENERAL, pick_episodes, random_log
 from tests.support.rows import alike
 from tests.support.worlds import random_world
 
 LENGTHS = {"one step": [1] * 24, "equal": [4] * 24, "unequal": [1, 7, 3, 7, 2, 1, 12, 4] * 3}
 SHAPES = pytest.mark.parametrize("lengths", LENGTHS.values(), ids=list(LENGTHS))
-UNTUNED = [name for name, row in CATALOGUE.items() if not row.blended]
+UNTUNED = [name for name, row in GENERAL.items() if not row.blended]
 
 
 def drawn(lengths, clustered=True, weighted=True, seed=0, n_clusters=7, **options):
@@ -264,7 +264,7 @@ def test_any_design_gives_finite_numbers_and_no_warning(seed):
     bound = 1 + 30 * np.abs(data["reward"]).max()
     options = {"n_bootstrap_samples": 30, "random_state": seed}
     asked = {"ci": ci, "return_range": (-bound, bound), **options}
-    names = None if METHODS[ci].weighs_returns else list(CATALOGUE)
+    names = None if METHODS[ci].weighs_returns else list(GENERAL)
     results = [
         estimate(make_log(**data), names, **asked),
         compare(*split({"new": data}), rank_by="cvar", **asked),

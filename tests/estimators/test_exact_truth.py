@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from estimators import CATALOGUE, estimate, make_log
+from estimators import estimate, make_log
+from tests.support.logs import GENERAL
 from tests.support.worlds import small_world
 
 WORLD = small_world()
 CENSUS = WORLD.census()
 MARGINALS = ["state_marginal_importance_weight", "state_action_marginal_importance_weight"]
-ROBUST = [name for name, row in CATALOGUE.items() if row.model and row.weight and not row.transform]
+ROBUST = [name for name, row in GENERAL.items() if row.model and row.weight and not row.transform]
 ROBUST.remove("magic")
 
 
@@ -50,7 +51,7 @@ def test_robust_forms_are_exact_with_wrong_marginal_weights(k):
     assert found == pytest.approx(dict.fromkeys(ROBUST, WORLD.value), rel=0, abs=1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name, row in CATALOGUE.items() if row.model])
+@pytest.mark.parametrize("name", [name for name, row in GENERAL.items() if row.model])
 def test_any_use_of_an_exact_model_is_exact(name):
     found = estimate(make_log(**CENSUS), [name], gamma=0.9, threshold=0.7, ci=None)[name]
     assert found.value == pytest.approx(WORLD.value, rel=0, abs=1e-12)

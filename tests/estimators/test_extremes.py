@@ -6,8 +6,8 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from estimators import CATALOGUE, estimate, make_log
-from tests.support.logs import random_log
+from estimators import estimate, make_log
+from tests.support.logs import GENERAL, random_log
 
 SIZES = [0, 1e-300, 1e-100, 1e-5, 1, 1e5, 1e100]
 
@@ -32,7 +32,7 @@ def test_extreme_numbers(seed):
     rng = np.random.default_rng(seed)
     result = estimate(
         make_log(**extreme_log(rng)),
-        list(CATALOGUE),
+        list(GENERAL),
         gamma=[1, 0.5, 1e-300][seed % 3],
         n_step_pdis=[0, 1, 3, "auto"][seed % 4],
         threshold=["auto", 0, 1, 1e-300, 0.5][seed % 5],

@@ -211,7 +211,11 @@ class Loggers:
             np.array(self.sharpness)[:, None] * rng.normal(size=(len(self.shares), self.n_actions))
         )
         loggers = 0.995 * loggers + 0.005 / self.n_actions
-        return rng.uniform(0.1, 0.9, self.n_actions), loggers, softmax(rng.normal(size=self.n_actions))
+        return (
+            rng.uniform(0.1, 0.9, self.n_actions),
+            loggers,
+            softmax(rng.normal(size=self.n_actions)),
+        )
 
     @cached_property
     def _episodes(self):
@@ -240,7 +244,9 @@ class Loggers:
     def everything(self):
         logger, place = np.indices((len(self.shares), len(self._episodes))).reshape(2, -1)
         action = self._episodes[place]
-        weight = np.array(self.shares)[logger] * self._tables[1][logger[:, None], action].prod(axis=1)
+        weight = np.array(self.shares)[logger] * self._tables[1][logger[:, None], action].prod(
+            axis=1
+        )
         return self._fields(logger, action, self._clicks(action)) | {"sample_weight": weight}
 
     def sample(self, rng, n):

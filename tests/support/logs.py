@@ -4,7 +4,9 @@ import numpy as np
 
 from estimators import CATALOGUE
 
-CORE = [name for name, row in CATALOGUE.items() if not (row.transform or row.blended)]
+# Those that need no marginals of slots or groups, which tests/forms has.
+GENERAL = {name: row for name, row in CATALOGUE.items() if not row.coarse}
+CORE = [name for name, row in GENERAL.items() if not (row.transform or row.blended)]
 
 
 def random_log(rng, lengths, n_actions=3, zeros=0.0):

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from estimators import CATALOGUE, REASONS, FitOptions, estimate, make_log
+from estimators import REASONS, FitOptions, estimate, make_log
 from estimators.diagnostics.rules import RULES, judge
 from tests.support.contests import misrecorded
 from tests.support.heavy import heavy_weights
-from tests.support.logs import random_log
+from tests.support.logs import GENERAL, random_log
 from tests.support.worlds import random_world
 
 WORLD = random_world(1, horizon=5, distance=0.15)
@@ -52,7 +52,7 @@ def test_good_overlap_is_ok(exact):
 @pytest.mark.parametrize(("distance", "n"), [(0.15, 400), (0.5, 300), (0.9, 30)])
 def test_a_verdict_does_not_depend_on_the_other_estimators(exact, distance, n):
     data = sample(random_world(2, horizon=6, distance=distance, ending=0.1), n, exact)
-    for row in run(data, list(CATALOGUE)).estimates:
+    for row in run(data, list(GENERAL)).estimates:
         assert reasons(data, row.estimator) == row.reasons, row.estimator
 
 
@@ -204,7 +204,7 @@ def test_extreme_logs_get_finite_diagnostics_and_a_reason_for_each_doubt(seed):
     data[RHO] *= rng.choice([0, 1e-300, 1, 1e99])
     data["pscore"][rng.random(lengths.sum()) < rng.choice([0, 0.01, 1])] = rng.choice([1e-200, 1])
     gamma, ci = rng.choice([1, 0.9, 1e-300]), [None, "jackknife"][seed % 2]
-    result = run(data, list(CATALOGUE), gamma=float(gamma), ci=ci)
+    result = run(data, list(GENERAL), gamma=float(gamma), ci=ci)
     json.dumps(asdict(result), allow_nan=False)
     for row in result.estimates:
         assert (row.reliability == "ok") == (not row.reasons)

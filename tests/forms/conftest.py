@@ -1,0 +1,3 @@
+from tests.cli.conftest import ope
+
+__all__ = ["ope"]
