@@ -166,7 +166,7 @@ class Flag:
 
     @property
     def _is_mapping(self) -> bool:
-        return any(form.get("type") == "object" for form in self._forms)
+        return not self._is_column and any(form.get("type") == "object" for form in self._forms)
 
     @property
     def _is_list(self) -> bool:

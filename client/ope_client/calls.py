@@ -1,6 +1,7 @@
 """From a call's arguments to a result or a job."""
 
 import logging
+import math
 import os
 import uuid
 from collections.abc import Collection, Iterator, Mapping
@@ -129,6 +130,8 @@ def _request(log: Log | None, options: Mapping[str, Any]) -> dict[str, Any]:
     request["data"] = encode_fields(data)
     for part, group in groups.items():
         request[part] = {name: _encoded(part, name, fields) for name, fields in group.items()}
+    if request.get("threshold") == math.inf:  # JSON has none, and no weight passes this one.
+        request["threshold"] = 1e100
     if isinstance(previous := request.get("previous"), StateValues):
         request["previous"] = {"checkpoint": previous.checkpoint}
     if isinstance(log, Dataset):

@@ -21,6 +21,7 @@ from tests.support.worlds import World
         "docs/client",
         "docs/migrating",
         "docs/library",
+        "docs/policies",
     ],
 )
 def test_a_page_runs_and_prints_what_it_shows(page, server, tmp_path):

@@ -236,7 +236,12 @@ def test_the_short_flags(ope, flags, expected):
 def test_the_short_flags_of_a_comparison(ope):
     BANDIT.to_csv("log.csv", index=False)
     pd.DataFrame(TABLE).to_csv("rows.csv", index=False)
-    words = ["compare", "log.csv", "--step-per-trajectory", "1", "--action", "item", "--estimator", "pdis", "--json", "--policy-always", "1", "--policy-uniform", "any", "--policy-scores", "new=s0,s1,s2", "--policy-epsilon", "new=0.3", "--policy-table", "rows.csv", "--policy-on", "position"]
+    line = (
+        "compare log.csv --step-per-trajectory 1 --action item --estimator pdis --json"
+        " --policy-always 1 --policy-uniform any --policy-scores new=s0,s1,s2"
+        " --policy-epsilon new=0.3 --policy-table rows.csv --policy-on position"
+    )
+    words = line.split()
     rows = {row["policy"]: row["value"] for row in ope(*words).json["policies"]}
     assert rows == {
         "always 1": ips(BANDIT.item == 1),

@@ -36,7 +36,10 @@ def dense(offered, **rule):
 LISTED = [[SCORES[row, a] for a in actions] for row, actions in enumerate(OFFERED)]
 FORMS = [
     *(({"scores": SCORES, **rule}, {}, dense([range(A)] * N, **rule)) for rule in RULES),
-    *(({"scores": LISTED, **rule}, {"candidates": OFFERED}, dense(OFFERED, **rule)) for rule in RULES),
+    *(
+        ({"scores": LISTED, **rule}, {"candidates": OFFERED}, dense(OFFERED, **rule))
+        for rule in RULES
+    ),
     ({"action": 3}, {}, np.eye(A)[[3] * N]),
     ({"uniform": True}, {}, np.full((N, A), 1 / A)),
     ({"uniform": True, "actions": [4, 1]}, {}, np.tile([0, 0.5, 0, 0, 0.5], (N, 1))),
@@ -46,8 +49,12 @@ FORMS = [
     ({"probabilities": TABLE[STATE][:, ::-1], "actions": [4, 3, 2, 1, 0]}, {}, TABLE[STATE]),
     ({"table": ROWS, "on": ["state"]}, {}, TABLE[STATE]),
     ({"table": TABLE.T, "on": {"slot": STATE + 1}}, {}, TABLE[STATE]),
-    ({"table": {"state": [0, 1, 2], "action": [4, 0, 0]}, "on": ["state"]}, {}, np.eye(A)[4 * (STATE == 0)]),
-]  # fmt: skip
+    (
+        {"table": {"state": [0, 1, 2], "action": [4, 0, 0]}, "on": ["state"]},
+        {},
+        np.eye(A)[4 * (STATE == 0)],
+    ),
+]
 
 
 def numbers(result):
