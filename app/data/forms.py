@@ -12,7 +12,8 @@ from estimators.arrays import Coded, encode
 from estimators.fields import CANDIDATES, EACH_LOGGER, GROUPS, LOGGER_RULE, RULE
 
 COMPOSITE = (RULE, LOGGER_RULE, CANDIDATES, GROUPS, EACH_LOGGER)
-_ARRAYS = (np.ndarray, list, Coded)
+# The fields of a log that a table may be looked up by.
+_KEYS = ("state", "step", "cluster_id", "logger_id", "trajectory_id")
 
 
 def read_composite(source: Source, field: str, value: Any, continuous: bool) -> Any:
@@ -77,6 +78,8 @@ def _stored_lists(source: Source, field: str, name: str, labels: bool) -> Any:
     dataset = source.dataset if by_row else source.whole
     try:
         if holds_lists(dataset, name):
+            if source.where and not by_row and dataset.describe(name).n_rows > 1:
+                raise DataError(field, "must have a list for each row, so that where can choose")
             return read_lists(dataset, name, labels)
         column = dataset.labels(name) if labels else dataset.numbers(name)
     except DataError as error:
@@ -103,13 +106,13 @@ def _side_by_side(source: Source, field: str, names: list[str]) -> Lists:
 
 def _key(source: Source, field: str, name: str, value: Any) -> Any:
     """The log's values of one of a table's keys. None leaves it to the library."""
-    if value is not None or source.has(name):
-        return source.read(field, name if value is None else value, "labels")
-    if name not in COMPOSITE and isinstance(given := source.log_fields.get(name), _ARRAYS):
-        return given
-    if name != "step" and source.dataset is not None:
-        source.resolve(field, [name])  # Which says what columns there are.
-    return None
+    if value is None and name in _KEYS:
+        value = source.log_fields.get(name)
+    if value is None and source.dataset is not None and (name != "step" or source.has(name)):
+        value = name
+    if isinstance(value, list) and source.dataset is not None and all(map(source.has, value[:21])):
+        return source.read(name if name in _KEYS else field, value, "labels")
+    return None if value is None else source.read(field, value, "labels")
 
 
 def _stored_table(

@@ -76,8 +76,6 @@ def read_fields(source: Source, named: dict[str, Any], continuous: bool) -> dict
         if name in kinds and name not in COMPOSITE:
             vectors = continuous and name in ("action", CHOICE)
             fields[name] = source.read(name, value, "numbers" if vectors else kinds[name].reader)
-    # A table is looked up by any of the log's fields, and those of a comparison were read before.
-    source.log_fields |= {name: fields[name] for name in fields.keys() & LoggedFields.model_fields}
     for name in filter(named.__contains__, COMPOSITE):
         fields[name] = read_composite(source, name, named[name], continuous)
     return fields
@@ -86,7 +84,7 @@ def read_fields(source: Source, named: dict[str, Any], continuous: bool) -> dict
 def _make_log(source: Source, data: LoggedFields, named: dict[str, Any]) -> Log:
     others = {name: value for name, value in named.items() if name not in MARKING}
     fields = read_markers(source, named)
-    source.log_fields = {}
+    source.log_fields = named
     fields |= read_fields(source, others, data.action_type == "continuous")
     if np.size(fields.get("reward", ())) > MAX_STEPS:
         raise ServiceError(413, "too_large", f"A log may have {MAX_STEPS:,} steps.")

@@ -82,6 +82,6 @@ class Rule(Schema):
         "A lookup: rows that hold the `on` columns, `action` and, unless it is 1, `probability`."
     )
     on: list[str] | dict[str, Labels | None] | None = _about(
-        "The columns that choose the table's rows: stored ones, fields of `data`, or `step`. An"
+        "The columns that choose the table's rows: stored ones, `state` or `step`. An"
         " object maps each of the table's names to a column or an array."
     )

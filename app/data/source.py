@@ -73,6 +73,7 @@ class Source:
         self.withheld: dict[str, str] = {}
         # The datasets that policies look their actions up in, by the names that the request used.
         self.tables: dict[str, Dataset] = {}
+        # The log's fields as the request names them, since a table may be looked up by any.
         self.log_fields: dict[str, Any] = {}
         self._open_table = open_table
 

@@ -22,10 +22,11 @@ from estimators.data.kernels import Kernel
 from estimators.data.log import Log, only_marginals
 from estimators.data.marginals import marginals, ranked_cells
 from estimators.data.policy import Policy, Smoothed
+from estimators.data.rankings import MOST_CELLS, Ranked
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.rules import GRAVE_SHARE
 from estimators.errors import DataError, missing
-from estimators.fields import INITIAL, MARGINALS, MODELS, PAIR_WEIGHT, Q_MATRIX, VALUES
+from estimators.fields import CANDIDATES, INITIAL, MARGINALS, MODELS, PAIR_WEIGHT, Q_MATRIX, VALUES
 from estimators.nuisance.checks import (
     check_fit,
     check_process,
@@ -124,6 +125,8 @@ def allowed_estimators(
     policy: Policy, named: list[Estimator] | None, settings: Settings
 ) -> list[Estimator]:
     """The named estimators, once it is sure that they can run; by default, all that can."""
+    if policy.slates and policy.log.outlook:
+        raise DataError("horizon", "lies past the logged slots, of which a ranking says nothing")
     if named is None:
         if policy.log.outlook:
             check_process(policy, settings.fit)
@@ -161,6 +164,9 @@ def _check(row: Estimator, policy: Policy, settings: Settings) -> None:
         name = Q_MATRIX if VALUES in lacking else min(lacking)
         problem = f"is required for {row.name}. Or give state or state_features, and it is fitted"
         raise missing(name, problem)
+    if lacking and isinstance(policy, Ranked) and log.episodes.n_steps * policy.width > MOST_CELLS:
+        problem = f"is required to fit a model for {row.name}: there are too many items to rank"
+        raise missing(CANDIDATES, problem)
     if lacking:
         check_fit(policy, lacking, settings.fit)
 

@@ -127,7 +127,8 @@ class Log:
         chosen = self.pieces(
             episodes, self.episodes.rows_of(episodes), self.design.select(episodes)
         )
-        if chosen.logger_pscores is not None:  # The loggers have other shares of these episodes.
+        if chosen.logger_pscores is not None and chosen.pscore_fit is None:
+            # The loggers have other shares of these episodes.
             chosen = replace(chosen, pscore=balanced(chosen.design, chosen.logger_pscores))
         return replace(chosen, target=self.target and self.target.moved(chosen, episodes))
 

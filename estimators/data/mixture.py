@@ -21,9 +21,7 @@ def balanced(design: Design, pscores: Floats) -> Floats:
     """The mixture's chance of each logged action. One logger makes a whole episode, so each counts
     by how likely it is to have made the steps before.
     """
-    assert design.logger is not None
-    episodes = design.episodes
-    shares = np.bincount(design.logger.codes, design.weight, pscores.shape[1]) / design.n
+    episodes, shares = design.episodes, _shares(design)
     if episodes.horizon == 1:
         return np.asarray(pscores @ shares)
     mixture, log_shares = np.empty(episodes.n_steps), safe_log(shares)[:, None, None]
@@ -34,6 +32,19 @@ def balanced(design: Design, pscores: Floats) -> Floats:
         belief = relative(before + log_shares)
         panel.put(mixture, (belief * chances).sum(axis=0) / np.maximum(belief.sum(axis=0), 1))
     return mixture
+
+
+def authorship(design: Design, pscores: Floats) -> Floats:
+    """(episodes, loggers): the chance that each made the episode, to go by its actions."""
+    logs = np.array([design.episodes.sum(safe_log(column)) for column in pscores.T])
+    belief = relative(logs + safe_log(_shares(design))[:, None])
+    return np.asarray((belief / belief.sum(axis=0)).T)
+
+
+def _shares(design: Design) -> Floats:
+    assert design.logger is not None
+    totals = np.bincount(design.logger.codes, design.weight, len(design.logger.labels))
+    return np.asarray(totals / design.n, dtype=np.float64)
 
 
 def read_pscores(given: Any, design: Design, continuous: bool, n_rows: int) -> Floats:

@@ -184,6 +184,10 @@ class Listed(Policy):
     def width(self) -> int:
         """The most actions that it may take at one row."""
 
+    def can_list(self, n_rows: int) -> bool:
+        """Whether the `choices` of so many rows fit in memory. If not, a model ignores actions."""
+        return True
+
     @abstractmethod
     def probs(self, rows: Ints, actions: Ints) -> Floats:
         """π(a|s) at these rows, with a column for each of these actions."""

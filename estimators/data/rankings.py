@@ -20,6 +20,8 @@ from estimators.runner import map_chunks
 
 # With more scores than this, sampling error dwarfs that of marginals good to four digits.
 _EXACT_CELLS = 400_000
+# Scores that a ranking may read, where one long list of them serves many episodes.
+MOST_CELLS = 2_000_000_000
 # So many lists show whether a policy heeds the slots above.
 _SAMPLE = 2000
 

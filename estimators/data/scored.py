@@ -13,7 +13,7 @@ from estimators.data.lists import Lists, read_lists
 from estimators.data.log import Log
 from estimators.data.offers import Offer, lined_up, read_action_lists
 from estimators.data.policy import Policy
-from estimators.data.rankings import Ranked, first_repeat
+from estimators.data.rankings import MOST_CELLS, Ranked, first_repeat
 from estimators.data.sparse import Tabled
 from estimators.errors import DataError, missing
 from estimators.fields import CANDIDATES
@@ -22,8 +22,7 @@ from estimators.fields import CANDIDATES
 _TELLING_REPEATS = 10
 # With so many actions that were logged just once, there are others that never were (Good, 1953).
 _TELLING_SINGLES = 5
-# Scores that a ranking reads, where one list of them serves many episodes.
-MOST_CELLS = 2_000_000_000
+_MOST_ACTIONS = 20_000_000
 _RANKING = (
     "Each episode was read as a ranking, in which a slot chooses among the items not yet placed. If"
     " an action may be taken twice, set ranking to false."
@@ -96,8 +95,8 @@ class Chooser:
         if self.log.offer is not None:
             raise DataError(field, f"cannot be given together with {CANDIDATES}: keep one")
         if isinstance(listed, int | np.integer):
-            if not 1 <= listed <= MOST_CELLS // 100:
-                raise DataError(field, f"must lie between 1 and {MOST_CELLS // 100:,}")
+            if not 1 <= listed <= _MOST_ACTIONS:
+                raise DataError(field, f"must lie between 1 and {_MOST_ACTIONS:,}")
             self._actions.check_width(int(listed))
             return self._shared(Lists(np.arange(listed), np.array([listed]))), None
         lists, actions = read_action_lists(field, listed, self._actions)

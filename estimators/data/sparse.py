@@ -14,6 +14,9 @@ from estimators.data.lists import Lists, find
 from estimators.data.policy import MARKS, Choices, Listed, Values, as_indices, pick
 from estimators.runner import map_chunks
 
+# One list over a large catalogue is not written out again for each of many rows.
+_MOST_CHANCES = 5_000_000
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OnLists(Listed):
@@ -35,6 +38,10 @@ class OnLists(Listed):
     @property
     def width(self) -> int:
         return self.lists.width
+
+    def can_list(self, n_rows: int) -> bool:
+        mean_width = float(self.lists.lengths[self.column].mean())
+        return n_rows * mean_width <= max(_MOST_CHANCES, 2 * len(self.lists.values))
 
     @abstractmethod
     def _chances(self, rows: Ints) -> Floats:

@@ -17,6 +17,7 @@ from estimators.core.weights import Weights
 from estimators.data.checks import ROUNDING
 from estimators.diagnostics.bias import CERTAIN_ERRORS, Gap, gap_between, reference_for
 from estimators.diagnostics.dependence import design_effect
+from estimators.diagnostics.loggers import least_mixture_bias
 from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.overlap import Overlap, harmless_gap
 from estimators.diagnostics.rules import (
@@ -58,8 +59,11 @@ class Evidence:
         if value.process:
             return [*self._of_log, self._range(value), *self._process_findings(value)]
         own = [self._range(value), *self._sampling(value), self._inconsistency(value)]
-        smoothed = {"smoothed": self.evaluator.policy.smoothed}
-        return [*self._of_log, *own, self._bias(value), smoothed]
+        facts = {
+            "smoothed": self.evaluator.policy.smoothed,
+            "mixture_least_bias_z": self._in_errors(self._mixture_bias, value),
+        }
+        return [*self._of_log, *own, self._bias(value), facts]
 
     # The log and its weights
 
@@ -81,6 +85,10 @@ class Evidence:
             "action_offset": action_offset(self.evaluator),
         }
         return [facts, support_findings(self.evaluator.support, design.episodes.n, design.n)]
+
+    @cached
+    def _mixture_bias(self) -> float:
+        return least_mixture_bias(self.log, self.evaluator.returns, self.spread)
 
     def overlap(self, weights: Weights, whole: bool = False) -> Overlap:
         """Over the steps that bear on the value, or over the `whole` horizon."""

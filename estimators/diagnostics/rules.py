@@ -85,6 +85,7 @@ RULES = (
     # Hoeffding's bound at one return, for a chance of about one in a million.
     Rule("contradicted_model", _U, "cdf_gap_times_root_size", ">", 7**0.5, "Hoeffding, 1963"),
     Rule("contradicted_assumption", _U, "assumption_least_bias_z", ">", 1, _TUNED),
+    Rule("unlike_loggers", _U, "mixture_least_bias_z", ">", 1, _TUNED),
     Rule("contradicted_process", _U, "contradiction_z", ">", 3.5, _TUNED),
     Rule("changing_process", _U, "drifts", ">", 0, _FACT),
     Rule("leaves_the_log", _U, "unseen_share", ">", 0.25, _TUNED),

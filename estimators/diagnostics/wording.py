@@ -84,6 +84,11 @@ _USUAL = {
         " its slot's item or its action's group",
         "quote sntis for a ranking, and sndr or snpdis for groups",
     ),
+    "unlike_loggers": Wording(
+        "The loggers' mixture misjudges what one of them earned, so they met unlike contexts or"
+        " times, or a column of logger_pscore is wrong",
+        "give logger_id and each row's own pscore, without logger_pscore",
+    ),
     "contradicted_process": Wording(
         "True ratios give a clearly different answer from the model of the process, so the state"
         " hides something that the policies or the rewards depend on",

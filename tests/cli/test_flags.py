@@ -11,6 +11,7 @@ from app.analyses.distributions import DistributionsRequest
 from app.analyses.estimates import EstimatesRequest
 from app.cli import SUMMARIES
 from app.cli.flags import flags_of
+from app.cli.rule_flags import with_rule_flags
 from tests.support.server import ROOT
 
 CLINIC = ROOT / "examples/clinic.csv"
@@ -90,7 +91,7 @@ def test_the_help_lists_the_analyses_table():
 
 @pytest.mark.parametrize("analysis", ANALYSES, ids=lambda analysis: analysis.command)
 def test_every_field_has_one_flag_in_the_help(ope, analysis):
-    flags = list(flags_of(analysis.request))
+    flags = list(with_rule_flags(flags_of(analysis.request)))
     assert {flag.path[0] for flag in flags} == analysis.request.model_fields.keys() - {"dataset_id"}
     words = ope(analysis.command, "--help").out.splitlines()
     listed = [line.split("  ")[1].replace(",", " ").split() for line in words if line[:3] == "  -"]

@@ -305,7 +305,7 @@ def test_the_seed_is_drawn_and_reproduces_the_answer(http):
 
 def test_the_catalogue_lists_what_each_estimator_reads(http):
     listed = {row["name"]: row for row in http.get("/v1/estimators").json()["estimators"]}
-    assert len(listed) == 24
+    assert len(listed) == 32
     data = random_log(np.random.default_rng(0), [2, 3, 3])
     for name, row in listed.items():
         given = {field: data[field] for field in ("trajectory_length", *row["inputs"])}

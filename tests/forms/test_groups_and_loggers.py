@@ -162,3 +162,10 @@ def test_a_little_exploration_serves_a_whole_log():
 def test_a_fault_in_the_loggers_is_named(change, words):
     with pytest.raises(DataError, match=words):
         make_log(**Loggers(horizon=2).sample(np.random.default_rng(0), 90) | change)
+
+
+def test_loggers_that_met_unlike_rewards_are_not_mixed_in_silence():
+    fields = Loggers().sample(np.random.default_rng(0), 9000)
+    assert estimate(make_log(**fields))["snpdis"].reasons == []
+    fields["reward"] = fields["reward"] + 0.3 * fields["logger_id"]
+    assert "unlike_loggers" in estimate(make_log(**fields))["snpdis"].reasons

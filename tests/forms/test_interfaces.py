@@ -271,3 +271,14 @@ def test_a_gaussian_needs_no_action_type(ope, client):
         ope("compare", *words.split(), "--estimator", "pdis").json["policies"][0]["value"]
         == expected
     )
+
+
+def test_a_table_is_looked_up_by_the_logs_own_steps(client):
+    fields = {"trajectory_id": [0, 0, 1, 1], "step": [2, 1, 1, 2], "action": [1, 0, 1, 1]}
+    fields |= {"reward": [1, 1, 1, 1], "pscore": [0.5] * 4}
+    rule = {"table": {"step": [0, 1, 2], "action": [1, 0, 1]}, "on": ["step"]}
+    assert client.estimate(**fields, evaluation_policy=rule)["pdis"].value == pytest.approx(3)
+    stored = pd.DataFrame(fields).rename(columns={"step": "slot"})
+    assert client.estimate(stored, step="slot", evaluation_policy=rule)[
+        "pdis"
+    ].value == pytest.approx(3)

@@ -192,11 +192,13 @@ def test_nothing_grows_as_rows_times_the_catalogue(slots):
     n, size = 20_000, 200_000
     action = RNG.permutation(size)[:n]
     fields = {"step_per_trajectory": slots, "action": action, "reward": RNG.random(n)}
-    fields |= {"ranking": True, "action_group": np.arange(size) % 10}
+    fields |= {"ranking": True, "action_group": np.arange(size) % 10, "state": action % 500}
     uniform = {"uniform": True, "actions": size}
     target = uniform if slots > 1 else {"scores": RNG.normal(size=size), "temperature": 2}
     tracemalloc.start()
-    result = estimate(make_log(**fields, behavior_policy=uniform, evaluation_policy=target))
+    log = make_log(**fields, behavior_policy=uniform, evaluation_policy=target)
+    result = estimate(log, random_state=0)
+    estimate_distributions(log, ci=None, max_cdf_rows=10)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60e6

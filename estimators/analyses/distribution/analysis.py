@@ -176,7 +176,7 @@ def _model_cost(
     if not n_curves:
         return Cost()
     log, n = policy.log, policy.log.episodes.n
-    entries = n * (1 + (policy.width if isinstance(policy, Listed) else 1))
+    entries = n * (1 + (policy.width if isinstance(policy, Listed) and policy.can_list(n) else 1))
     entries += supplied.chain[0].nnz if supplied else 0
     making, passes = cost(sorted=2 * entries), 1.5
     if kind == "fitted":

@@ -67,7 +67,8 @@ def _names(policy: Policy, first: FirstActions) -> Array:
 
 
 def _by_action(policy: Policy, columns: dict[str, Any]) -> bool:
-    if "action" in columns and not isinstance(policy, Listed):
+    listed = isinstance(policy, Listed) and policy.can_list(policy.log.episodes.n)
+    if "action" in columns and not listed:
         raise DataError(
             "return_model.action",
             "needs discrete actions, and evaluation_policy_action_dist or"

@@ -134,7 +134,8 @@ def fit_cells(
 ) -> tuple[ScoredModel, str]:
     """`classes(fold)` puts every episode's first state in a class, without that fold's returns."""
     policy, fold, folds = task.folds.policy, task.folds.of_episode, []
-    first, listed = first_actions(policy), isinstance(policy, Listed)
+    listed = isinstance(policy, Listed) and policy.can_list(policy.log.episodes.n)
+    first = first_actions(policy, listed)
     for own in range(n := fold.max() + 1):
         runner.progress(own / n)
         folds.append(_Fold.build(classes(own), first, fold == own, task))

@@ -44,6 +44,8 @@ def list_target(steps: Steps, state: Ints) -> TargetTable:
     if not isinstance(policy := steps.policy, Listed):
         return _recovered(steps, state, tried.codes) or _unlisted(steps, state)
     situation = combine(state, policy.kinds(steps.rows))
+    if not policy.can_list(int(situation.max()) + 1):
+        return _unlisted(steps, state)
     row, action, chance = policy.choices(steps.rows[representatives(situation)])
     known = np.isin(action, tried.labels)
     cells = row[known], np.searchsorted(tried.labels, action[known])
