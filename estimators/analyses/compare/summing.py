@@ -45,6 +45,7 @@ def suits(valuation: Valuation) -> bool:
         and rows.issuperset(valuation.estimators.values())
         and not any(policy.smoothed for policy in valuation.policies.values())
         and not (log.outlook or log.design.suspected or settings.fit.pscore)
+        and log.design.logger is None  # The sums know no strata, and no segment's own mixture.
         and settings.ci in (None, "auto", SEQUENCE)
         and not (settings.resamples_values or settings.confounding > 1)
     )
