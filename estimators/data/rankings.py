@@ -36,6 +36,7 @@ class Ranked(OnLists):
     rule: Rule
     scores: Floats | None
     by_step: ClassVar[tuple[str, ...]] = (*OnLists.by_step, "place")
+    by_cell: ClassVar[str] = "scores"
 
     @classmethod
     def of(cls, log: Log, offer: Offer, rule: Rule, scores: Floats | None) -> Self:

@@ -2,15 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Floats, Ints, encode
+from estimators.arrays import Array, Bools, Floats, Ints, encode, take
 from estimators.caching import cached
 from estimators.data.groups import Groups
 from estimators.data.lists import Lists, find
+from estimators.data.log import Log
 from estimators.data.policy import MARKS, Choices, Listed, Values, as_indices, pick
 from estimators.runner import map_chunks
 
@@ -26,6 +27,8 @@ class OnLists(Listed):
     chance: Floats
     labels: Array | None = None
     by_step: ClassVar[tuple[str, ...]] = (*Listed.by_step, "chance")
+    # The field that has a value for each cell of the lists.
+    by_cell: ClassVar[str]
 
     @property
     def prob(self) -> Floats:
@@ -38,6 +41,17 @@ class OnLists(Listed):
     @property
     def width(self) -> int:
         return self.lists.width
+
+    def moved(self, log: Log, episodes: Ints, rows: Ints | None = None) -> Self:
+        """With only the lists that it still reads, so that a small segment is little work."""
+        made = super().moved(log, episodes, rows)
+        used = encode(made.column)
+        if 2 * len(used.labels) > len(self.lists):
+            return made
+        cells = self.lists.cells(used.labels)
+        lists = Lists(self.lists.values[cells], self.lists.lengths[used.labels])
+        values = {self.by_cell: take(getattr(self, self.by_cell), cells)}
+        return replace(made, column=used.codes, lists=lists, **values)
 
     def can_list(self, n_rows: int) -> bool:
         mean_width = float(self.lists.lengths[self.column].mean())
@@ -130,6 +144,7 @@ class Tabled(OnLists):
     """`chances` are laid out as the lists are. Many rows may share one list."""
 
     chances: Floats
+    by_cell: ClassVar[str] = "chances"
 
     def _chances(self, rows: Ints) -> Floats:
         return self.lists.block(self.column[rows], self.chances)
