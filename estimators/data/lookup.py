@@ -12,7 +12,8 @@ from estimators.data.lists import Lists
 from estimators.data.log import Log
 from estimators.data.offers import Offer, lined_up
 from estimators.data.policy import Deterministic, Policy, Smoothed
-from estimators.data.scored import summing_to_one, tabled
+from estimators.data.scored import summing_to_one
+from estimators.data.sparse import tabled
 from estimators.errors import DataError, suggest
 
 CHANCE = "probability"

@@ -3,6 +3,7 @@ whatever is above it, or any action of this group. They are supplied, or else wo
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -37,6 +38,21 @@ def marginals(policy: Policy, event: Event) -> tuple[Chances, Chances]:
     given = policy.logged if isinstance(policy, ByMarginal) else log.marginal_pscore
     logged = _chances(log.logger, given if supplied else None, event, LOGGER_MARGINAL)
     return own, lambda: np.maximum(logged(), SMALLEST_PSCORE)
+
+
+def with_marginal(policy: Policy, marginal: Floats | None, alone: bool) -> Policy:
+    """With any that was supplied. Where that stands `alone`, or the logger's does, marginals are
+    all that can be weighed.
+    """
+    log = policy.log
+    listed = log.ranking or marginal is not None or log.marginal_pscore is not None
+    slates = policy.slates or bool(listed and log.episodes.horizon > 1)
+    policy = replace(policy, marginal=marginal, slates=slates)
+    if not alone and (log.pscore is not None or log.marginal_pscore is None):
+        return policy
+    event: Event = "group" if log.groups and not slates else "slot"
+    own, logged = (chances() for chances in marginals(policy, event))
+    return ByMarginal(log, own, marginal=own, slates=slates, notes=policy.notes, logged=logged)
 
 
 def has_marginals(policy: Policy, event: Event) -> bool:

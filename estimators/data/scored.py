@@ -12,21 +12,17 @@ from estimators.data.choosing import Greedy, Rule
 from estimators.data.lists import Lists, read_lists
 from estimators.data.log import Log
 from estimators.data.offers import Offer, lined_up, read_action_lists
+from estimators.data.placing import choosing_from
 from estimators.data.policy import Policy
-from estimators.data.rankings import MOST_CELLS, Ranked, first_repeat
-from estimators.data.sparse import Tabled
+from estimators.data.sparse import OnLists, tabled
 from estimators.errors import DataError, missing
 from estimators.fields import CANDIDATES
 
-# Were actions drawn afresh at each step, so many repeats would be expected. None is then no chance.
-_TELLING_REPEATS = 10
 # With so many actions that were logged just once, there are others that never were (Good, 1953).
 _TELLING_SINGLES = 5
+# Where so many of the numbers from 0 or 1 up were logged, the rest are actions too.
+_NEARLY_ALL = 0.8
 _MOST_ACTIONS = 20_000_000
-_RANKING = (
-    "Each episode was read as a ranking, in which a slot chooses among the items not yet placed. If"
-    " an action may be taken twice, set ranking to false."
-)
 
 
 @dataclass(frozen=True)
@@ -66,14 +62,19 @@ class Chooser:
         return tabled(self.log, offer, cells, labels)
 
     def _every_action(self) -> tuple[Ints, list[str]]:
-        actions, logger = self._actions, self.log.pscore_dist
-        width = self.width or (None if logger is None else logger.shape[1])
+        actions, matrix = self._actions, self.log.pscore_dist
+        width = self.width or (None if matrix is None else matrix.shape[1])
         if actions.listed and actions.labels is not None:
             return np.arange(len(actions.labels)), []
         if width is not None:
             return np.arange(width), []
         if self.log.groups is not None and self.log.groups.complete:
             return self.log.groups.actions, []
+        if (
+            isinstance(logger := self.log.logger, OnLists)
+            and logger.action_labels is actions.labels
+        ):
+            return encode(logger.lists.values).labels, []
         assert actions.codes is not None
         logged = encode(actions.codes)
         if np.count_nonzero(np.bincount(logged.codes) == 1) >= _TELLING_SINGLES:
@@ -82,10 +83,11 @@ class Chooser:
                 "is required: many actions were logged only once, so others surely never were. Give"
                 f" their number or their list, or each row's {CANDIDATES}",
             )
-        note = (
-            f"Uniform is over the {len(logged.labels):,} actions that the log holds. If there are"
-        )
-        return logged.labels, [f"{note} more, give their number or their list as actions."]
+        every, low, high = logged.labels, int(logged.labels[0]), int(logged.labels[-1])
+        if low in (0, 1) and len(every) >= _NEARLY_ALL * (high + 1 - low):
+            every = np.arange(low, high + 1)
+        note = f"Uniform is over {len(every):,} actions, to go by those that the log holds."
+        return every, [f"{note} If there are others, give their number or their list as actions."]
 
     def _offered(self) -> tuple[Offer, Array | None]:
         if self.listed is None:
@@ -159,59 +161,7 @@ class Chooser:
     def _choose(
         self, offer: Offer, labels: Array | None, scores: Floats | None, rule: Rule
     ) -> Policy:
-        log = self.log
-        may_rank = log.ranking is not False and log.episodes.horizon > 1
-        if not may_rank or (not log.ranking and self._repeats()):
-            return tabled(log, offer, _chances(offer.lists, scores, rule), labels)
-        steady = _one_list_an_episode(log, offer, scores)
-        if not (log.ranking or self._seems_ranked(offer, scores, steady is not None)):
-            return tabled(log, offer, _chances(offer.lists, scores, rule), labels)
-        if offer.place.min() < 0:
-            row = int(offer.place.argmin())
-            problem = (
-                f"lacks {self._actions.name(log.need('action', self.name)[row])}, which was shown"
-            )
-            raise DataError(f"{self.name}.actions", problem)
-        policy: Policy
-        if steady is None:
-            offer, scores = _without_placed(log, offer, scores)
-            policy = tabled(log, offer, _chances(offer.lists, scores, rule), labels)
-        else:
-            if scores is not None and log.episodes.n * offer.lists.width > MOST_CELLS:
-                problem = (
-                    f"would rank {offer.lists.width:,} items for each of {log.episodes.n:,} lists"
-                )
-                raise DataError(self.name, f"{problem}: give {CANDIDATES}", kind="too_large")
-            policy = replace(Ranked.of(log, steady, rule, scores), labels=labels)
-        return replace(policy, slates=True, notes=() if log.ranking else (_RANKING,))
-
-    def _repeats(self) -> bool:
-        return first_repeat(self.log.episodes, self.log.need("action", self.name)) is not None
-
-    def _seems_ranked(self, offer: Offer, scores: Floats | None, steady: bool) -> bool:
-        """Of episodes that repeat no action, where the request does not say."""
-        log, widths = self.log, offer.lists.lengths[offer.which]
-        if log.marginal_pscore is not None:
-            return True
-        last = widths - log.episodes.step == 1
-        if steady and log.pscore is not None and (log.pscore[last] < 0.99).any():
-            return False  # In a ranking, the one item that is left is certain.
-        telling = float((log.episodes.step / widths).sum()) > _TELLING_REPEATS
-        if steady:
-            return telling or scores is not None or len(offer.lists) > 1
-        if telling and np.isinf(_without_placed(log, offer, scores)[1]).any():
-            raise missing(
-                "ranking",
-                "must be given, as no episode repeats an action, yet the scores or the candidates"
-                " change within episodes. Set it to true if an item cannot be placed twice, and to"
-                " false if it can",
-            )
-        return False
-
-
-def tabled(log: Log, offer: Offer, chances: Floats, labels: Array | None = None) -> Tabled:
-    own = chances[offer.lists.starts[offer.which] + offer.place] * (offer.place >= 0)
-    return Tabled(log, offer.which, lists=offer.lists, chance=own, chances=chances, labels=labels)
+        return replace(choosing_from(self.log, self.name, offer, scores, rule), labels=labels)
 
 
 def summing_to_one(field: str, chances: Lists) -> Floats:
@@ -222,44 +172,8 @@ def summing_to_one(field: str, chances: Lists) -> Floats:
     return np.asarray(chances.values / np.repeat(totals, chances.lengths))
 
 
-def _chances(lists: Lists, scores: Floats | None, rule: Rule) -> Floats:
-    if scores is None:
-        return np.repeat(1 / lists.lengths, lists.lengths)
-    return lists.holding(scores).mapped(rule.chances)
-
-
 def _counterparts(many: Ints, few: Ints, count: int) -> Ints:
     """For each of `count` lists, the one of a coarser set that its rows have."""
     table = np.zeros(count, np.int64)
     table[many] = few
     return table
-
-
-def _one_list_an_episode(log: Log, offer: Offer, scores: Floats | None) -> Offer | None:
-    """The offer with each episode's first list in all its rows, if that changes nothing."""
-    episodes, lists = log.episodes, offer.lists
-    first = np.repeat(offer.which[episodes.starts], episodes.lengths)
-    later = np.flatnonzero(first != offer.which)
-    own, top = offer.which[later], first[later]
-    if (lists.lengths[own] != lists.lengths[top]).any():
-        return None
-
-    def alike(run: Ints) -> Array:
-        pairs = ((lists.block(own[run], x), lists.block(top[run], x)) for x in layers)
-        return np.array(all(np.array_equal(a, b) for a, b in pairs))
-
-    layers = [lists.values] if scores is None else [scores, lists.values]
-    return replace(offer, which=first) if lists.each(own, alike, bool).all() else None
-
-
-def _without_placed(log: Log, offer: Offer, scores: Floats | None) -> tuple[Offer, Floats]:
-    """A list for each row, in which the items of the slots above score −∞."""
-    lists, step, every = offer.lists[offer.which], log.episodes.step, np.arange(len(offer.which))
-    cells = (
-        np.zeros(len(lists.values)) if scores is None else scores[offer.lists.cells(offer.which)]
-    )
-    for back in range(1, log.episodes.horizon):
-        rows = np.flatnonzero(step >= back)
-        place = lists.place(rows, log.need("action", "a ranking")[rows - back])
-        cells[(lists.starts[rows] + place)[place >= 0]] = -np.inf
-    return Offer(lists, every, offer.place), cells

@@ -12,6 +12,7 @@ from estimators.caching import cached
 from estimators.data.groups import Groups
 from estimators.data.lists import Lists, find
 from estimators.data.log import Log
+from estimators.data.offers import Offer
 from estimators.data.policy import MARKS, Choices, Listed, Values, as_indices, pick
 from estimators.runner import map_chunks
 
@@ -161,3 +162,8 @@ class Tabled(OnLists):
 
     def possible(self) -> Ints:
         return self.lists.values[self.chances > 0]  # type: ignore[no-any-return]
+
+
+def tabled(log: Log, offer: Offer, chances: Floats, labels: Array | None = None) -> Tabled:
+    own = chances[offer.lists.starts[offer.which] + offer.place] * (offer.place >= 0)
+    return Tabled(log, offer.which, lists=offer.lists, chance=own, chances=chances, labels=labels)

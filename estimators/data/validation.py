@@ -19,11 +19,10 @@ from estimators.data.grouping import Grouping, with_open_end
 from estimators.data.horizon import without_censored
 from estimators.data.log import Log
 from estimators.data.logger import read_logger
-from estimators.data.marginals import Event, marginals
+from estimators.data.marginals import with_marginal
 from estimators.data.nuisances import Nuisances
 from estimators.data.policy import (
     ByLoggedAction,
-    ByMarginal,
     Deterministic,
     Listed,
     Policy,
@@ -279,10 +278,9 @@ def make_policy(log: Log, **fields: Unpack[PolicyFields]) -> Policy:
     else:
         policy = _policy(log, form, columns.pop(form, marginal), labels)
     if Q_MATRIX in columns:
-        # Whatever reads the matrix later takes its columns for actions.
-        values = _expected(
-            policy, columns.pop(Q_MATRIX) if by_offer else columns[Q_MATRIX], by_offer
-        )
+        values = _expected(policy, columns[Q_MATRIX], by_offer)
+        if by_offer:  # Whatever read the matrix later would take its columns for actions.
+            del columns[Q_MATRIX]
         columns.update(zip(VALUE_COLUMNS, values, strict=True))
         # Under a whole distribution, a cell that is not finite spoils its row's V̂.
         if form != DIST or not all(map(checks.within, values)):
@@ -291,11 +289,7 @@ def make_policy(log: Log, **fields: Unpack[PolicyFields]) -> Policy:
         initial = checks.numbers(INITIAL, given[INITIAL]).astype(np.float64, copy=False)
         columns[INITIAL] = log.given.by_episode(INITIAL, initial)
     uncut = make_policy(log.uncut, **fields) if log.uncut else None
-    listed = log.ranking or marginal is not None or log.marginal_pscore is not None
-    slates = policy.slates or bool(listed and log.episodes.horizon > 1)
-    policy = replace(policy, marginal=marginal, slates=slates)
-    if form == TARGET_MARGINAL or (log.pscore is None and log.marginal_pscore is not None):
-        policy = _by_marginals(policy)
+    policy = with_marginal(policy, marginal, alone=form == TARGET_MARGINAL)
     return replace(policy, nuisances=Nuisances(**columns), uncut=uncut)
 
 
@@ -307,15 +301,6 @@ def _expected(policy: Policy, q: Floats, by_offer: bool) -> Values:
     if policy.described and not 0 <= (own := policy.possible()).min() <= own.max() < q.shape[1]:
         raise DataError(Q_MATRIX, f"has {q.shape[1]} columns, but the target takes other actions")
     return policy.expect(q)
-
-
-def _by_marginals(policy: Policy) -> Policy:
-    """Where either policy's chances are known only as marginals, those are all that count."""
-    event: Event = "group" if policy.log.groups and not policy.slates else "slot"
-    own, logged = (chances() for chances in marginals(policy, event))
-    return ByMarginal(
-        policy.log, own, marginal=own, slates=policy.slates, notes=policy.notes, logged=logged
-    )
 
 
 def _check_policy_fields(log: Log, given: dict[str, Any]) -> str:

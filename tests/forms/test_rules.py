@@ -213,3 +213,17 @@ def test_new_inputs_show_a_few_rows_and_released_ones_all():
     assert rows(evaluation_policy={"uniform": True}) == ["dm", "pdis", "snpdis", "sndr"]
     assert len(rows(evaluation_policy_action_dist=TABLE[STATE])) == 17
     assert len(rows(evaluation_policy_action_dist=TABLE[STATE], logger_id=STATE)) == 17
+
+
+@pytest.mark.parametrize(
+    ("logged", "more", "count"),
+    [
+        ([0, 1, 2, 4, 5], {}, 6),
+        ([10, 20, 30, 20, 10], {}, 3),
+        ([0, 1, 2, 1, 0], {"behavior_policy": {"uniform": True, "actions": 9}}, 9),
+    ],
+)
+def test_uniform_counts_actions_that_the_log_implies(logged, more, count):
+    fields = {"step_per_trajectory": 1, "action": logged * 2, "reward": np.ones(10)}
+    log = make_log(**fields, **more, evaluation_policy={"uniform": True})
+    assert log.target.prob == pytest.approx(1 / count)
