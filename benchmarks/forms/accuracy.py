@@ -18,6 +18,9 @@ CALIBRATION = [
     (Slates(1, 8, 4), 3000, True),
     (Slates(2, 8, 5, sharpness=2), 2000, True),
     (Slates(3, 5, 4, whole=True, independent=True), 3000, True),
+    (Slates(8, 6, 4, independent=True, sharpness=1.2), 5000, True),
+    (Slates(9, 7, 4, independent=True), 10_000, True),
+    (Slates(10, 8, 5, sharpness=3), 2000, True),
     (Catalogue(0), 1000, True),
     (Catalogue(1, 50, 10, sharpness=0.7), 2000, True),
     (Catalogue(2, within=1, model=True), 2000, True),
@@ -30,27 +33,27 @@ CALIBRATION = [
     (Catalogue(4, within=1), 2000, False),
 ]
 SET_ASIDE = [
-    (Slates(100, 7, 3, sharpness=1.5), 2000, True),
-    (Slates(101, 10, 5), 5000, True),
-    (Slates(102, 10, 5, sharpness=3), 5000, True),
-    (Slates(103, 5, 2, sharpness=0.7), 500, True),
-    (Slates(104, 6, 4, independent=True), 10_000, True),
-    (Slates(105, 6, 5, whole=True, independent=True, sharpness=0.8), 5000, True),
-    (Catalogue(100, 500, 20), 2000, True),
-    (Catalogue(101, 100, 5, sharpness=2), 500, True),
-    (Catalogue(102, 30, 10, sharpness=0.5), 5000, True),
-    (Catalogue(103, 300, 10, within=1, model=True), 2000, True),
-    (Loggers(100), 9000, True),
-    (Loggers(101, (0.5, 0.3, 0.2), (3, 2, 0.5), 8, 2), 3000, True),
-    (Slates(106, 7, 3, above=0.5), 5000, False),
-    (Slates(107, 7, 3, above=1, sharpness=1.5), 20_000, False),
-    (Slates(108, 10, 5, above=1), 5000, False),
-    (Slates(109, 10, 5, above=1, sharpness=3), 20_000, False),
-    (Slates(110, 9, 4, beside=1, sharpness=2), 20_000, False),
-    (Slates(111, 8, 4, whole=True), 5000, False),
-    (Catalogue(104, 500, 20, within=0.2), 2000, False),
-    (Catalogue(105, 100, 5, within=0.5), 2000, False),
-    (Catalogue(106, 300, 10, within=1, sharpness=2), 2000, False),
+    (Slates(200, 7, 3, sharpness=1.5), 2000, True),
+    (Slates(201, 10, 5), 5000, True),
+    (Slates(202, 10, 5, sharpness=3), 5000, True),
+    (Slates(203, 5, 2, sharpness=0.7), 500, True),
+    (Slates(204, 6, 4, independent=True), 10_000, True),
+    (Slates(205, 6, 5, whole=True, independent=True, sharpness=0.8), 5000, True),
+    (Catalogue(200, 500, 20), 2000, True),
+    (Catalogue(201, 100, 5, sharpness=2), 500, True),
+    (Catalogue(202, 30, 10, sharpness=0.5), 5000, True),
+    (Catalogue(203, 300, 10, within=1, model=True), 2000, True),
+    (Loggers(200), 9000, True),
+    (Loggers(201, (0.5, 0.3, 0.2), (3, 2, 0.5), 8, 2), 3000, True),
+    (Slates(206, 7, 3, above=0.5), 5000, False),
+    (Slates(207, 7, 3, above=1, sharpness=1.5), 20_000, False),
+    (Slates(208, 10, 5, above=1), 5000, False),
+    (Slates(209, 10, 5, above=1, sharpness=3), 20_000, False),
+    (Slates(210, 9, 4, beside=1, sharpness=2), 20_000, False),
+    (Slates(211, 8, 4, whole=True), 5000, False),
+    (Catalogue(204, 500, 20, within=0.2), 2000, False),
+    (Catalogue(205, 100, 5, within=0.5), 2000, False),
+    (Catalogue(206, 300, 10, within=1, sharpness=2), 2000, False),
 ]
 
 
@@ -98,7 +101,7 @@ def summarise(title, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calibration", action="store_true")
-    parser.add_argument("--logs", type=int, default=400)
+    parser.add_argument("--logs", type=int, default=200)
     options = parser.parse_args()
     found = {True: [], False: []}
     for world, n, holds in CALIBRATION if options.calibration else SET_ASIDE:

@@ -34,6 +34,8 @@ from estimators.fields import INITIAL, Q_MATRIX, VALUES
 _SPARSE_SHARE = 0.05
 # A doubt of this many standard deviations of the logged returns changes no decision.
 _SLIGHT = 0.1
+# How far from the rest the returns of missing weight usually lie, in those standard deviations.
+_UNSEEN_DEVIATIONS = 0.5
 
 
 class Evidence:
@@ -307,13 +309,16 @@ class Evidence:
             return None
         if policy.slates and value.estimator.weight == "slot":
             rivals.append(self.evaluator.named(CATALOGUE["snpdis"]))
-        gaps = [
-            replace(gap, error=hypot(gap.error, self.hidden_error(size)))
-            for rival in rivals
-            if (size := rival.effective_sample_size or 0) >= COLLAPSED_SIZE
-            and (gap := gap_between(value, rival))
-        ]
+        gaps = filter(None, (self._guarded_gap(value, rival) for rival in rivals))
         return max(gaps, key=lambda gap: gap.shown(value.std_error), default=None)
+
+    def _guarded_gap(self, value: PolicyValue, rival: PolicyValue) -> Gap | None:
+        """A rival that missed its rare large weights is both off and too sure of itself."""
+        weights, gap = rival.weights, gap_between(value, rival)
+        if weights is None or gap is None or weights.least_size < COLLAPSED_SIZE:
+            return None
+        unseen = _UNSEEN_DEVIATIONS * self.spread * max(1 - float(weights.means.min()), 0)
+        return replace(gap, error=hypot(gap.error, self.hidden_error(weights.least_size), unseen))
 
     def _loses_weight(self, value: PolicyValue) -> bool:
         """Without a model to stand in for it, weight that a transform cut is return left out."""
