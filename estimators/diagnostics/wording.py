@@ -80,8 +80,8 @@ _USUAL = {
         "raise n_step_pdis, or quote sndr or snpdis",
     ),
     "contradicted_assumption": Wording(
-        "Weights that assume less give a clearly different answer, so a reward depends on more than"
-        " its slot's item or its action's group",
+        "Weights that assume less give a clearly different answer, so a reward depends on more of"
+        " the list, or of the action, than this estimator weighs",
         "quote sntis for a ranking, and sndr or snpdis for groups",
     ),
     "unlike_loggers": Wording(
@@ -183,8 +183,8 @@ _USUAL = {
         "compare with a larger n_step_pdis, or with sndr or snpdis",
     ),
     "unconfirmed_assumption": Wording(
-        "The value takes a reward to depend on its slot's item or its action's group alone, and the"
-        " log cannot show that it does",
+        "The value takes a reward to depend on only some of a list's slots, or on the action's"
+        " group alone, and the log cannot show that it does",
         "go by the default interval, and log more exploration",
     ),
     "possible_bias": Wording(
