@@ -35,14 +35,13 @@ class EstimatorList(BaseModel):
 
 def _describe(row: Estimator) -> EstimatorInfo:
     models = [Q_MATRIX if name == VALUES else name for name in row.needs]
+    by_group = row.weight == "group"
     if row.coarse:
-        models += (
-            [GROUPS, LOGGER_DIST] if row.weight == "group" else [LOGGER_MARGINAL, TARGET_MARGINAL]
-        )
+        models += [GROUPS] if by_group else [LOGGER_MARGINAL, TARGET_MARGINAL]
     return EstimatorInfo(
         name=row.name,
         title=row.title,
-        inputs=["reward", "action", "pscore", DIST, *models],
+        inputs=["reward", "action", LOGGER_DIST if by_group else "pscore", DIST, *models],
         settings=["gamma"] + ["n_step_pdis"] * row.slides + ["threshold"] * bool(row.transform),
         self_normalized=row.normalised,
         assumptions=row.assumptions,

@@ -307,6 +307,10 @@ def test_the_catalogue_lists_what_each_estimator_reads(http):
     listed = {row["name"]: row for row in http.get("/v1/estimators").json()["estimators"]}
     assert len(listed) == 32
     data = random_log(np.random.default_rng(0), [2, 3, 3])
+    size = len(data["reward"])
+    data |= {"marginal_pscore": data["pscore"], "evaluation_policy_marginal_pscore": [0.3] * size}
+    data |= {"action_group": [0, 0, 1]}
+    data["behavior_policy_action_dist"] = [[1 / 3] * 3] * size
     for name, row in listed.items():
         given = {field: data[field] for field in ("trajectory_length", *row["inputs"])}
         assert values(http, given, estimators=[name])[name] is not None
