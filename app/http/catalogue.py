@@ -4,7 +4,15 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from estimators import CATALOGUE, Estimator
-from estimators.fields import DIST, Q_MATRIX, VALUES
+from estimators.fields import (
+    DIST,
+    GROUPS,
+    LOGGER_DIST,
+    LOGGER_MARGINAL,
+    Q_MATRIX,
+    TARGET_MARGINAL,
+    VALUES,
+)
 
 router = APIRouter(tags=["analyses"])
 
@@ -27,10 +35,13 @@ class EstimatorList(BaseModel):
 
 def _describe(row: Estimator) -> EstimatorInfo:
     models = [Q_MATRIX if name == VALUES else name for name in row.needs]
+    by_group = row.weight == "group"
+    if row.coarse:
+        models += [GROUPS] if by_group else [LOGGER_MARGINAL, TARGET_MARGINAL]
     return EstimatorInfo(
         name=row.name,
         title=row.title,
-        inputs=["reward", "action", "pscore", DIST, *models],
+        inputs=["reward", "action", LOGGER_DIST if by_group else "pscore", DIST, *models],
         settings=["gamma"] + ["n_step_pdis"] * row.slides + ["threshold"] * bool(row.transform),
         self_normalized=row.normalised,
         assumptions=row.assumptions,

@@ -2,7 +2,7 @@
 
 job.json      the format, the analysis, the seed and the settings
 result.json   written once, whole
-inputs/       body, dataset/ (hard links) and parts/; removed when the job ends
+inputs/       body, dataset/ and table-*/ (hard links), and parts/; removed when the job ends
 
 A folder that is renamed to NAME.deleted marks its job as deleted, until the record has gone too.
 """
@@ -12,6 +12,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,12 @@ class Folder:
     def tombstone(self) -> Path:
         return self.path.with_name(self.path.name + DELETED)
 
-    def create(self, manifest: Manifest, body: bytes, dataset: Dataset | None) -> None:
+    def _table(self, name: str) -> Path:
+        return self.inputs / f"table-{sha256(name.encode()).hexdigest()}"
+
+    def create(
+        self, manifest: Manifest, body: bytes, dataset: Dataset | None, tables: dict[str, Dataset]
+    ) -> None:
         """Store all that the job needs, so that it survives a power cut once this returns."""
         self.delete()  # An earlier try may have been killed midway.
         self.parts.mkdir(parents=True)
@@ -68,6 +74,8 @@ class Folder:
         if dataset:
             dataset.link_to(self.inputs / "dataset")
             sync(self.inputs / "dataset")
+        for name, table in tables.items():
+            sync(table.link_to(self._table(name)).path)
         write_whole(self.inputs / "body", body)
         write_whole(self.path / "job.json", manifest.model_dump_json().encode())
         sync(self.path.parent)
@@ -87,6 +95,7 @@ class Folder:
             manifest.media_type,
             lambda _: Dataset(self.inputs / "dataset", id=manifest.settings.get("dataset_id")),
             manifest.seed,
+            lambda name: Dataset(self._table(name)),
         )
 
     def drop_inputs(self) -> None:

@@ -62,7 +62,7 @@ def stage(
     manifest = Manifest(
         analysis=name, seed=prepared.seed, media_type=media_type, settings=prepared.settings
     )
-    folder.create(manifest, call.body, prepared.dataset)
+    folder.create(manifest, call.body, prepared.dataset, prepared.source.tables)
     return prepared.seed
 
 

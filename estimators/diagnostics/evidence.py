@@ -1,6 +1,8 @@
 """What one log says of one policy's value. Each measurement is made once, when first needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from math import hypot, sqrt
 
 import numpy as np
 
@@ -8,13 +10,14 @@ from estimators.arrays import Range, magnitude, rounding_within, spread
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
-from estimators.core.rivals import contradiction
+from estimators.core.rivals import contradiction, reference_estimate
 from estimators.core.schemes import MARGINAL_FIELDS
 from estimators.core.terms import Mean
 from estimators.core.weights import Weights
 from estimators.data.checks import ROUNDING
 from estimators.diagnostics.bias import CERTAIN_ERRORS, Gap, gap_between, reference_for
 from estimators.diagnostics.dependence import design_effect
+from estimators.diagnostics.loggers import least_mixture_bias
 from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.overlap import Overlap, harmless_gap
 from estimators.diagnostics.rules import (
@@ -31,6 +34,8 @@ from estimators.fields import INITIAL, Q_MATRIX, VALUES
 _SPARSE_SHARE = 0.05
 # A doubt of this many standard deviations of the logged returns changes no decision.
 _SLIGHT = 0.1
+# How far from the rest the returns of missing weight usually lie, in those standard deviations.
+_UNSEEN_DEVIATIONS = 0.5
 
 
 class Evidence:
@@ -56,8 +61,11 @@ class Evidence:
         if value.process:
             return [*self._of_log, self._range(value), *self._process_findings(value)]
         own = [self._range(value), *self._sampling(value), self._inconsistency(value)]
-        smoothed = {"smoothed": self.evaluator.policy.smoothed}
-        return [*self._of_log, *own, self._bias(value), smoothed]
+        facts = {
+            "smoothed": self.evaluator.policy.smoothed,
+            "mixture_least_bias_z": self._in_errors(self._mixture_bias, value),
+        }
+        return [*self._of_log, *own, self._bias(value), facts]
 
     # The log and its weights
 
@@ -79,6 +87,10 @@ class Evidence:
             "action_offset": action_offset(self.evaluator),
         }
         return [facts, support_findings(self.evaluator.support, design.episodes.n, design.n)]
+
+    @cached
+    def _mixture_bias(self) -> float:
+        return least_mixture_bias(self.log, self.evaluator.returns, self.spread)
 
     def overlap(self, weights: Weights, whole: bool = False) -> Overlap:
         """Over the steps that bear on the value, or over the `whole` horizon."""
@@ -112,6 +124,8 @@ class Evidence:
         if value.terms not in self._outcomes:
             self._outcomes[value.terms] = outcome_findings(value.influence, self.rounding)
         found = [overlap.size_findings, self._outcomes[value.terms]]
+        if row.weight == "slot_sum":
+            return found  # Only the sizes of these weights are kept, and those average over 1.
         if row.transform or row.weight is None or (row.marginal and row.normalised):
             return found  # These are right or wrong whatever their weights average.
         return [*found, overlap.mean_findings(self._harmless_gap(value))]
@@ -134,6 +148,10 @@ class Evidence:
     def spread(self) -> float:
         """The standard deviation of the logged returns."""
         return spread(self.evaluator.returns) if self.log.episodes.n > 1 else 0.0
+
+    def hidden_error(self, size: float) -> float:
+        """What the standard error of so few effective units leaves out: at one unit, it is 0."""
+        return sqrt(3) * self.spread / max(size, 0.5)
 
     @cached
     def rounding(self) -> float:
@@ -220,6 +238,8 @@ class Evidence:
 
     def _reference(self, value: PolicyValue) -> PolicyValue:
         """What a value is checked against. Initial values on their own can only meet `snpdis`."""
+        if value.assumes:
+            return reference_estimate(value)
         alone = self.models.has(INITIAL) and not self._has_supplied_model
         if value.estimator.weight is None and alone:
             return self.evaluator.named(CATALOGUE["snpdis"])
@@ -227,15 +247,19 @@ class Evidence:
 
     def gap(self, value: PolicyValue) -> Gap | None:
         """None where the per-decision weights are too few to check anything."""
+        if value.terms in self._gaps:
+            return self._gaps[value.terms]
+        if value.assumes:
+            return self._gaps.setdefault(value.terms, self._assumption_gap(value))
         if self.per_decision.size < COLLAPSED_SIZE:
             return None
-        if value.terms not in self._gaps:
-            self._gaps[value.terms] = gap_between(value, self._reference(value))
-        return self._gaps[value.terms]
+        return self._gaps.setdefault(value.terms, gap_between(value, self._reference(value)))
 
     def source_of_bias(self, value: PolicyValue) -> str | None:
-        """A key of `BIASES`, for a value whose interval may leave out a bias."""
+        """A key of `BIASES` or "assumption", for a value whose interval may leave out a bias."""
         row = value.estimator
+        if value.assumes:
+            return "assumption"
         if row.transform:
             return "transform"
         if not row.may_be_biased or value.weights is self.per_decision.weights:
@@ -245,6 +269,8 @@ class Evidence:
     def _bias(self, value: PolicyValue) -> Findings:
         if (source := self.source_of_bias(value)) is None:
             return {}
+        if source == "assumption":
+            return self._assumption(value)
         if value.design.n < TOO_FEW_UNITS:
             return {f"{source}_bias_bound_z": np.inf}
         # The interval of a fitted model is stretched to its corrected value, but its point is not.
@@ -262,6 +288,37 @@ class Evidence:
         found = {"least_bias_z": least, "possible_bias_bound_z": offset}
         found[name] = max(bound, found.get(name, bound))
         return {f"{source}_{measurement}": z for measurement, z in found.items()}
+
+    def _assumption(self, value: PolicyValue) -> Findings:
+        if (gap := self.gap(value)) is None:
+            return {"assumption_unchecked": True}
+        reference = self._reference(value)
+        return {
+            "assumption_unchecked": reference.assumes
+            or bool(judge(*self._sampling(reference), ci="auto").reasons),
+            "assumption_least_bias_z": self._in_errors(gap.least, value),
+            "assumption_bias_bound_z": self._in_errors(gap.bound, value),
+        }
+
+    def _assumption_gap(self, value: PolicyValue) -> Gap | None:
+        """To the reference or, where that shows a bias more clearly, to per-decision weights. Both
+        are themselves biased where the log lacks some of the target's actions.
+        """
+        policy, rivals = self.evaluator.policy, [self._reference(value)]
+        if not policy.joint or "unsupported_actions" in judge(*self._of_log).reasons:
+            return None
+        if policy.slates and value.estimator.weight == "slot":
+            rivals.append(self.evaluator.named(CATALOGUE["snpdis"]))
+        gaps = filter(None, (self._guarded_gap(value, rival) for rival in rivals))
+        return max(gaps, key=lambda gap: gap.shown(value.std_error), default=None)
+
+    def _guarded_gap(self, value: PolicyValue, rival: PolicyValue) -> Gap | None:
+        """A rival that missed its rare large weights is both off and too sure of itself."""
+        weights, gap = rival.weights, gap_between(value, rival)
+        if weights is None or gap is None or weights.least_size < COLLAPSED_SIZE:
+            return None
+        unseen = _UNSEEN_DEVIATIONS * self.spread * max(1 - float(weights.means.min()), 0)
+        return replace(gap, error=hypot(gap.error, self.hidden_error(weights.least_size), unseen))
 
     def _loses_weight(self, value: PolicyValue) -> bool:
         """Without a model to stand in for it, weight that a transform cut is return left out."""

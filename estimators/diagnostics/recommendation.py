@@ -8,6 +8,7 @@ import numpy as np
 
 from estimators.core.catalogue import Estimator
 from estimators.core.formula import PolicyValue
+from estimators.data.marginals import fills_slots_apart
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.rules import LEVELS, Reliability
 
@@ -30,6 +31,8 @@ class Option(NamedTuple):
     reliability: Reliability = "ok"
     error: float = 1.0
     may_be_biased: bool = False
+    # Whether the log is of rankings, where whole-episode weights alone assume nothing.
+    of_slates: bool = False
 
 
 def pick(options: Sequence[Option], any_value: bool = False) -> tuple[str | None, str]:
@@ -50,7 +53,7 @@ def _handicap(option: Option) -> float:
         factor *= _DIRECT
     elif not row.normalised:
         factor *= _PLAIN
-    factor *= _TRAJECTORY if row.weight == "trajectory" else 1.0
+    factor *= _TRAJECTORY if row.weight == "trajectory" and not option.of_slates else 1.0
     return factor * (1.0 if row.model else _NO_MODEL)
 
 
@@ -61,15 +64,15 @@ def as_option(evidence: Evidence, value: PolicyValue, reliability: Reliability) 
         error = hypot(error, value.doubt, value.offset) + evidence.rounding + 1e-300
         return Option(value.estimator, reliability, error)
     if value.weights is not None:
-        # The standard error of collapsed weights is too small: at one unit, it is 0.
-        size = max(evidence.overlap(value.weights).size, 0.5)
-        error = hypot(error, sqrt(3) * evidence.spread / size)
+        error = hypot(error, evidence.hidden_error(evidence.overlap(value.weights).size))
     # A value that stands off from its corrected one may be biased by as much.
     error, doubted = hypot(error, value.offset), evidence.source_of_bias(value) is not None
     if doubted:
         error = hypot(error, _likely_bias(evidence, value))
     error = error + evidence.rounding + 1e-300 if isfinite(error) else inf
-    return Option(value.estimator, reliability, error, doubted)
+    # The interval of one that `assumes` holds its reference's, so a lucky error costs no coverage.
+    slates = evidence.evaluator.policy.slates
+    return Option(value.estimator, reliability, error, doubted and not value.assumes, slates)
 
 
 def is_quotable(value: PolicyValue) -> bool:
@@ -86,6 +89,12 @@ def is_quotable(value: PolicyValue) -> bool:
 
 def _likely_bias(evidence: Evidence, value: PolicyValue) -> float:
     gap = evidence.gap(value)
+    if value.assumes:
+        # Where the logger's slots heed each other, the pseudo-inverse always has some bias.
+        certain = value.estimator.weight == "slot_sum" and not fills_slots_apart(
+            value.evaluator.policy
+        )
+        return 0.0 if gap is None else hypot(gap.shown(value.std_error), gap.error * certain)
     # Marginal weights may well be right; a model, or a trade for variance, always has some bias.
     certain = value.weights is None or bool(value.estimator.transform)
     if gap is None:
