@@ -36,8 +36,9 @@ def serve(connection: socket.socket) -> None:
 
     def do(n_pickled: int, n_body: int) -> None:
         try:
-            work = pickle.loads(incoming.read(n_pickled))
-            result = work(Call(incoming.read(n_body), lambda news: send("news", news)))
+            # Both first, or after a failure the body would be read as the next message.
+            pickled, body = incoming.read(n_pickled), incoming.read(n_body)
+            result = pickle.loads(pickled)(Call(body, lambda news: send("news", news)))
         except Exception as error:
             send("error", _portable(error))
         else:

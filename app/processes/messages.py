@@ -11,6 +11,9 @@ SIZES = struct.Struct("!QQ")
 # The news that work has not ended at once, and that it is long. It may say the latter itself,
 # and otherwise its CPU time does.
 SLOW, LONG = "slow", "long"
+# The news that work begins a last, small step that must not be repeated. It is then not killed for
+# memory, as its caller would be told to try again.
+COMMITTING = "committing"
 # A body, in blocks. Freeing half a gigabyte at once would stop the event loop for 50 ms or more.
 Blocks = Sequence[bytes | bytearray]
 

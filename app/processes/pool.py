@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.processes.launcher import Launcher
-from app.processes.messages import LONG, SLOW, Blocks, Call, OutOfMemory, ProcessDied
+from app.processes.messages import COMMITTING, LONG, SLOW, Blocks, Call, OutOfMemory, ProcessDied
 from app.processes.process import Process
 
 LOOK_SECONDS = 0.02
@@ -34,6 +34,9 @@ class Cap:
     """The memory that all work under this one object may take together."""
 
     n_bytes: int
+
+
+_SPARED = Cap(0)  # Stands for the cap of work that is `COMMITTING`.
 
 
 class Pool:
@@ -58,7 +61,7 @@ class Pool:
     async def check(self) -> None:
         """Raises `ProcessDied` for as long as no process can be started."""
         if self._broken:
-            self._release(await self._take(warmest=True), keep=True)
+            self._release(await self._take(True, self.max_bytes), keep=True)
 
     def close(self) -> None:
         self._closed = True
@@ -86,7 +89,7 @@ class Pool:
     async def _run_once(
         self, work: Work, cap: Cap, body: Blocks, hear: Hear | None, reuse: bool
     ) -> Any:
-        process, keep = await self._take(reuse), False
+        process, keep = await self._take(reuse, cap.n_bytes // 4), False
         self._busy[process] = cap
         try:
             self._refill()
@@ -104,12 +107,12 @@ class Pool:
             raise value
         return value
 
-    async def _take(self, warmest: bool) -> Process:
-        """One that died at rest is passed over."""
+    async def _take(self, warmest: bool, most_bytes: int) -> Process:
+        """Passes over one that died at rest, or that holds over `most_bytes` from earlier work."""
         n_failures = 0
         while n_failures < 2:
-            if self._resting:
-                process = self._resting.pop(-1 if warmest else 0)
+            if lean := [each for each in self._resting if each.n_bytes <= most_bytes]:
+                self._resting.remove(process := lean[-1 if warmest else 0])
             else:
                 process, n_failures = Process(self._launcher.launch()), n_failures + 1
             try:
@@ -134,6 +137,8 @@ class Pool:
                     process.measure()
                 return kind, value
             looked = True
+            if value == COMMITTING:
+                self._busy[process] = _SPARED
             self._check_memory(process)
             if hear and kind == "news":
                 await hear(value)
@@ -149,11 +154,13 @@ class Pool:
         So small work is spared, and of several large ones the oldest can finish.
         """
         process.measure()
-        cap = self._busy[process]
+        if (cap := self._busy[process]) is _SPARED:
+            return
         if process.n_bytes > min(cap.n_bytes, self.max_bytes):
             raise OutOfMemory
         peers = [each for each, its in self._busy.items() if its is cap]
-        for group, most in ((peers, cap.n_bytes), (list(self._busy), self.max_bytes)):
+        everyone = [each for each, its in self._busy.items() if its is not _SPARED]
+        for group, most in ((peers, cap.n_bytes), (everyone, self.max_bytes)):
             if sum(each.n_bytes for each in group) > most:
                 least = most / len(group) / 4
                 large = [each for each in group if each.n_bytes - each.n_bytes_before > least]

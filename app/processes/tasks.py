@@ -10,7 +10,7 @@ from app.datasets.store import DatasetStore
 from app.errors import ServiceError
 from app.execution import prepare
 from app.jobs.folder import Folder, Manifest, gone_if_missing
-from app.processes.messages import LONG, Call
+from app.processes.messages import COMMITTING, LONG, Call
 from estimators.runner import Runner
 
 # Work that is predicted to take longer leaves the short lane at once.
@@ -85,4 +85,5 @@ def store_upload(
     """Convert the file `body` in the workspace, and return the id of its dataset."""
     directory = workspace / "dataset"
     convert(workspace / "body", kind, directory, store.max_inflated_bytes, store.min_free_bytes)
+    call.say(COMMITTING)
     return store.add(directory, append_to, name)

@@ -62,6 +62,13 @@ def test_each_way_to_fail(pool):
         run(pool, chores.crash)
 
 
+def test_work_that_cannot_be_loaded_leaves_its_process_fit_for_the_next(pool):
+    pid = run(pool, chores.pid)
+    with pytest.raises(Fault):
+        run(pool, chores.Unloadable(), body=[b"a body" * 10])
+    assert run(pool, chores.pid) == pid
+
+
 def test_work_that_a_dying_process_never_read_goes_to_another(pool):
     os.kill(pid := run(pool, chores.pid), signal.SIGSTOP)
     pool.loop.call_later(0.05, os.kill, pid, signal.SIGKILL)
@@ -82,6 +89,17 @@ def test_one_alone_past_its_cap(pool):
     with pytest.raises(OutOfMemory) as error:
         run(pool, partial(chores.hold, 120 * MEGABYTE, 60), Cap(100 * MEGABYTE))
     assert not error.value.crowded
+
+
+@linux
+def test_work_is_not_charged_for_what_earlier_work_left_behind(pool):
+    run(pool, partial(chores.litter, 30 * MEGABYTE))
+    assert run(pool, partial(chores.hold, 1, 0.1), Cap(20 * MEGABYTE)) == 1
+
+
+@linux
+def test_work_that_is_committing_is_not_killed_for_memory(pool):
+    assert run(pool, partial(chores.commit, 60 * MEGABYTE), Cap(20 * MEGABYTE)) == 60 * MEGABYTE
 
 
 @linux

@@ -8,6 +8,7 @@ import time
 from app.analyses import ANALYSES
 from app.body import JSON
 from app.execution import prepare
+from app.processes.messages import COMMITTING
 from estimators import Runner
 
 
@@ -37,6 +38,22 @@ def hold(n_bytes, seconds, call):
     held = b"x" * n_bytes
     time.sleep(seconds)
     return len(held)
+
+
+def commit(n_bytes, call):
+    call.say(COMMITTING)
+    return hold(n_bytes, 0.2, call)
+
+
+def litter(n_bytes, call):
+    """Leaves memory behind, as an allocator may."""
+    sys.litter = b"x" * n_bytes
+    call.say("done")
+
+
+class Unloadable:
+    def __reduce__(self):
+        return int, ("not a number",)
 
 
 def imports(call):
