@@ -16,6 +16,7 @@ from app.datasets.names import NAME_PATTERN
 from app.datasets.store import ID_PATTERN, DatasetStore
 from app.datasets.upload import Uploads
 from app.errors import ServiceError
+from app.http.prefix import prefix_of
 from app.processes.pool import Pool
 
 
@@ -96,7 +97,7 @@ def make_router(store: DatasetStore, pool: Pool) -> APIRouter:
         if name is not None and re.fullmatch(ID_PATTERN, name):
             raise ServiceError(422, "invalid_request", "name: must not be an id.", field="name")
         id = await uploads.receive(request, kind, append_to, name)
-        response.headers["Location"] = f"{request.scope['root_path']}{router.prefix}/{id}"
+        response.headers["Location"] = f"{prefix_of(request)}{router.prefix}/{id}"
         return await run_sync(describe, id)
 
     @router.get("")

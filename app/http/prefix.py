@@ -2,6 +2,8 @@
 
 import re
 
+from starlette.requests import Request
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.settings import PREFIX_PATTERN
@@ -21,9 +23,15 @@ class PathPrefix:
         prefix = (self.root_path or told).rstrip("/")
         if prefix and re.fullmatch(PREFIX_PATTERN, prefix):
             scope["root_path"] = prefix
-            if not f"{scope['path']}/".startswith(f"{prefix}/"):
+            if scope["path"] == prefix:  # The page's links are relative, so they need the slash.
+                return await RedirectResponse(f"{prefix}/")(scope, receive, send)
+            if not scope["path"].startswith(f"{prefix}/"):
                 scope["path"] = prefix + scope["path"]
         await self.app(scope, receive, send)
+
+
+def prefix_of(request: Request) -> str:
+    return str(request.scope["root_path"])
 
 
 def route_path(scope: Scope) -> str:

@@ -67,7 +67,7 @@ class Record:
     def folder(self) -> str:
         return str(self.notes["folder"])
 
-    def job(self) -> Job:
+    def job(self, prefix: str = "") -> Job:
         return Job(
             id=self.id,
             analysis=self.notes["analysis"],
@@ -79,6 +79,7 @@ class Record:
             finished_at=self.finished_at,
             error=self.error,
             result=None,
+            report_url=f"{prefix}/v1/jobs/{self.id}/report",
         )
 
 

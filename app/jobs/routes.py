@@ -18,6 +18,7 @@ from app.analysis import Analysis
 from app.errors import ServiceError
 from app.http.admission import Admission, while_wanted
 from app.http.analyses import media_type_of
+from app.http.prefix import prefix_of
 from app.jobs.queue import Record
 from app.jobs.schemas import Job, JobPage
 from app.jobs.store import JobStore, Submission
@@ -98,8 +99,8 @@ class JobRoutes:
             request.state.log["job_id"] = record.id
             with suppress(ServiceError):  # The job is accepted, so the caller must learn its ID.
                 record = await self._wait(request, record, prefer)
-            reply = await self._reply(record, 202)
-            location = f"{request.scope['root_path']}/v1/jobs/{record.id}"
+            reply = await self._reply(request, record, 202)
+            location = f"{prefix_of(request)}/v1/jobs/{record.id}"
             reply.headers.update({"Location": location, "Retry-After": "1"})
             return reply
 
@@ -131,21 +132,22 @@ class JobRoutes:
 
     async def list_jobs(
         self,
+        request: Request,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     ) -> JobPage:
         """Newest first, without their results."""
-        return await self._ask(partial(self._jobs.page, limit, offset))
+        return await self._ask(partial(self._jobs.page, limit, offset, prefix_of(request)))
 
     async def get_job(self, request: Request, job_id: str, prefer: Prefer = None) -> Response:
         """The job's status and progress, and its result or error once it has ended."""
         record = await self._find(request, job_id)
-        return await self._reply(await self._wait(request, record, prefer))
+        return await self._reply(request, await self._wait(request, record, prefer))
 
     async def cancel_job(self, request: Request, job_id: str) -> Response:
         """Stop the job. One that has already ended stays as it is."""
         await self._find(request, job_id)
-        return await self._reply(await self._ask(partial(self._jobs.cancel, job_id)))
+        return await self._reply(request, await self._ask(partial(self._jobs.cancel, job_id)))
 
     async def delete_job(self, request: Request, job_id: str) -> None:
         """Remove the job and its result, stopping it first if need be."""
@@ -168,23 +170,23 @@ class JobRoutes:
             return Response(status_code=204)
         with self._admission.watchers.take():  # Refuse now, while a status can still be sent.
             headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-        return StreamingResponse(self._events(record), headers=headers, media_type=EVENTS)
+        return StreamingResponse(self._events(request, record), headers=headers, media_type=EVENTS)
 
-    async def _events(self, record: Record) -> AsyncIterator[bytes]:
+    async def _events(self, request: Request, record: Record) -> AsyncIterator[bytes]:
         try:
             with self._admission.watchers.take():
                 shown, shown_at = record.job(), time.monotonic()
-                yield await self._event(record)
+                yield await self._event(request, record)
                 async for latest in self._watcher.follow(record, math.inf):
                     if latest.job() != shown or time.monotonic() - shown_at > KEEP_ALIVE_SECONDS:
                         shown, shown_at = latest.job(), time.monotonic()
-                        yield await self._event(latest)
+                        yield await self._event(request, latest)
         except ServiceError as error:
             yield b"event: problem\ndata: %s\n\n" % error.problem.model_dump_json().encode()
 
-    async def _event(self, record: Record) -> bytes:
+    async def _event(self, request: Request, record: Record) -> bytes:
         last = f"\nid: {LAST_EVENT}".encode() * record.job().ended
-        return await self._json(record, b"data: ", last + b"\n\n")
+        return await self._json(request, record, b"data: ", last + b"\n\n")
 
     async def _find(self, request: Request, job_id: str) -> Record:
         record = await self._ask(partial(self._jobs.get, job_id))
@@ -200,12 +202,17 @@ class JobRoutes:
                         record = latest
         return record
 
-    async def _reply(self, record: Record, status: int = 200) -> Response:
-        return Response(await self._json(record), status, media_type="application/json")
+    async def _reply(self, request: Request, record: Record, status: int = 200) -> Response:
+        return Response(await self._json(request, record), status, media_type="application/json")
 
-    async def _json(self, record: Record, before: bytes = b"", after: bytes = b"") -> bytes:
+    async def _json(
+        self, request: Request, record: Record, before: bytes = b"", after: bytes = b""
+    ) -> bytes:
         """The job. Its stored result is put in as it is, since parsing a large one is slow."""
-        head = before + record.job().model_dump_json(exclude={"result"}).encode()[:-1]
+        head = (
+            before
+            + record.job(prefix_of(request)).model_dump_json(exclude={"result"}).encode()[:-1]
+        )
 
         def around(result: bytes) -> bytes:
             return b"".join((head, b',"result":', result, b"}", after))  # It lets go of the GIL.

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field
 
 from app.errors import Problem
 
@@ -23,11 +23,9 @@ class Job(BaseModel):
     result: dict[str, Any] | None = Field(
         None, description="What the direct route would answer. Lists leave it out."
     )
-
-    @computed_field(description="The path of its report, which is there once it has succeeded.")  # type: ignore[prop-decorator]
-    @property
-    def report_url(self) -> str:
-        return f"/v1/jobs/{self.id}/report"
+    report_url: str = Field(
+        description="The path of its report, which is there once it has succeeded."
+    )
 
     @property
     def ended(self) -> bool:

@@ -108,10 +108,10 @@ class JobStore:
             return found[0]
         raise no_such_job()
 
-    def page(self, limit: int, offset: int) -> JobPage:
+    def page(self, limit: int, offset: int, prefix: str) -> JobPage:
         records = self.queue.find(name="job", sort_desc=True, limit=limit + 1, offset=offset)
         return JobPage(
-            items=[record.job() for record in self._alive(records[:limit])],
+            items=[record.job(prefix) for record in self._alive(records[:limit])],
             next_offset=offset + limit if len(records) > limit else None,
         )
 

@@ -39,11 +39,28 @@ def test_links_begin_with_the_prefix(behind, http, how):
     assert len([send("GET", link) for link in links]) == 4
     assert send("GET", "/tools/ope/openapi.json").json()["servers"] == [{"url": "/tools/ope"}]
     csv = {"content": "a\n1", "headers": KEY | {"Content-Type": "text/csv"}}
-    for made in (
-        send("POST", "/tools/ope/v1/estimates/jobs", json=bandit(), headers=KEY),
-        send("POST", "/tools/ope/v1/datasets", **csv),
+    job = send("POST", "/tools/ope/v1/estimates/jobs", json=bandit(), headers=KEY)
+    link = job.headers["location"]
+    for reply in (
+        job,
+        send("POST", f"{link}/cancel", headers=KEY),
+        *(
+            send("GET", each, headers=KEY)
+            for each in (link, f"{link}/events", "/tools/ope/v1/jobs")
+        ),
     ):
+        assert f'"report_url":"{link}/report"' in reply.text
+    for made in (job, send("POST", "/tools/ope/v1/datasets", **csv)):
         send("DELETE", made.headers["location"], headers=KEY)
+
+
+@pytest.mark.parametrize("path", ["/tools/ope", f"/tools/ope/v1/jobs/{'0' * 32}/report"])
+def test_a_browser_is_led_to_the_page_under_the_prefix(behind, path):
+    page = behind.get(path, headers={"Accept": "text/html"}, follow_redirects=True)
+    assert (page.status_code, page.url.path) == (200, "/tools/ope/")
+    for link in re.findall(r'(?:href|src)="([^"#]+)', page.text):
+        assert (url := page.url.join(link)).path.startswith("/tools/ope/")
+        assert behind.get(url).status_code == 200
 
 
 def test_a_prefix_opens_no_route_and_puts_no_text_in_a_page(behind, http):
