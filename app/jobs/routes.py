@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
@@ -15,6 +15,7 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 
 from app.analyses import ANALYSES
 from app.analysis import Analysis
+from app.body import JSON
 from app.errors import ServiceError
 from app.http.admission import Admission, while_wanted
 from app.http.analyses import media_type_of
@@ -29,6 +30,7 @@ from app.processes.pool import Work
 
 MAX_WAIT_SECONDS = 60
 KEEP_ALIVE_SECONDS = 15
+PIECE_BYTES = 1 << 18
 MAX_REPORT_SECONDS = 300
 # The ID of a job's last event. A browser sends it back as it reconnects, and is told to stop.
 LAST_EVENT = "end"
@@ -176,17 +178,19 @@ class JobRoutes:
         try:
             with self._admission.watchers.take():
                 shown, shown_at = record.job(), time.monotonic()
-                yield await self._event(request, record)
+                async for piece in self._event(request, record):
+                    yield piece
                 async for latest in self._watcher.follow(record, math.inf):
                     if latest.job() != shown or time.monotonic() - shown_at > KEEP_ALIVE_SECONDS:
                         shown, shown_at = latest.job(), time.monotonic()
-                        yield await self._event(request, latest)
+                        async for piece in self._event(request, latest):
+                            yield piece
         except ServiceError as error:
             yield b"event: problem\ndata: %s\n\n" % error.problem.model_dump_json().encode()
 
-    async def _event(self, request: Request, record: Record) -> bytes:
+    def _event(self, request: Request, record: Record) -> AsyncIterator[bytes]:
         last = f"\nid: {LAST_EVENT}".encode() * record.job().ended
-        return await self._json(request, record, b"data: ", last + b"\n\n")
+        return self._json(request, record, b"data: ", last + b"\n\n")
 
     async def _find(self, request: Request, job_id: str) -> Record:
         record = await self._ask(partial(self._jobs.get, job_id))
@@ -203,23 +207,31 @@ class JobRoutes:
         return record
 
     async def _reply(self, request: Request, record: Record, status: int = 200) -> Response:
-        return Response(await self._json(request, record), status, media_type="application/json")
+        pieces = self._json(request, record)
+        first = await anext(pieces)  # While an error can still be the reply.
+        if len(first) < PIECE_BYTES:
+            await pieces.aclose()
+            return Response(first, status, media_type=JSON)
+        return StreamingResponse(_chain(first, pieces), status, media_type=JSON)
 
     async def _json(
         self, request: Request, record: Record, before: bytes = b"", after: bytes = b""
-    ) -> bytes:
-        """The job. Its stored result is put in as it is, since parsing a large one is slow."""
-        head = (
-            before
-            + record.job(prefix_of(request)).model_dump_json(exclude={"result"}).encode()[:-1]
-        )
+    ) -> AsyncGenerator[bytes]:
+        """The job, with its stored result as it is. No reader makes us hold a large one whole."""
+        job = record.job(prefix_of(request)).model_dump_json(exclude={"result"})
+        head, piece = b'%s%s,"result":' % (before, job.encode()[:-1]), b"null"
+        if record.status == "succeeded":
+            with await self._ask(partial(self._jobs.open_result, record)) as file:
+                while len(piece := await asyncio.to_thread(file.read, PIECE_BYTES)) == PIECE_BYTES:
+                    yield head + piece
+                    head = b""
+        yield head + piece + b"}" + after
 
-        def around(result: bytes) -> bytes:
-            return b"".join((head, b',"result":', result, b"}", after))  # It lets go of the GIL.
 
-        if record.status != "succeeded":
-            return around(b"null")
-        return await self._ask(lambda: around(self._jobs.result(record)))
+async def _chain(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
+    async for piece in rest:
+        yield piece
 
 
 def _digest(body: Blocks) -> str:

@@ -6,6 +6,7 @@ import secrets
 import shutil
 from dataclasses import dataclass
 from functools import partial
+from typing import BinaryIO
 
 from filelock import FileLock
 
@@ -116,9 +117,13 @@ class JobStore:
         )
 
     def result(self, record: Record) -> bytes:
+        with self.open_result(record) as file:
+            return file.read()
+
+    def open_result(self, record: Record) -> BinaryIO:
         try:
             with gone_if_missing():
-                return self.folder(record).result.read_bytes()
+                return self.folder(record).result.open("rb")
         except ServiceError:
             self.get(record.id)  # If it was deleted just now, that is the answer.
             raise

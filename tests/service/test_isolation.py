@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -74,6 +74,23 @@ def test_a_hungry_crowd_is_refused_beside_small_requests_and_its_memory_comes_ba
     wait_until(lambda: len(launcher(server).children()) == N_WARM)
     most = anonymous_bytes(launcher(server)) + LEAN_BYTES + (16 << 20)
     wait_until(lambda: all(anonymous_bytes(each) < most for each in launcher(server).children()))
+
+
+@linux
+def test_slow_readers_of_a_large_result_cost_the_api_little_memory_and_leave_no_file_open(capped):
+    server, http = capped
+    job_id, api = ended(http, submit(http, bandit()))["id"], psutil.Process(server.process.pid)
+    (stored,) = server.data_dir.glob(f"jobs/{job_id}.*/result.json")
+    stored.write_text(json.dumps(result := {"rows": "x" * (30 << 20)}))
+    paths, before = (f"/v1/jobs/{job_id}", f"/v1/jobs/{job_id}/events"), anonymous_bytes(api)
+    with ExitStack() as readers:
+        for path in paths * 5:
+            readers.enter_context(http.stream("GET", path))
+        assert ended(http, job_id)["result"] == result
+        assert anonymous_bytes(api) - before < 30 << 20
+    event = http.get(paths[1]).text.removeprefix("data: ").removesuffix("\nid: end\n\n")
+    assert json.loads(event)["result"] == result
+    wait_until(lambda: str(stored) not in [file.path for file in api.open_files()], 10)
 
 
 def test_a_request_whose_process_is_killed_runs_again_but_not_for_ever(capped):
