@@ -10,7 +10,7 @@ from starlette.middleware.cors import CORSMiddleware
 from app.datasets import routes as dataset_routes
 from app.http import catalogue, openapi, probes
 from app.http.access import DOCS_ASSETS, AccessGuard
-from app.http.admission import Admission, SilenceTimeout
+from app.http.admission import Admission, SilenceTimeout, bounded_read
 from app.http.analyses import DirectRoutes
 from app.http.observe import Observer
 from app.http.prefix import PathPrefix
@@ -31,7 +31,7 @@ def create_server(settings: Settings, runtime: Runtime) -> Server:
     api.include_router(DirectRoutes(settings, admission, runtime.datasets).router())
     api.include_router(JobRoutes(runtime.jobs, admission, watcher).router())
     api.include_router(
-        dataset_routes.make_router(runtime.datasets, runtime.pool),
+        dataset_routes.make_router(runtime.datasets, runtime.pool, admission.lanes),
         dependencies=[Depends(admission.upload)],
     )
     api.include_router(catalogue.router)
@@ -49,6 +49,7 @@ def _create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         static_url=DOCS_ASSETS,
         redirect_slashes=False,
+        dependencies=[Depends(bounded_read, scope="function")],  # It ends before a stream begins.
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     handle_problems(api)

@@ -1,39 +1,24 @@
 """The `/v1/datasets` routes."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Header, Query, Request, Response
-from pydantic import BaseModel, Field
 
+from app.body import JSON
 from app.datasets.formats import MEDIA_TYPES, Decimal, Quotes, kind_of_upload
-from app.datasets.manifest import Column, Fault
+from app.datasets.listing import DatasetDescription, DatasetPage, describe
 from app.datasets.names import NAME_PATTERN
 from app.datasets.store import ID_PATTERN, DatasetStore
 from app.datasets.upload import Uploads
 from app.errors import ServiceError
+from app.http.lanes import Lanes
 from app.http.prefix import prefix_of
+from app.processes import tasks
 from app.processes.pool import Pool
-
-
-class DatasetDescription(BaseModel):
-    id: str = Field(description="What an analysis takes as `dataset_id`.")
-    names: list[str] = Field(description="The names that now lead to it, which serve as its id.")
-    created_at: datetime
-    n_rows: int
-    n_parts: int = Field(description="The files that it was made of.")
-    columns: list[Column]
-    totals: Fault | None = Field(description="A row of totals, which bars the dataset from use.")
-
-
-class DatasetPage(BaseModel):
-    items: list[DatasetDescription]
-    next_offset: int | None = Field(description="The `offset` of the next page; null on the last.")
-
 
 FILE_BODY = {
     "requestBody": {
@@ -46,18 +31,9 @@ FILE_BODY = {
 }
 
 
-def make_router(store: DatasetStore, pool: Pool) -> APIRouter:
+def make_router(store: DatasetStore, pool: Pool, lanes: Lanes) -> APIRouter:
     router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
     uploads = Uploads(store, pool)
-
-    def describe(id: str) -> DatasetDescription:
-        dataset = store.open(id)
-        return DatasetDescription(
-            id=dataset.path.name,
-            names=[name for name, named in store.names.read().items() if named == dataset.id],
-            n_parts=len(dataset.parts),
-            **dataset.manifest.model_dump(exclude={"parts"}),
-        )
 
     @router.post("", status_code=201, openapi_extra=FILE_BODY)
     async def upload_dataset(
@@ -98,23 +74,20 @@ def make_router(store: DatasetStore, pool: Pool) -> APIRouter:
             raise ServiceError(422, "invalid_request", "name: must not be an id.", field="name")
         id = await uploads.receive(request, kind, append_to, name)
         response.headers["Location"] = f"{prefix_of(request)}{router.prefix}/{id}"
-        return await run_sync(describe, id)
+        return await run_sync(describe, store, id)
 
-    @router.get("")
-    def list_datasets(
+    @router.get("", response_model=DatasetPage)
+    async def list_datasets(
         limit: Annotated[int, Query(ge=1, le=1000)] = 50, offset: Annotated[int, Query(ge=0)] = 0
-    ) -> DatasetPage:
+    ) -> Response:
         """List the stored datasets, newest first."""
-        ids, items, stop = store.ids(), [], offset + limit
-        for id in ids[offset:stop]:
-            with suppress(ServiceError):  # It was deleted just now, or cannot be read.
-                items.append(describe(id))
-        return DatasetPage(items=items, next_offset=stop if stop < len(ids) else None)
+        work = partial(tasks.list_datasets, store, limit, offset)
+        return Response(await lanes.run(work, (), lanes.long_for_jobs), media_type=JSON)
 
     @router.get("/{id}")
     def describe_dataset(id: str) -> DatasetDescription:
         """Give a dataset's columns, with the first cell of each that is not a number."""
-        return describe(id)
+        return describe(store, id)
 
     @router.delete("/{id}", status_code=204)
     def delete_dataset(id: str) -> None:

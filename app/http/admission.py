@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, nullcontext
 from typing import TypeVar
 
 from fastapi import Request
@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 STORE_THREADS = 4
 BLOCK_BYTES = 32 << 20  # Above this, glibc always hands a freed block back to the system.
 UNWATCHED_SECONDS = 0.02
+MAX_READ_SECONDS = 300
 
 
 class Admission:
@@ -107,6 +108,23 @@ async def while_wanted(request: Request, seconds: float | None = None) -> AsyncI
         start.cancel()
         for watcher in watchers:
             watcher.cancel()
+
+
+@asynccontextmanager
+async def in_time(request: Request, seconds: float) -> AsyncIterator[None]:
+    """`while_wanted`, for a request that cannot be sent as a job instead."""
+    try:
+        async with while_wanted(request, seconds):
+            yield
+    except TimeoutError:
+        detail = f"This request was stopped after {seconds:g} s. Ask for less."
+        raise ServiceError(413, "job_time_limit", detail) from None
+
+
+async def bounded_read(request: Request) -> AsyncIterator[None]:
+    """A dependency of every route, so that no GET works on for ever, or for nobody."""
+    async with in_time(request, MAX_READ_SECONDS) if request.method == "GET" else nullcontext():
+        yield
 
 
 class SilenceTimeout:

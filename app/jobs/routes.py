@@ -17,7 +17,7 @@ from app.analyses import ANALYSES
 from app.analysis import Analysis
 from app.body import JSON
 from app.errors import ServiceError
-from app.http.admission import Admission, while_wanted
+from app.http.admission import Admission, in_time, while_wanted
 from app.http.analyses import media_type_of
 from app.http.prefix import prefix_of
 from app.jobs.queue import Record
@@ -26,12 +26,10 @@ from app.jobs.store import JobStore, Submission
 from app.jobs.watch import Watcher
 from app.processes import tasks
 from app.processes.messages import Blocks, size_of
-from app.processes.pool import Work
 
 MAX_WAIT_SECONDS = 60
 KEEP_ALIVE_SECONDS = 15
 PIECE_BYTES = 1 << 18
-MAX_REPORT_SECONDS = 300
 # The ID of a job's last event. A browser sends it back as it reconnects, and is told to stop.
 LAST_EVENT = "end"
 # The report shows users' text, so it may run nothing and load nothing.
@@ -66,7 +64,7 @@ EVENTS = "text/event-stream"
 class JobRoutes:
     def __init__(self, jobs: JobStore, admission: Admission, watcher: Watcher) -> None:
         self._jobs, self._admission, self._watcher = jobs, admission, watcher
-        self._ask = admission.ask_store
+        self._ask, self._lanes = admission.ask_store, admission.lanes
 
     def router(self) -> APIRouter:
         router = APIRouter(prefix="/v1", tags=["jobs"])
@@ -117,20 +115,12 @@ class JobRoutes:
                 return known
             folder, work = self._jobs.staging(submission)
             try:
-                seed = await self._compute(request, work, body, self._jobs.max_seconds)
+                async with in_time(request, self._jobs.max_seconds):
+                    seed = await self._lanes.run(work, body, self._lanes.long_for_jobs)
             except BaseException:
                 await asyncio.to_thread(folder.delete)
                 raise
         return await self._ask(partial(self._jobs.enqueue, submission, folder, seed))
-
-    async def _compute(self, request: Request, work: Work, body: Blocks, seconds: float) -> Any:
-        lanes = self._admission.lanes
-        try:
-            async with while_wanted(request, seconds):
-                return await lanes.run(work, body, lanes.long_for_jobs)
-        except TimeoutError:
-            detail = f"This request was stopped after {seconds:g} s. Ask for less."
-            raise ServiceError(413, "job_time_limit", detail) from None
 
     async def list_jobs(
         self,
@@ -162,7 +152,7 @@ class JobRoutes:
             detail = f"The job is {record.status}. Only one that has succeeded has a report."
             raise ServiceError(409, "no_result", detail)
         work = partial(tasks.report, self._jobs.folder(record))
-        page = await self._compute(request, work, (), MAX_REPORT_SECONDS)
+        page = await self._lanes.run(work, (), self._lanes.long_for_jobs)
         return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
     async def follow_job(self, request: Request, job_id: str) -> Response:

@@ -6,6 +6,7 @@ from pathlib import Path
 from app.analyses import analysis_named
 from app.datasets.convert import convert
 from app.datasets.formats import FileKind
+from app.datasets.listing import page
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError
 from app.execution import prepare
@@ -72,6 +73,10 @@ def report(folder: Folder, call: Call) -> bytes:
     with gone_if_missing():
         result, manifest = folder.result.read_bytes(), folder.manifest()
     return render_report(manifest.analysis, json.loads(result), manifest.settings).encode()
+
+
+def list_datasets(store: DatasetStore, limit: int, offset: int, call: Call) -> bytes:
+    return page(store, limit, offset).model_dump_json().encode()
 
 
 def store_upload(

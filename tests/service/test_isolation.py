@@ -1,11 +1,14 @@
 """No request harms another: each runs in a process that is killed at its limits."""
 
 import json
+import os
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
+import httpx
 import psutil
 import pytest
 
@@ -19,6 +22,7 @@ from tests.support.workloads import (
     ended,
     endless,
     hungry,
+    metric,
     refused,
     submit,
     upload,
@@ -51,6 +55,20 @@ def computing(server):
         return None
 
     return wait_until(look)
+
+
+@contextmanager
+def frozen(server):
+    """No work can go on, in the processes that there are or in new ones."""
+
+    def tell(how):
+        os.killpg(launcher(server).pid, how)
+
+    tell(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        tell(signal.SIGCONT)
 
 
 @pytest.fixture(scope="module")
@@ -130,18 +148,31 @@ def test_work_that_was_predicted_short_makes_way_and_ends_with_its_client(tmp_pa
         admitted(http, "long_requests", 0)
 
 
+@pytest.mark.parametrize(
+    "path",
+    ["datasets", "datasets/{data}/guesses", "jobs/{job}/report", "jobs/{job}/rows.csv"],
+)
+def test_a_read_of_unknown_size_runs_in_a_process_that_ends_with_its_client(capped, path):
+    server, http = capped
+    stored = upload(http, bandit())
+    path = path.format(data=stored["dataset_id"], job=ended(http, submit(http, stored))["id"])
+    n_refused = metric(http, "ope_requests_total", status="400")
+    with frozen(server):
+        with pytest.raises(httpx.ReadTimeout):
+            http.get(f"/v1/{path}", timeout=0.5)
+        wait_until(lambda: metric(http, "ope_requests_total", status="400") > n_refused, 10)
+        for lane in ("short_requests", "large_requests", "long_job_requests"):
+            assert metric(http, "ope_admitted", kind=lane) == 0
+
+
 def test_the_deadline_holds_for_a_process_that_never_looks_up(tmp_path):
     with Server(tmp_path, max_direct_seconds=0.2) as server, server.client() as http:
-        for process in (frozen := launcher(server).children()):
-            process.suspend()
-        started = time.monotonic()
-        reply = http.post("/v1/estimates", json=bandit())
+        warm, started = launcher(server).children(), time.monotonic()
+        with frozen(server):
+            reply = http.post("/v1/estimates", json=bandit())
         assert "stopped after 1 s" in refused(reply, 413, "use_a_job")
         assert time.monotonic() - started >= 1
-        wait_until(lambda: any(map(is_gone, frozen)))
-        for process in frozen:
-            if not is_gone(process):
-                process.resume()
+        wait_until(lambda: any(map(is_gone, warm)))
 
 
 @linux
