@@ -97,6 +97,14 @@ class Settings(BaseSettings):
         """Kubernetes sets OPE_PORT=tcp://… for a Service named `ope`."""
         return cls.model_fields["port"].default if str(port).startswith(_LINK) else port
 
+    @field_validator("api_key")
+    @classmethod
+    def _stripped(cls, key: SecretStr | None) -> SecretStr | None:
+        """A secret that was made from a file often ends in a newline, which no header can hold."""
+        if key is not None and not key.get_secret_value().strip():
+            raise ValueError("it is empty. Give it a key, or unset it")
+        return key and SecretStr(key.get_secret_value().strip())
+
     @field_validator("data_dir")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
@@ -115,7 +123,7 @@ def unknown_names(settings: Settings) -> list[str]:
     known = [name.upper() for name in Settings.model_fields]
     given = {name.upper(): value for name, value in os.environ.items()}
     is_open = settings.api_key is None and not settings.allow_unauthenticated
-    if not given.get("OPE_API_KEY", "unset").strip() and (is_open or settings.api_key):
+    if is_open and "OPE_API_KEY" in given:
         raise _bad_setting("OPE_API_KEY is empty. Give it a key, or unset it.")
     unknown = [
         name

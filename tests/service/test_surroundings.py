@@ -18,7 +18,8 @@ CHROMIUM = shutil.which("chromium")
 
 @pytest.fixture(scope="module")
 def behind(tmp_path_factory):
-    settings = {"root_path": "/tools/ope/", "api_key": KEY["X-API-Key"], "workers": 0}
+    """Its key ends in a newline, as does a secret that was made from a file."""
+    settings = {"root_path": "/tools/ope/", "api_key": "the key\n", "workers": 0}
     with Server(tmp_path_factory.mktemp("behind"), **settings) as server, server.client() as http:
         yield http
 
