@@ -101,9 +101,8 @@ class Settings(BaseSettings):
     @classmethod
     def _stripped(cls, key: SecretStr | None) -> SecretStr | None:
         """A secret that was made from a file often ends in a newline, which no header can hold."""
-        if key is not None and not key.get_secret_value().strip():
-            raise ValueError("it is empty. Give it a key, or unset it")
-        return key and SecretStr(key.get_secret_value().strip())
+        text = key.get_secret_value().strip() if key else ""
+        return SecretStr(text) if text else None
 
     @field_validator("data_dir")
     @classmethod

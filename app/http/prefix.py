@@ -24,7 +24,8 @@ class PathPrefix:
         if prefix and re.fullmatch(PREFIX_PATTERN, prefix):
             scope["root_path"] = prefix
             if scope["path"] == prefix:  # The page's links are relative, so they need the slash.
-                return await RedirectResponse(f"{prefix}/")(scope, receive, send)
+                await RedirectResponse(f"{prefix}/")(scope, receive, send)
+                return
             if not scope["path"].startswith(f"{prefix}/"):
                 scope["path"] = prefix + scope["path"]
         await self.app(scope, receive, send)
