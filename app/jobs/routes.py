@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
@@ -15,20 +15,21 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 
 from app.analyses import ANALYSES
 from app.analysis import Analysis
+from app.body import JSON
 from app.errors import ServiceError
-from app.http.admission import Admission, while_wanted
+from app.http.admission import Admission, in_time, while_wanted
 from app.http.analyses import media_type_of
+from app.http.prefix import prefix_of
 from app.jobs.queue import Record
 from app.jobs.schemas import Job, JobPage
 from app.jobs.store import JobStore, Submission
 from app.jobs.watch import Watcher
 from app.processes import tasks
 from app.processes.messages import Blocks, size_of
-from app.processes.pool import Work
 
 MAX_WAIT_SECONDS = 60
 KEEP_ALIVE_SECONDS = 15
-MAX_REPORT_SECONDS = 300
+PIECE_BYTES = 1 << 18
 # The ID of a job's last event. A browser sends it back as it reconnects, and is told to stop.
 LAST_EVENT = "end"
 # The report shows users' text, so it may run nothing and load nothing.
@@ -63,7 +64,7 @@ EVENTS = "text/event-stream"
 class JobRoutes:
     def __init__(self, jobs: JobStore, admission: Admission, watcher: Watcher) -> None:
         self._jobs, self._admission, self._watcher = jobs, admission, watcher
-        self._ask = admission.ask_store
+        self._ask, self._lanes = admission.ask_store, admission.lanes
 
     def router(self) -> APIRouter:
         router = APIRouter(prefix="/v1", tags=["jobs"])
@@ -98,8 +99,8 @@ class JobRoutes:
             request.state.log["job_id"] = record.id
             with suppress(ServiceError):  # The job is accepted, so the caller must learn its ID.
                 record = await self._wait(request, record, prefer)
-            reply = await self._reply(record, 202)
-            location = f"{request.scope['root_path']}/v1/jobs/{record.id}"
+            reply = await self._reply(request, record, 202)
+            location = f"{prefix_of(request)}/v1/jobs/{record.id}"
             reply.headers.update({"Location": location, "Retry-After": "1"})
             return reply
 
@@ -114,38 +115,31 @@ class JobRoutes:
                 return known
             folder, work = self._jobs.staging(submission)
             try:
-                seed = await self._compute(request, work, body, self._jobs.max_seconds)
+                async with in_time(request, self._jobs.max_seconds):
+                    seed = await self._lanes.run(work, body, self._lanes.long_for_jobs)
             except BaseException:
                 await asyncio.to_thread(folder.delete)
                 raise
         return await self._ask(partial(self._jobs.enqueue, submission, folder, seed))
 
-    async def _compute(self, request: Request, work: Work, body: Blocks, seconds: float) -> Any:
-        lanes = self._admission.lanes
-        try:
-            async with while_wanted(request, seconds):
-                return await lanes.run(work, body, lanes.long_for_jobs)
-        except TimeoutError:
-            detail = f"This request was stopped after {seconds:g} s. Ask for less."
-            raise ServiceError(413, "job_time_limit", detail) from None
-
     async def list_jobs(
         self,
+        request: Request,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     ) -> JobPage:
         """Newest first, without their results."""
-        return await self._ask(partial(self._jobs.page, limit, offset))
+        return await self._ask(partial(self._jobs.page, limit, offset, prefix_of(request)))
 
     async def get_job(self, request: Request, job_id: str, prefer: Prefer = None) -> Response:
         """The job's status and progress, and its result or error once it has ended."""
         record = await self._find(request, job_id)
-        return await self._reply(await self._wait(request, record, prefer))
+        return await self._reply(request, await self._wait(request, record, prefer))
 
     async def cancel_job(self, request: Request, job_id: str) -> Response:
         """Stop the job. One that has already ended stays as it is."""
         await self._find(request, job_id)
-        return await self._reply(await self._ask(partial(self._jobs.cancel, job_id)))
+        return await self._reply(request, await self._ask(partial(self._jobs.cancel, job_id)))
 
     async def delete_job(self, request: Request, job_id: str) -> None:
         """Remove the job and its result, stopping it first if need be."""
@@ -158,7 +152,7 @@ class JobRoutes:
             detail = f"The job is {record.status}. Only one that has succeeded has a report."
             raise ServiceError(409, "no_result", detail)
         work = partial(tasks.report, self._jobs.folder(record))
-        page = await self._compute(request, work, (), MAX_REPORT_SECONDS)
+        page = await self._lanes.run(work, (), self._lanes.long_for_jobs)
         return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
     async def follow_job(self, request: Request, job_id: str) -> Response:
@@ -168,23 +162,25 @@ class JobRoutes:
             return Response(status_code=204)
         with self._admission.watchers.take():  # Refuse now, while a status can still be sent.
             headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-        return StreamingResponse(self._events(record), headers=headers, media_type=EVENTS)
+        return StreamingResponse(self._events(request, record), headers=headers, media_type=EVENTS)
 
-    async def _events(self, record: Record) -> AsyncIterator[bytes]:
+    async def _events(self, request: Request, record: Record) -> AsyncIterator[bytes]:
         try:
             with self._admission.watchers.take():
                 shown, shown_at = record.job(), time.monotonic()
-                yield await self._event(record)
+                async for piece in self._event(request, record):
+                    yield piece
                 async for latest in self._watcher.follow(record, math.inf):
                     if latest.job() != shown or time.monotonic() - shown_at > KEEP_ALIVE_SECONDS:
                         shown, shown_at = latest.job(), time.monotonic()
-                        yield await self._event(latest)
+                        async for piece in self._event(request, latest):
+                            yield piece
         except ServiceError as error:
             yield b"event: problem\ndata: %s\n\n" % error.problem.model_dump_json().encode()
 
-    async def _event(self, record: Record) -> bytes:
+    def _event(self, request: Request, record: Record) -> AsyncIterator[bytes]:
         last = f"\nid: {LAST_EVENT}".encode() * record.job().ended
-        return await self._json(record, b"data: ", last + b"\n\n")
+        return self._json(request, record, b"data: ", last + b"\n\n")
 
     async def _find(self, request: Request, job_id: str) -> Record:
         record = await self._ask(partial(self._jobs.get, job_id))
@@ -200,19 +196,32 @@ class JobRoutes:
                         record = latest
         return record
 
-    async def _reply(self, record: Record, status: int = 200) -> Response:
-        return Response(await self._json(record), status, media_type="application/json")
+    async def _reply(self, request: Request, record: Record, status: int = 200) -> Response:
+        pieces = self._json(request, record)
+        first = await anext(pieces)  # While an error can still be the reply.
+        if len(first) < PIECE_BYTES:
+            await pieces.aclose()
+            return Response(first, status, media_type=JSON)
+        return StreamingResponse(_chain(first, pieces), status, media_type=JSON)
 
-    async def _json(self, record: Record, before: bytes = b"", after: bytes = b"") -> bytes:
-        """The job. Its stored result is put in as it is, since parsing a large one is slow."""
-        head = before + record.job().model_dump_json(exclude={"result"}).encode()[:-1]
+    async def _json(
+        self, request: Request, record: Record, before: bytes = b"", after: bytes = b""
+    ) -> AsyncGenerator[bytes]:
+        """The job, with its stored result as it is. No reader makes us hold a large one whole."""
+        job = record.job(prefix_of(request)).model_dump_json(exclude={"result"})
+        head, piece = b'%s%s,"result":' % (before, job.encode()[:-1]), b"null"
+        if record.status == "succeeded":
+            with await self._ask(partial(self._jobs.open_result, record)) as file:
+                while len(piece := await asyncio.to_thread(file.read, PIECE_BYTES)) == PIECE_BYTES:
+                    yield head + piece
+                    head = b""
+        yield head + piece + b"}" + after
 
-        def around(result: bytes) -> bytes:
-            return b"".join((head, b',"result":', result, b"}", after))  # It lets go of the GIL.
 
-        if record.status != "succeeded":
-            return around(b"null")
-        return await self._ask(lambda: around(self._jobs.result(record)))
+async def _chain(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
+    async for piece in rest:
+        yield piece
 
 
 def _digest(body: Blocks) -> str:

@@ -6,6 +6,7 @@ import secrets
 import shutil
 from dataclasses import dataclass
 from functools import partial
+from typing import BinaryIO
 
 from filelock import FileLock
 
@@ -108,17 +109,21 @@ class JobStore:
             return found[0]
         raise no_such_job()
 
-    def page(self, limit: int, offset: int) -> JobPage:
+    def page(self, limit: int, offset: int, prefix: str) -> JobPage:
         records = self.queue.find(name="job", sort_desc=True, limit=limit + 1, offset=offset)
         return JobPage(
-            items=[record.job() for record in self._alive(records[:limit])],
+            items=[record.job(prefix) for record in self._alive(records[:limit])],
             next_offset=offset + limit if len(records) > limit else None,
         )
 
     def result(self, record: Record) -> bytes:
+        with self.open_result(record) as file:
+            return file.read()
+
+    def open_result(self, record: Record) -> BinaryIO:
         try:
             with gone_if_missing():
-                return self.folder(record).result.read_bytes()
+                return self.folder(record).result.open("rb")
         except ServiceError:
             self.get(record.id)  # If it was deleted just now, that is the answer.
             raise

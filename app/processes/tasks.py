@@ -6,11 +6,12 @@ from pathlib import Path
 from app.analyses import analysis_named
 from app.datasets.convert import convert
 from app.datasets.formats import FileKind
+from app.datasets.listing import page
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError
 from app.execution import prepare
 from app.jobs.folder import Folder, Manifest, gone_if_missing
-from app.processes.messages import LONG, Call
+from app.processes.messages import COMMITTING, LONG, Call
 from estimators.runner import Runner
 
 # Work that is predicted to take longer leaves the short lane at once.
@@ -74,6 +75,10 @@ def report(folder: Folder, call: Call) -> bytes:
     return render_report(manifest.analysis, json.loads(result), manifest.settings).encode()
 
 
+def list_datasets(store: DatasetStore, limit: int, offset: int, call: Call) -> bytes:
+    return page(store, limit, offset).model_dump_json().encode()
+
+
 def store_upload(
     store: DatasetStore,
     workspace: Path,
@@ -85,4 +90,5 @@ def store_upload(
     """Convert the file `body` in the workspace, and return the id of its dataset."""
     directory = workspace / "dataset"
     convert(workspace / "body", kind, directory, store.max_inflated_bytes, store.min_free_bytes)
+    call.say(COMMITTING)
     return store.add(directory, append_to, name)
