@@ -33,6 +33,7 @@ def outline(result: Json, settings: Json) -> Report:
     # An unreliable policy's wins mean nothing, and they are taken from the others' shares.
     chances = sum(row["probability_best"] or 0 for row in usable) > 0.95 and len(rows) > 1
     chance = Figure("It ranks first in", percent(lead["probability_best"]), "of resamples")
+    size = phrases.size_figure(lead["effective_sample_size"], result)
     by_risk, drawn_rivals = level["risk"] is not None, [x for x in drawn if x["policy"] != baseline]
     # Each value's own interval is not drawn: beside the line, it can contradict the decision.
     plots = [_ranking(drawn, result, level, settings, cut, chances)] if by_risk else []
@@ -47,7 +48,7 @@ def outline(result: Json, settings: Json) -> Report:
         figures=[
             phrases.figure(f"Value of {quoted(lead['policy'])}", lead),
             phrases.figure("Logging policy" if baseline is None else f"Value of {base}", level),
-            chance if chances else phrases.size_figure(lead["effective_sample_size"], result),
+            chance if chances and lead is rows[0] else size,
             phrases.log_figure(result),
         ],
         sections=[
@@ -92,14 +93,21 @@ def _detail(rivals: list[Json], lead: Json, result: Json, settings: Json, level:
             f" A hidden confounder that moved an action's odds by a factor of {number(tipping)}"
             f" would undo the decision on {name}."
         )
+    detail += scorecard.segment_remark(result, lead["policy"])
     if lead is not (first := rivals[0]):
-        why = f"it is not shown to beat {base}"
-        if first["reliability"] == "unreliable":
-            why = "its estimate is unreliable"
-        elif first["decision"] == "better":
-            why = "it is not shown to be safe"
-        detail += f" {quoted(first['policy'])} ranks higher, but {why}."
-    return detail + scorecard.segment_remark(result, lead["policy"])
+        detail += f" {quoted(first['policy'])} ranks higher, but {_passed_over(first, result)}."
+    return detail
+
+
+def _passed_over(row: Json, result: Json) -> str:
+    if row["reliability"] == "unreliable":
+        return "its estimate is unreliable"
+    guardrails = scorecard.guardrails(result, row["policy"])
+    if breached := [label(x["metric"]) for x in guardrails if x["guardrail"] == "breached"]:
+        return f"it breaches the guardrail on {' and '.join(breached)}"
+    if row["decision"] == "better":
+        return "it is not shown to be safe"
+    return f"it is not shown to beat {scorecard.baseline_name(result)}"
 
 
 def _gains(rows: list[Json], base: str, settings: Json, cut: str, chances: bool) -> Section:

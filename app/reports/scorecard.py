@@ -171,7 +171,7 @@ def segment_remark(result: Json, lead: str) -> str:
     if not tests:
         return ""
     differing = [label(test["metric"]) for test in tests if test["differ"]]
-    remark = f"Its effect on {' and '.join(differing)} differs among the segments."
+    remark = f"The effect of {quoted(lead)} on {' and '.join(differing)} differs by segment."
     remark = remark if differing else _finding(tests[0])
     hurt = [x for x in _rows(result, True) if x["policy"] == lead and x["decision"] == "worse"]
     if hurt and differing:

@@ -67,6 +67,21 @@ def test_an_unreliable_leader_is_passed_over_and_named():
     assert "of resamples" not in page("comparisons", "plain")
 
 
+def test_a_policy_that_a_guardrail_puts_ahead_is_not_said_to_rank_first():
+    result, settings = deepcopy(answer("comparisons", "scorecard"))
+    first, lead = (row["policy"] for row in result["policies"] if row["policy"] != AWKWARD[1])
+    for row in result["policies"]:
+        row.update(reliability="ok", probability_best=float(row["policy"] == first))
+    for row in result["scorecard"]:
+        row["guardrail"] = row["guardrail"] and "breached"
+    for test in result["segment_tests"]:
+        test["differ"] = True
+    made = outline("comparisons", result | {"leading": lead}, settings)
+    assert "It ranks first in" not in [figure.label for figure in made.figures]
+    assert f"The effect of “{lead}” on gain" in made.detail
+    assert made.detail.endswith(f"ranks higher, but it breaches the guardrail on {AWKWARD[0]}.")
+
+
 @pytest.mark.parametrize(
     ("case", "words"),
     [
