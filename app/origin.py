@@ -3,6 +3,7 @@
 A job stores these in its settings, which is the request as it was read, and `ORIGIN` beside it.
 """
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ Json = dict[str, Any]
 ORIGIN = "origin"
 # In these, null differs from a field that is left out: it asks for no interval, or no column.
 _NULL_COUNTS = ("ci", "data", "policies", "metrics")
+_ARRAY = re.compile(r"<(array of shape \[.*\]|\d+ (texts|lists)|a table)>")
 
 
 def origin_of(request: AnalysisRequest, source: Source) -> Json:
@@ -25,6 +27,7 @@ def origin_of(request: AnalysisRequest, source: Source) -> Json:
         "date": datetime.now(UTC).isoformat(timespec="minutes"),
         "names": source.whole.known_as if source.whole else [],
         "columns": source.columns,
+        "tables": {name: table.id for name, table in source.tables.items()},
         "continues": getattr(request, "previous", None) is not None,
     }
 
@@ -32,11 +35,21 @@ def origin_of(request: AnalysisRequest, source: Source) -> Json:
 def request_of(settings: Json) -> Json:
     """The request that gives the same numbers. An inline array stands in it as its shape."""
     left_out = [ORIGIN, *["data"] * _is_default(settings.get("data", {}))]
+    tables = settings.get(ORIGIN, {}).get("tables", {})
     return {
-        name: value if name in _NULL_COUNTS else _without_nulls(value)
+        name: _pinned(value, tables) if name in _NULL_COUNTS else _without_nulls(value)
         for name, value in settings.items()
         if name not in left_out and (value is not None or name == "ci")
     }
+
+
+def _pinned(value: Any, tables: dict[str, str]) -> Any:
+    """With each rule's table named by its id, since a name may move on to another dataset."""
+    if not isinstance(value, dict):
+        return value
+    if isinstance(name := value.get("table"), str) and "on" in value:
+        return value | {"table": tables.get(name, name)}
+    return {key: _pinned(each, tables) for key, each in value.items()}
 
 
 def _is_default(data: Json) -> bool:
@@ -60,9 +73,11 @@ def is_whole(settings: Json) -> bool:
 def _has_array(value: Any) -> bool:
     if isinstance(value, dict):
         return any(map(_has_array, value.values()))
-    return isinstance(value, str) and (
-        value.startswith("<array of shape [") or (value[:1], value[-7:]) == ("<", " texts>")
-    )
+    return stands_for_array(value)
+
+
+def stands_for_array(value: Any) -> bool:
+    return isinstance(value, str) and bool(_ARRAY.fullmatch(value))
 
 
 def check_rows_agree(request: AnalysisRequest, source: Source) -> None:

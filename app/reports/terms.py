@@ -60,6 +60,17 @@ _TERMS = {
         "Weights from how often a policy comes to each state. They vary less than an episode's,"
         " but are themselves estimated. n_step_pdis says how many last steps are weighted exactly.",
     ),
+    "Slot": (
+        r"\bslots?\b|sniips|\biips|pseudo_inverse|snpi",
+        "A place in a list that was shown. iips and sniips weigh each slot alone, so they assume"
+        " that its reward depends on its own item. pseudo_inverse and snpi assume that slots'"
+        " effects add up.",
+    ),
+    "Group of actions": (
+        "mips|offcem",
+        "Actions that are alike, such as a category. mips and snmips assume that the group decides"
+        " the reward. offcem and snoffcem leave the differences within a group to a model.",
+    ),
     "Normalising constant": (
         "normalising constant",
         "The average weight. It is 1 where both densities sum to 1.",

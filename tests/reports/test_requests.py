@@ -85,6 +85,51 @@ def test_a_report_names_its_policy_its_log_and_its_date(http):
     }
 
 
+RULES = {
+    "always “rest”": {"action": "rest"},
+    "every action alike": {"uniform": True},
+    "a softmax of the scores in “step”, “reward”, “pscore”, at temperature 9": {
+        "scores": ["step", "reward", "pscore"],
+        "temperature": 9,
+    },
+}
+ACTIONS = {"action_labels": ["rest", "pills", "infusion"], "state": None}
+
+
+@pytest.mark.parametrize("words", RULES)
+def test_a_report_says_what_its_rule_is_and_repeats_it(http, words):
+    store_examples(http)
+    body = CLINIC | {"data": ACTIONS | {"evaluation_policy": RULES[words]}}
+    result, page = finished(http, "estimates", body)
+    assert f"<dt>Policy:</dt> <dd><bdi>{words}</bdi>" in page
+    assert http.post("/v1/estimates", json=printed_request(page)).json() == result
+
+
+def test_a_reports_request_keeps_its_table_when_the_name_moves_on(http):
+    store_examples(http)
+    states = ["mild", "moderate", "severe"]
+    store(http, [["state", "action"], *([state, "rest"] for state in states)], name="plan")
+    policies = {"plan": {"evaluation_policy": {"table": "plan", "on": ["state"]}}}
+    result, page = finished(http, "comparisons", CLINIC | {"policies": policies})
+    store(http, [["state", "action"], *([state, "pills"] for state in states)], name="plan")
+    assert "plan (a lookup table, “plan”)" in page
+    assert http.post("/v1/comparisons", json=printed_request(page)).json() == result
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"table": [{"step": 0, "action": 1}], "on": ["step"]},
+        {"scores": {"values": [0, 1] * 20, "lengths": [2] * 20}},
+    ],
+)
+def test_a_request_that_lost_its_rules_rows_says_so(http, rule):
+    rows = [["action", "reward", "pscore"], *([i % 2, i % 3, 0.5] for i in range(20))]
+    data = {"step_per_trajectory": 1, "evaluation_policy": rule}
+    _, page = finished(http, "estimates", {"dataset_id": store(http, rows), "data": data})
+    assert "once its arrays, and any previous result, are put back" in page
+
+
 def test_a_dataset_that_is_not_read_or_is_contradicted_is_refused(http):
     stored = {"dataset_id": upload(http, bandit(20))["dataset_id"]}
     for n_rows, words in ((20, "is not read"), (8, "has 20 rows, but the inline arrays have 8")):
