@@ -20,7 +20,7 @@ from app.datasets.aliases import snake_case
 from app.datasets.dataset import Dataset
 from app.web.cells import cells_of, some_rows
 from estimators import DataError
-from estimators.fields import CHOICE, DIST, LOGGERS, MARKERS, TARGET_PSCORE, TARGETS
+from estimators.fields import CHOICE, DIST, LOGGERS, MARKERS, TARGET_PSCORE
 
 _ROWS, _COLUMNS, _MOST_STATES = 2000, 200, 50
 
@@ -37,10 +37,16 @@ _ACTION = (
     "actions?|treatment|arm|decision|choice",
     "chosen|shown|given|taken|offer|variant|drug|therapy|item|ad|banner|dose",
 )
-_STATE = ("state", "severity|condition|status|stage|context|situation|level")
+# Not a status, a stage or a level, which may be how the row ended: a model fitted on that would
+# give every policy the log's own value.
+_STATE = ("state", "severity|context|situation")
+# A new_user or a previous_treatment may hold the actions' values, and is no policy.
+_FACT = "is|was|has|user|customer|visitor|patient|member|previous|prev|prior|last|next|first"
+_ANSWERS = {"yes", "no", "y", "n", "true", "false", "t", "f"}
 _STEP = (
     "step|t|timestep|visit|turn|round|stage|period|week|day|month|time|timestamp|ts|date|datetime"
 )
+_SLOT = "position|slot|rank"
 
 
 class Guesses(BaseModel):
@@ -136,13 +142,17 @@ def _guess_logged(free: _Unclaimed) -> None:
         of_reward = column.says("|".join(_REWARD))
         return column.is_chance and is_logged(column) and not (column.is_label or of_reward)
 
+    def may_be_state(column: _Column) -> bool:
+        is_later = column.says("next|new|after|final|end")
+        return column.is_label and not is_later and 1 < len({*column.cells}) <= _MOST_STATES
+
     if free.data.keys().isdisjoint(LOGGERS):
         words = ("propensity|pscore|ps", _OLD, _CHANCE)
         free.claim("pscore", words, may_be_pscore)
     free.claim("reward", _REWARD, lambda x: x.is_numeric and is_plain(x))
     free.claim("action", _ACTION, lambda x: x.is_label and is_plain(x))
     if "state_features" not in free.data:
-        free.claim("state", _STATE, lambda x: x.is_label and 1 < len({*x.cells}) <= _MOST_STATES)
+        free.claim("state", _STATE, may_be_state)
 
 
 def _guess_episodes(free: _Unclaimed) -> None:
@@ -161,7 +171,13 @@ def _guess_episodes(free: _Unclaimed) -> None:
             data["trajectory_id"] = id.name
             data.update({"step": counter.name} if counter else {})
             return
-    recurring = [x for x in ids if len({*x.cells}) < len(x.cells) and not x.says("device")]
+    # An id of any name will do, if its values recur so often that the count is no chance.
+    for counter in [*steps, *free.those(lambda x: x.says(_SLOT))]:
+        for id in free.those(lambda x: x.is_label):
+            if 2 * len({*id.cells}) <= len(id.cells) and _counts(counter, id):
+                data.update(trajectory_id=id.name, step=counter.name)
+                return
+    recurring = [x for x in ids if len({*x.cells}) < len(x.cells) and not x.says("device|is|new")]
     if people := [x for x in recurring if not x.says(_ACTION[1])]:
         data.setdefault("cluster_id", max(people, key=lambda x: len({*x.cells})).name)
     if not (people and steps):
@@ -185,7 +201,7 @@ def _policies(free: _Unclaimed) -> dict[str, dict[str, Any]]:
     data = free.data
     found = {
         "target" if data[field] == field else data[field]: {field: data[field]}
-        for field in TARGETS
+        for field in (DIST, TARGET_PSCORE, CHOICE)
         if field in data
     }
     action = free.all.get(data.get("action", ""))
@@ -195,16 +211,19 @@ def _policies(free: _Unclaimed) -> dict[str, dict[str, Any]]:
     others = free.those(lambda x: all(x.name not in names for names in tables.values()))
     # Beside p_new, p_live and p_bold are policies too.
     stems = {x.stem for x in others if x.is_chance and x.says(_NEW) and x.says(_CHANCE)}
+    # Any flag holds the values of an action that is a flag.
+    is_worded = action and not (action.is_numeric or {x.lower() for x in labels} <= _ANSWERS)
     for column in others:
+        if column.says("|".join((*_REWARD, _FACT))):
+            continue
         is_new = column.says(_NEW) and not column.says(_OLD)
-        is_kin = column.stem in stems and not column.says("|".join(_REWARD))
         if (
-            (is_new or is_kin)
+            (is_new or column.stem in stems)
             and column.is_chance
             and (column.says(_CHANCE) or not column.is_label)
         ):
             found[column.name] = {TARGET_PSCORE: column.name}
-        elif action and {*column.cells} <= {*labels} and (is_new or not action.is_numeric):
+        elif action and {*column.cells} <= {*labels} and (is_new or is_worded):
             found[column.name] = {CHOICE: column.name}
     return found
 

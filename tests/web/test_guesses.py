@@ -12,6 +12,7 @@ _RNG = np.random.default_rng(0)
 ARMS, OTHER = _RNG.integers(3, size=(2, N))
 NAMES, OTHER_NAMES = np.array(["a", "b", "c"])[[ARMS, OTHER]]
 CHANCES, FLAGS = _RNG.uniform(0.1, 0.9, N).round(3), _RNG.integers(2, size=N)
+YES_NO = np.array(["No", "Yes"])[FLAGS]
 IDS, STEPS = np.divmod(np.arange(N), 4)
 DATES = [f"2026-03-{1 + i % 28:02}" for i in range(N)]
 ALONE = {"step_per_trajectory": 1}
@@ -45,6 +46,16 @@ CASES = {
         ALONE | {"action": "choice", "pscore": "ps", "action_labels": ["a", "b", "c"]},
         {"v2": {"evaluation_policy_action_dist": ["v2 a", "v2 b", "v2 c"]}},
     ),
+    "an id of any name, whose rows are counted": (
+        {"Fall-Nr": IDS, "visit": STEPS + 1, "age": IDS // 3},
+        {"trajectory_id": "Fall-Nr", "step": "visit"},
+        {},
+    ),
+    "lists, and their slots": (
+        {"query": IDS, "position": STEPS, "item": ARMS},
+        {"trajectory_id": "query", "step": "position", "action": "item"},
+        {},
+    ),
     "a user and a clock may or may not be episodes": (
         {"user": IDS, "date": DATES},
         {"cluster_id": "user"},
@@ -59,6 +70,24 @@ CASES = {
         {"treatment": FLAGS, "smoker": FLAGS[::-1], "p_click": CHANCES, "new_treatment": 1 - FLAGS},
         ALONE | {"action": "treatment"},
         {"new_treatment": {"evaluation_policy_action": "new_treatment"}},
+    ),
+    "a fact or a result is no policy, and how a row ended no state": (
+        {
+            "Treatment": YES_NO,
+            "Smoker": YES_NO[::-1],
+            "new_patient": YES_NO[::-1],
+            "new_model_score": CHANCES,
+            "Status": np.array(["dead", "alive"])[FLAGS],
+            "next_state": NAMES,
+            "New rule": YES_NO[::-1],
+        },
+        ALONE | {"action": "Treatment"},
+        {"New rule": {"evaluation_policy_action": "New rule"}},
+    ),
+    "an earlier action is no policy, and a policy's name no rule": (
+        {"drug": NAMES, "previous": OTHER_NAMES, "evaluation_policy": ["v2"] * N},
+        ALONE | {"action": "drug"},
+        {},
     ),
     "our own names need no guess": (
         {"episode_id": IDS, "rewards": CHANCES, "action": ARMS, "pscore": CHANCES, "score": FLAGS},
