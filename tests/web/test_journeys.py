@@ -98,12 +98,12 @@ def test_a_bad_cell_shows_beside_its_field_and_the_mended_file_finds_the_form_as
 def test_each_kind_of_fault_finds_its_field(bench):
     bench.upload(ward())
     second = bench.group("Policy 2")
-    bench.choose("The log gives", "Its chance of the action taken", second)
+    bench.choose("Described by", "Its chance of the action taken", second)
     expect(bench.field("In the column", bench.refusal())).to_have_id("policy-1-column")
     bench.choose("In the column", "Good days", second)
     expect(bench.refusal()).to_contain_text("column 'Good days'")
     expect(second.locator(".fault")).to_be_visible()
-    bench.choose("The log gives", "The action it would take", second)
+    bench.choose("Described by", "The action it would take", second)
     bench.field("Name", second).fill("Bold")
     expect(bench.refusal()).to_contain_text("Another has this name")
     bench.field("Name", second).fill("")
@@ -140,7 +140,7 @@ def test_a_policy_can_give_a_chance_for_each_action_on_part_of_the_log(bench):
     bench.upload([[*head, "a", "b", "c"], *([*row, 0.1, 0.2, 0.7] for row in rows)], "visits.csv")
     assert (bench.chosen("Reward"), bench.chosen("Person or site")) == ("bought", "customer")
     bench.pick("What is one policy worth?")
-    bench.choose("The log gives", "Its chance of each action")
+    bench.choose("Described by", "Its chance of each action")
     for offer, column in {"none": "a", "free shipping": "b", "discount": "c"}.items():
         bench.choose(f"Chance of “{offer}”", column)
     bench.unfold("Use only part of the log")
@@ -258,6 +258,23 @@ def test_a_link_to_a_report_asks_for_the_key_once(visit, locked):
     expect(bench.field("API key")).to_be_focused()
     other.reload()
     expect(other.get_by_label("API key")).to_be_visible()
+
+
+def test_a_page_on_another_port_cannot_write_with_the_session(visit, locked, server):
+    bench = visit(locked)
+    bench.sign_in()
+    bench.tab.locator("input[type=file]").wait_for(state="attached")
+    other = bench.tab.context.new_page()
+    other.goto(server.url + "/healthz")
+    forms = """url => {
+        const form = Object.assign(document.createElement("form"), {method: "post", action: url});
+        document.body.append(form);
+        form.submit();
+    }"""
+    with other.expect_response(url := f"{locked.url}/v1/jobs/{'0' * 32}/cancel") as reply:
+        other.evaluate(forms, url)
+    assert "ope_session" in reply.value.request.all_headers()["cookie"]
+    assert reply.value.status == 403
 
 
 def test_a_report_that_is_not_ready_shows_its_run_and_then_itself(visit, tmp_path):

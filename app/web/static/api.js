@@ -8,6 +8,10 @@ export class Problem extends Error {
   }
 }
 
+export function refuse(field, detail) {
+  throw new Problem({ field, detail });
+}
+
 export const path = (...parts) => ["v1", ...parts.map(encodeURIComponent)].join("/");
 export const absolute = (relative) => new URL(relative, document.baseURI).href;
 

@@ -29,6 +29,14 @@ export const requestFields = (analysis) =>
 export const dataFields = (analysis) => fieldsOf(requestFields(analysis).data);
 export const uploadRoute = () => api.paths["/v1/datasets"].post;
 
+/** Those of `names` that `owner` sets to other than their default. */
+export const changes = (owner, fields, names = Object.keys(fields)) =>
+  names.filter(
+    (name) =>
+      owner[name] !== undefined &&
+      JSON.stringify(owner[name]) !== JSON.stringify(fields[name].default),
+  );
+
 const hasForm = (schema, title) => formsOf(schema).some((form) => form.title === title);
 export const takesColumn = (schema) => hasForm(schema, "A column's name");
 export const takesColumns = (schema) => hasForm(schema, "Column names");

@@ -29,7 +29,7 @@ const FIELDS = {
   action: ["Action taken", "What was really done: the treatment given, the item shown."],
   pscore: [
     "Chance of that action",
-    "How likely that action was, from 0 to 1, under the policy then in use. Also called the propensity.",
+    "The propensity: how likely the policy then in use was to do what it did, from 0 to 1. In an untreated row, that is the chance of no treatment.",
   ],
   state: [
     "Situation",
@@ -50,7 +50,18 @@ const FIELDS = {
   action_type: ["Kind of action"],
   action_labels: [
     "The actions",
-    "One on each line, spelled as in the log. Add any that the log never took.",
+    "One on each line, spelled as in the log and in the order of any lists. Add any that the log never took.",
+  ],
+  epsilon: ["Chance of a random action", "Also called epsilon. Otherwise it takes the highest."],
+  temperature: ["Temperature", "Of a softmax. Near 0 it takes the highest; large, all alike."],
+  top_k: ["How many of the highest", "It picks among them at random."],
+  behavior_policy: [
+    "Logging policy, as a rule",
+    'In place of the chance of that action, as JSON: {"scores": ["a", "b"], "epsilon": 0.1}.',
+  ],
+  logger_pscore: [
+    "Each logger's chance",
+    'If several policies made the log, a column for each, as JSON: {"old": "p_old", "live": "p_live"}.',
   ],
   segment: [
     "Break down by",
@@ -110,7 +121,7 @@ const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 export const labelOf = (name) => FIELDS[name]?.[0] ?? capitalised(name.replaceAll("_", " "));
 export const helpOf = (name, schema) =>
   FIELDS[name]?.[1] ??
-  (schema?.description ?? "").replace(/,? \((N|n)(, \w)?\)/g, "").replaceAll("`", "");
+  (schema?.description ?? "").replace(/,? \([NnA](, \w)?\)/g, "").replaceAll("`", "");
 export const choiceOf = (name, value) =>
   CHOICES[name]?.[value] ?? { true: "yes", false: "no" }[value] ?? String(value);
 
@@ -128,6 +139,8 @@ export function reworded(detail) {
         /\b(decimal|quotes|skip_rows|sheet|as_is)=(\w*)/g,
         (_, name, value) => `“${labelOf(name)}” set to ${choiceOf(name, value)}`,
       )
+      .replace(/give state or state_features/g, "choose a “Situation” or “Measurements”")
+      .replace(/(set|ask for it to be fitted with) "fit": \{.*?\}/g, "tick “It was not logged”")
       .replace(/To use a column of another name, map it to this field.*/s, "Choose its column.")
       // What stands in single quotes is the user's own text.
       .replace(/(?<!\w)'[^']*'|\b(pscore|\w+_\w+)\b/g, (text, name) =>

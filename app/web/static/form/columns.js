@@ -69,7 +69,7 @@ function labelsField(form) {
     help: helpOf("action_labels"),
   };
   const control = h("textarea", {
-    rows: 3,
+    rows: Math.min(Math.max(data.action_labels?.length ?? 0, 3), 12),
     value: (data.action_labels ?? []).join("\n"),
     onchange,
   });

@@ -5,7 +5,7 @@ import { choicesOf, fieldsOf, formsOf } from "../schema.js";
 import { choiceOf, helpOf, labelOf } from "../words.js";
 
 // Shares that people think of in percent.
-const PERCENT = new Set(["max_harm", "target_lift"]);
+const PERCENT = new Set(["max_harm", "target_lift", "epsilon"]);
 
 export function put(owner, name, value) {
   if (value === undefined) delete owner[name];
@@ -198,6 +198,8 @@ function parsed(text, isList) {
       return text;
     }
   }
+  // Only after a 0 is a comma sure to mark decimals: 1,000 may be a thousand.
+  if (/^0,\d+$/.test(text)) text = text.replace(",", ".");
   const values = text
     .replace(/^\[|\]$/g, "")
     .split(",")

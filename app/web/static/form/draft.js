@@ -1,12 +1,8 @@
 // What the user has entered: how it starts, how it is kept, and how it becomes a request and back.
 
-import { Problem } from "../api.js";
+import { refuse } from "../api.js";
 import { dataFields, requestFields } from "../schema.js";
-
-export const CHOICE = "evaluation_policy_action";
-export const PSCORE = "evaluation_policy_pscore";
-export const DIST = "evaluation_policy_action_dist";
-export const TARGETS = [CHOICE, PSCORE, DIST, "evaluation_policy"];
+import { blankPolicy, CHOICE, ownName, policyName, policyOf, targetOf, TARGETS } from "./targets.js";
 
 /** The fields of `data` that each way of forming episodes uses. */
 export const MARKERS = {
@@ -22,9 +18,17 @@ const storageKey = (dataset) =>
 
 export const keepDraft = (dataset, draft) =>
   sessionStorage.setItem(storageKey(dataset), JSON.stringify(draft));
-export const keptDraft = (dataset) => JSON.parse(sessionStorage.getItem(storageKey(dataset)));
 
-export const blankPolicy = () => ({ form: CHOICE, columns: {}, others: {} });
+/** If this file's rows seem to form episodes otherwise than the last one's did, the user must say. */
+export function keptDraft(dataset, guesses) {
+  const draft = JSON.parse(sessionStorage.getItem(storageKey(dataset)));
+  const seemed = episodesOf(guesses.data, guesses.stored);
+  if (draft && draft.seemed !== seemed) {
+    draft.episodes = draft.episodes === seemed ? seemed : null;
+    draft.seemed = seemed;
+  }
+  return draft;
+}
 
 export function guessedDraft(guesses) {
   const analysis = guesses.stored.value && !guesses.stored.reward ? "expectations" : "comparisons";
@@ -45,17 +49,13 @@ export function draftOf(analysis, request, guesses) {
     Object.entries(given).filter(([name]) => !TARGETS.includes(name)),
   );
   const guessed = Object.entries(structuredClone(guesses.policies));
-  const candidates = (policies ? Object.entries(policies) : guessed).map(([name, fields]) => ({
-    // One that is named for its column has no name of its own, so the name follows the column.
-    name:
-      TARGETS.some((each) => fields[each] === name && each !== name) ||
-      (!policies && name === "target")
-        ? undefined
-        : name,
-    ...policyOf(fields, data),
-  }));
+  const candidates = (policies ? Object.entries(policies) : guessed).map(([name, fields]) => {
+    const policy = policyOf(fields, data, guesses.stored);
+    // One that is named for what it is has no name of its own, so the name follows any change.
+    return { ...policy, name: name === ownName(policy) ? undefined : name };
+  });
   const target = TARGETS.some((name) => given[name])
-    ? { ...policyOf(given, data), others: {} }
+    ? { ...policyOf(given, data, guesses.stored), others: {} }
     : structuredClone(candidates[0]);
   const fitsPscore = settings.fit?.pscore ?? false;
   delete settings.fit?.pscore;
@@ -63,14 +63,15 @@ export function draftOf(analysis, request, guesses) {
   return {
     analysis,
     episodes: episodesOf(data, guesses.stored),
+    seemed: episodesOf(guesses.data, guesses.stored),
     data,
     fitsPscore,
     direction,
     target: target ?? blankPolicy(),
     policies: candidates.length ? candidates : [blankPolicy()],
     metrics: Object.entries(metrics ?? {}).map(([name, fields], place) => ({
-      ...(place === 0 && { direction }),
       ...fields,
+      direction: fields.direction ?? (place === 0 ? direction : undefined),
       name: name === metricName(fields) ? undefined : name,
     })),
     where: Object.entries(where ?? {}).flatMap(([column, given]) => conditionsOf(column, given)),
@@ -89,31 +90,13 @@ function episodesOf(data, stored) {
   return null;
 }
 
-/** A policy's `columns` hold what was chosen for each form, so that trying another loses nothing. */
-function policyOf(fields, data) {
-  const name = TARGETS.find((each) => fields[each]) ?? CHOICE;
-  const others = Object.fromEntries(
-    Object.entries(fields).filter(([each]) => !TARGETS.includes(each)),
-  );
-  if (name !== DIST || !Array.isArray(fields[DIST]))
-    return { form: name, columns: { [name]: fields[name] }, others };
-  data.action_labels ??= fields[DIST].map((_, place) => place);
-  return {
-    form: "each",
-    columns: {
-      each: fields[DIST].map((column, place) => [String(data.action_labels[place]), column]),
-    },
-    others,
-  };
-}
-
 function conditionsOf(column, given) {
   if (given.exactly) return conditionsOf(column, given.exactly);
   if (given.constructor === Object) return [{ column, test: "between", ...given }];
   return [given].flat().map((value) => ({ column, test: "is", value }));
 }
 
-export function requestOf(draft, dataset) {
+export function requestOf({ draft, dataset, guesses }) {
   const [fields, known] = [requestFields(draft.analysis), dataFields(draft.analysis)];
   const data = Object.fromEntries(Object.entries(draft.data).filter(([name]) => name in known));
   const request = {
@@ -123,12 +106,13 @@ export function requestOf(draft, dataset) {
   };
   if ("trajectory_id" in known && !draft.episodes)
     refuse("episodes", "Say how the rows form episodes.");
+  const fieldsFor = (policy, id) => targetOf(policy, data, guesses.stored, id);
   if (fields.policies)
     request.policies = named(draft.policies, "policies", policyName, (policy, id) => ({
       ...policy.others,
-      ...targetOf(policy, draft, id),
+      ...fieldsFor(policy, id),
     }));
-  else if (hasTarget(draft.analysis)) Object.assign(data, targetOf(draft.target, draft, "target"));
+  else if (hasTarget(draft.analysis)) Object.assign(data, fieldsFor(draft.target, "target"));
   if (fields.direction) request.direction = draft.direction;
   if (fields.metrics && draft.metrics.length) {
     request.metrics = named(draft.metrics, "metrics", metricName, metricOf);
@@ -146,23 +130,11 @@ export function requestOf(draft, dataset) {
 
 export const hasTarget = (analysis) =>
   CHOICE in dataFields(analysis) && analysis !== "improvements";
-export const metricName = (metric) =>
-  metric.name ?? [metric.reward, metric.per].filter(Boolean).join(" per ");
 
-export function policyName(policy, place) {
-  const column = policy.columns[policy.form];
-  return (
-    policy.name ??
-    (typeof column !== "string"
-      ? `Policy ${place + 1}`
-      : TARGETS.includes(column)
-        ? "target"
-        : column)
-  );
-}
-
-function refuse(field, detail) {
-  throw new Problem({ field, detail });
+/** The first metric decides, and a script's object would put a name such as "30" first. */
+export function metricName(metric) {
+  const name = metric.name ?? [metric.reward, metric.per].filter(Boolean).join(" per ");
+  return /^\d+$/.test(name) ? `metric ${name}` : name;
 }
 
 function named(items, kind, nameOf, fieldsOf) {
@@ -175,19 +147,6 @@ function named(items, kind, nameOf, fieldsOf) {
   );
   if (twice >= 0) refuse(`${kind}#${twice}.name`, "Another has this name. Give each its own.");
   return Object.fromEntries(entries);
-}
-
-function targetOf({ form, columns }, draft, id) {
-  if (form !== "each")
-    return { [form]: columns[form] ?? refuse(id, "Choose the column that describes this policy.") };
-  const chosen = new Map(columns.each);
-  const labels = draft.data.action_labels ?? refuse("action_labels", "List the actions.");
-  return {
-    [DIST]: labels.map(
-      (label) =>
-        chosen.get(String(label)) ?? refuse(id, `Choose the column with the chance of “${label}”.`),
-    ),
-  };
 }
 
 function metricOf({ name: _, ...fields }, id) {

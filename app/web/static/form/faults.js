@@ -3,12 +3,16 @@
 import { alertBox, h } from "../dom.js";
 import { rowsTable } from "../views/preview.js";
 import { reworded } from "../words.js";
-import { metricName, policyName } from "./draft.js";
+import { metricName } from "./draft.js";
+import { policyName } from "./targets.js";
 
 export function clearFaults(root) {
   for (const node of root.querySelectorAll(".fault")) node.remove();
   for (const node of root.querySelectorAll("[aria-invalid]")) node.removeAttribute("aria-invalid");
 }
+
+const outwards = (field) =>
+  field.split(".").map((_, dropped, parts) => parts.slice(0, parts.length - dropped).join("."));
 
 /** The API names a policy or a metric, and the form counts them. The closest match comes first. */
 function namesFor(field, draft) {
@@ -21,9 +25,9 @@ function namesFor(field, draft) {
     .filter(([prefix]) => field === prefix || field.startsWith(`${prefix}.`))
     .sort(([a], [b]) => b.length - a.length);
   return [
-    ...owners.flatMap(([prefix, id]) => [id + field.slice(prefix.length), id]),
-    field,
-    field.split(".")[0],
+    ...owners.flatMap(([prefix, id]) => outwards(id + field.slice(prefix.length))),
+    field.replace(/^(data\.)?(?=evaluation_policy\.)/, "target."),
+    ...outwards(field),
   ];
 }
 

@@ -5,9 +5,19 @@ import { h } from "../dom.js";
 import { dataFields, fieldsOf, requestFields, takesColumn } from "../schema.js";
 import { helpOf, labelOf } from "../words.js";
 import { columnSelect, dataField } from "./columns.js";
-import { field, put, select, textBox } from "./controls.js";
-import { blankPolicy, CHOICE, DIST, hasTarget, policyName, PSCORE, TARGETS } from "./draft.js";
+import { field, put, schemaField, select, textBox } from "./controls.js";
+import { hasTarget } from "./draft.js";
 import { itemList } from "./lists.js";
+import {
+  blankPolicy,
+  BY_ACTION,
+  CHOICE,
+  DIST,
+  hasCandidates,
+  policyName,
+  PSCORE,
+  TARGETS,
+} from "./targets.js";
 
 const FORMS = {
   [CHOICE]: ["The action it would take", "In each row, what this policy would have done."],
@@ -17,7 +27,20 @@ const FORMS = {
   ],
   each: ["Its chance of each action"],
   [DIST]: ["All its chances, in one column", "A list in each row, in the order of the actions."],
+  always: ["Always one action"],
+  uniform: ["Every action alike"],
+  scores: ["A model's score for each action"],
+  scoreList: [
+    "A model's scores, in one column",
+    "A list in each row, in the order of its candidates, or else of the actions.",
+  ],
 };
+const CHOOSING = [
+  [undefined, "The highest score"],
+  ["epsilon", "The highest, but at times any"],
+  ["temperature", "Higher scores more often"],
+  ["top_k", "Any of the few highest"],
+];
 
 const inUse = (draft) =>
   requestFields(draft.analysis).policies
@@ -25,20 +48,35 @@ const inUse = (draft) =>
     : hasTarget(draft.analysis)
       ? [draft.target]
       : [];
-export const listsActions = (draft) =>
-  inUse(draft).some(({ form }) => form === "each" || form === DIST);
 
-/** Takes the actions from the log, for a policy that has a column for each. */
-export async function listActions({ draft, dataset, guesses }, anew = false) {
+/** Whether a policy's meaning rests on the list of actions. */
+export const listsActions = ({ draft, guesses }) =>
+  inUse(draft).some(
+    ({ form }) =>
+      form in BY_ACTION ||
+      form === DIST ||
+      (["uniform", "scoreList"].includes(form) && !hasCandidates(draft.data, guesses.stored)),
+  );
+
+/** Takes the actions from the log, for a policy that is always one or has a column for each. */
+export async function listActions(form, anew = false) {
+  const { draft, dataset, guesses } = form;
   const column = draft.data.action ?? guesses.stored.action;
-  if (anew) delete draft.data.action_labels;
-  if (!column || draft.data.action_labels || !inUse(draft).some(({ form }) => form === "each"))
-    return;
+  if (anew) {
+    delete draft.data.action_labels;
+    delete form.logged;
+  }
+  const forms = inUse(draft).map((policy) => policy.form);
+  const unlisted = !draft.data.action_labels && forms.some((name) => name in BY_ACTION);
+  if (!column || !(unlisted || forms.includes("always"))) return;
   // If they cannot be listed, the user types them, and a run names the column's fault.
-  const found = await get(
+  form.logged ??= await get(
     `${path("datasets", dataset.id, "values")}?${new URLSearchParams({ column })}`,
-  ).catch(() => null);
-  if (found && found.n_values === found.values.length) draft.data.action_labels = found.values;
+  ).then(
+    ({ values, n_values: count }) => (count === values.length ? values : null),
+    () => null,
+  );
+  if (unlisted && form.logged) draft.data.action_labels = form.logged;
 }
 
 export function target(form) {
@@ -84,54 +122,86 @@ export function candidates(form) {
 
 function actions(form) {
   return (
-    listsActions(form.draft) &&
+    listsActions(form) &&
     h("div.grid", dataField(form, "action_labels", dataFields(form.draft.analysis).action_labels))
   );
 }
 
+/** `answers` starts with the name that the form itself gives this policy's faults. */
 function describe(form, policy, id, answers) {
   const hasMatrix = form.dataset.columns.some((column) => column.width > 1);
+  const offers = hasCandidates(form.draft.data, form.guesses.stored);
+  const suits = { [DIST]: hasMatrix, scores: !offers, scoreList: hasMatrix || offers };
   const forms = Object.entries(FORMS)
-    .filter(([name]) => name !== DIST || hasMatrix)
+    .filter(([name]) => name === policy.form || (suits[name] ?? true))
     .map(([name, [text]]) => [name, text]);
   if (!FORMS[policy.form]) forms.push([policy.form, "As in the earlier request"]);
   const reform = form.changing(async (name) => {
     policy.form = name;
     await listActions(form);
   });
-  const how = field(
-    {
-      id: `${id}-form`,
-      label: "The log gives",
-      answers: policy.form in FORMS && policy.form !== "each" ? [] : answers,
-    },
-    select(forms, policy.form, reform),
-  );
-  if (policy.form === "each") return [how, chances(form, policy, id)];
-  if (!FORMS[policy.form]) return how;
-  const column = columnSelect(
-    form,
-    policy.columns[policy.form],
-    form.changing((name) => put(policy.columns, policy.form, name)),
-  );
+  const one = policy.form === "always" ? constant : FORMS[policy.form]?.[1] && oneColumn;
+  const how = {
+    id: `${id}-form`,
+    label: "Described by",
+    help: policy.form === "uniform" && "At random among the actions, or a row's candidates.",
+    answers: one ? [] : answers,
+  };
   return [
-    how,
-    field(
-      { id: `${id}-column`, label: "In the column", help: FORMS[policy.form][1], answers },
-      column,
-    ),
+    field(how, select(forms, policy.form, reform)),
+    one && one(form, policy, id, answers),
+    policy.form in BY_ACTION && eachAction(form, policy, id),
+    ["scores", "scoreList"].includes(policy.form) && choosing(form, policy, id, answers[0]),
   ];
 }
 
-function chances(form, policy, id) {
-  const chosen = new Map(policy.columns.each);
-  return (form.draft.data.action_labels ?? []).map(String).map((label, place) => {
-    const choose = (name) => (policy.columns.each = [...chosen.set(label, name)]);
+function oneColumn(form, policy, id, answers) {
+  const choose = form.changing((name) => put(policy.columns, policy.form, name));
+  return field(
+    { id: `${id}-column`, label: "In the column", help: FORMS[policy.form][1], answers },
+    columnSelect(form, policy.columns[policy.form], choose),
+  );
+}
+
+function constant(form, { columns }, id, answers) {
+  const set = (action) => put(columns, "always", action);
+  const about = { id: `${id}-action`, label: "The action", answers };
+  if (!form.logged || form.draft.data.action_type === "continuous")
+    return field(about, textBox(columns.always, set, { onchange: form.renamed }));
+  // One that this log lacks stays on show, so that the form never sends what it does not say.
+  const known = new Set([...form.logged, ...[columns.always ?? []].flat()]);
+  const options = [[undefined, "Choose an action…"], ...[...known].map((each) => [each, each])];
+  return field(about, select(options, columns.always, form.changing(set)));
+}
+
+function eachAction(form, policy, id) {
+  const labels = (form.draft.data.action_labels ?? []).map(String);
+  const [chosen, noun] = [new Map(policy.columns[policy.form]), BY_ACTION[policy.form]];
+  return labels.map((label, place) => {
+    const choose = form.changing((name) => {
+      chosen.set(label, name);
+      policy.columns[policy.form] = labels.map((each) => [each, chosen.get(each)]);
+    });
     return field(
-      { id: `${id}-chance-${place}`, label: `Chance of “${label}”` },
+      { id: `${id}-${noun}-${place}`, label: `${labelOf(noun)} of “${label}”` },
       columnSelect(form, chosen.get(label), choose),
     );
   });
+}
+
+function choosing(form, policy, id, owner) {
+  const { choosing: way } = policy;
+  const choose = form.changing((name) => put(policy, "choosing", name));
+  const how = field(
+    { id: `${id}-choosing`, label: "It takes" },
+    select(CHOOSING, policy.choosing, choose),
+  );
+  if (!way) return how;
+  const schema = fieldsOf(dataFields("estimates").evaluation_policy)[way];
+  const trail = [owner, "evaluation_policy", way];
+  const amount = schemaField((policy.amounts ??= {}), way, schema, trail);
+  amount.onchange = form.renamed;
+  return [how, amount];
 }
 
 function models(form, policy, place) {
@@ -155,5 +225,6 @@ function models(form, policy, place) {
         ),
       );
     });
-  return form.more(`models-${place}`, "Its own models", h("div.grid", pickers));
+  const entered = Object.keys(policy.others);
+  return form.more(`models-${place}`, "Its own models", h("div.grid", pickers), entered);
 }

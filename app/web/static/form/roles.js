@@ -1,11 +1,12 @@
 // Which column is what.
 
 import { h } from "../dom.js";
-import { dataFields, requestFields } from "../schema.js";
+import { changes, dataFields, requestFields } from "../schema.js";
 import { dataField } from "./columns.js";
-import { cards, checkBox, schemaField } from "./controls.js";
-import { MARKERS, TARGETS } from "./draft.js";
+import { cards, checkBox, put, schemaField } from "./controls.js";
+import { MARKERS } from "./draft.js";
 import { listActions, listsActions } from "./policies.js";
+import { TARGETS } from "./targets.js";
 
 const EPISODES = {
   rows: ["Each row stands alone", "One decision and its result, as with ads or offers."],
@@ -14,13 +15,14 @@ const EPISODES = {
   length: ["All have one length", "The rows lie in order, so many to an episode."],
 };
 const OTHER = { other: ["As the log's own columns say", "See “More columns”."] };
+const EVEN = { uniform: true };
 const NEEDS_STATE = ["state-values", "improvements"];
 
 export function roles(form) {
   const { draft } = form;
   const fields = dataFields(draft.analysis);
   // Those that another part of the form shows.
-  const shown = new Set([...TARGETS, "segment", ...(listsActions(draft) ? ["action_labels"] : [])]);
+  const shown = new Set([...TARGETS, "segment", ...(listsActions(form) ? ["action_labels"] : [])]);
   const role = (name, options) => (shown.add(name), dataField(form, name, fields[name], options));
   const main = "reward" in fields ? logRoles(form, role, shown) : drawRoles(role);
   const others = Object.keys(fields).filter((name) => !shown.has(name));
@@ -33,6 +35,7 @@ export function roles(form) {
         "div.grid",
         others.map((name) => role(name)),
       ),
+      changes(draft.data, fields, others),
     ),
   ];
 }
@@ -55,7 +58,7 @@ function logRoles(form, role, shown) {
     h(
       "div.grid",
       role("action", { needed: true, onChange: () => listActions(form, true) }),
-      chance(form, role("pscore", { needed: true }), request.fit),
+      chance(form, role("pscore", { needed: true }), request.fit, shown),
       !hasMetrics && role("reward", { needed: true }),
       !hasMetrics && request.direction && schemaField(draft, "direction", request.direction),
       role("state", { needed: needsState }),
@@ -71,19 +74,26 @@ function logRoles(form, role, shown) {
   ];
 }
 
-function chance(form, field, canFit) {
-  if (!canFit) return field;
+/** The column of chances, or one of the two ways to do without it. */
+function chance(form, field, canFit, shown) {
   const { draft } = form;
-  field.querySelector("select").disabled = draft.fitsPscore;
-  const tick = form.changing((on) => (draft.fitsPscore = on));
-  field.append(
-    checkBox(
-      "It was not logged: estimate it from the situation",
-      draft.fitsPscore,
-      tick,
-      "fits-pscore",
-    ),
-  );
+  const fits = Boolean(canFit) && draft.fitsPscore;
+  const even = JSON.stringify(draft.data.behavior_policy) === JSON.stringify(EVEN);
+  if (even) shown.add("behavior_policy");
+  field.querySelector("select").disabled = fits;
+  const tickEven = form.changing((on) => {
+    put(draft.data, "behavior_policy", on ? EVEN : undefined);
+    draft.fitsPscore = false;
+  });
+  const tickFits = form.changing((on) => {
+    if (even) delete draft.data.behavior_policy;
+    draft.fitsPscore = on;
+  });
+  field.append(checkBox("All actions were equally likely", even, tickEven, "even-pscore"));
+  if (canFit)
+    field.append(
+      checkBox("It was not logged: estimate it from the situation", fits, tickFits, "fits-pscore"),
+    );
   return field;
 }
 

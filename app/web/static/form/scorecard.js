@@ -5,8 +5,9 @@ import { dataFields, fieldsOf, requestFields } from "../schema.js";
 import { helpOf, labelOf } from "../words.js";
 import { columnSelect, dataField } from "./columns.js";
 import { field, put, schemaField, select, textBox } from "./controls.js";
-import { metricName, policyName } from "./draft.js";
+import { metricName } from "./draft.js";
 import { itemList } from "./lists.js";
+import { policyName } from "./targets.js";
 
 export function scorecard(form) {
   const { draft, settings } = form;

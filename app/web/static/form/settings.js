@@ -1,7 +1,7 @@
 // Which episodes to keep, and the settings that no other part of the form shows.
 
 import { h } from "../dom.js";
-import { fieldsOf, requestFields } from "../schema.js";
+import { changes, fieldsOf, requestFields } from "../schema.js";
 import { labelOf } from "../words.js";
 import { columnSelect } from "./columns.js";
 import { field, put, schemaField, select, textBox } from "./controls.js";
@@ -18,15 +18,20 @@ export function settings(form) {
   const names = [...new Set([...FIRST, ...Object.keys(fields)])].filter(
     (name) => name in fields && !ELSEWHERE.has(name),
   );
+  const content = [
+    h(
+      "div.grid",
+      names.map((name) => schemaField(form.settings, name, fields[name])),
+    ),
+    fields.fit && fitting((form.settings.fit ??= {}), fieldsOf(fields.fit)),
+  ];
+  const changed = [
+    ...changes(form.settings, fields, names).filter((name) => name !== "random_state"),
+    ...(fields.fit ? changes(form.settings.fit, fieldsOf(fields.fit)) : []),
+  ];
   return [
-    form.more("where", "Use only part of the log", conditions(form), form.draft.where.length > 0),
-    form.more("settings", "More settings", [
-      h(
-        "div.grid",
-        names.map((name) => schemaField(form.settings, name, fields[name])),
-      ),
-      fields.fit && fitting((form.settings.fit ??= {}), fieldsOf(fields.fit)),
-    ]),
+    form.more("where", "Use only part of the log", conditions(form), form.draft.where),
+    form.more("settings", "More settings", content, changed),
   ];
 }
 

@@ -1,7 +1,7 @@
 // The form that puts a question to one log.
 
 import { get, path, post } from "../api.js";
-import { fill, h } from "../dom.js";
+import { button, fill, h } from "../dom.js";
 import { cards, schemaField } from "../form/controls.js";
 import {
   draftOf,
@@ -16,6 +16,7 @@ import { candidates, listActions, target } from "../form/policies.js";
 import { roles } from "../form/roles.js";
 import { scorecard } from "../form/scorecard.js";
 import { settings } from "../form/settings.js";
+import { policyName } from "../form/targets.js";
 import { requestFields } from "../schema.js";
 import { counted, dated, nameOf, QUESTIONS } from "../words.js";
 import { rowsTable } from "./preview.js";
@@ -35,9 +36,10 @@ export async function askView(signal, id, runId) {
   ]);
   const draft = job
     ? draftOf(job.analysis, summary.request, guesses)
-    : (keptDraft(dataset) ?? guessedDraft(guesses));
+    : (keptDraft(dataset, guesses) ?? guessedDraft(guesses));
   if (job && !signal.aborted) history.replaceState(null, "", `#/logs/${dataset.id}`);
   const form = new Form(dataset, guesses, draft);
+  await form.open();
   if (job?.error) {
     const error = { ...job.error, message: job.error.detail };
     document
@@ -70,13 +72,17 @@ class Form {
 
   constructor(dataset, guesses, draft) {
     Object.assign(this, { dataset, guesses, draft });
-    const keep = () => keepDraft(dataset, draft);
+    const keep = () => keepDraft(dataset, this.draft);
     this.node = h("form", {
       novalidate: true,
       oninput: keep,
       onchange: keep,
       onsubmit: (event) => this.#submit(event),
     });
+  }
+
+  async open() {
+    await listActions(this);
     this.#draw();
   }
 
@@ -98,15 +104,22 @@ class Form {
     };
   }
 
-  /** A policy's name shows only in the choice of a baseline. A whole redraw would lose the click that ended the typing. */
-  renamed = () => fill(this.node.querySelector("#judging"), scorecard(this));
+  /** Shows the policies' names anew. A whole redraw would lose the click that ended the typing. */
+  renamed = () => {
+    const judging = this.node.querySelector("#judging");
+    if (!judging) return;
+    fill(judging, scorecard(this));
+    this.draft.policies.forEach((policy, place) => {
+      this.node.querySelector(`#policy-${place}-name`).placeholder = policyName(policy, place);
+    });
+  };
 
-  /** Folded content, which stays open through a redraw. */
-  more(key, title, content, open = false) {
+  /** Folded content, which stays open through a redraw. What counts in the answer starts on show. */
+  more(key, title, content, entered) {
     const ontoggle = (event) => this.#opened[event.target.open ? "add" : "delete"](key);
     return h(
       "details",
-      { open: open || this.#opened.has(key), ontoggle },
+      { open: entered.length > 0 || this.#opened.has(key), ontoggle },
       h("summary", title),
       content,
     );
@@ -140,7 +153,7 @@ class Form {
       ],
       fields.policies && [
         "Add the policies to compare",
-        `A policy is a rule for choosing actions. Each needs a column that says what it would have done.${guessed}`,
+        `A policy is a rule for choosing actions. Say what each would have done.${guessed}`,
         candidates(this),
       ],
       fields.policies && [
@@ -150,7 +163,7 @@ class Form {
       ],
       hasTarget(draft.analysis) && [
         "Describe the policy",
-        `A policy is a rule for choosing actions. It needs a column that says what it would have done.${guessed}`,
+        `A policy is a rule for choosing actions. Say what it would have done.${guessed}`,
         target(this),
       ],
       [
@@ -175,11 +188,20 @@ class Form {
   }
 
   #runButton() {
+    const afresh = this.changing(
+      () => {
+        this.draft = guessedDraft(this.guesses);
+        this.#opened.clear();
+        delete this.logged;
+      },
+      () => "input:checked",
+    );
     return [
       h("div", { id: "outcome" }),
       h(
         "div.actions",
         h("button.primary", { id: "run" }, "Get the answer"),
+        button("Start afresh", afresh, { kind: "link", id: "afresh" }),
         h("span.caption", { id: "checking", role: "status" }),
       ),
     ];
@@ -193,10 +215,7 @@ class Form {
     clearFaults(this.node);
     fill(status, "Checking the log…");
     try {
-      const job = await post(
-        path(this.draft.analysis, "jobs"),
-        requestOf(this.draft, this.dataset),
-      );
+      const job = await post(path(this.draft.analysis, "jobs"), requestOf(this));
       if (this.node.isConnected) location.hash = `#/runs/${job.id}`;
     } catch (problem) {
       this.refuse(problem);
