@@ -14,7 +14,7 @@ from app.datasets.disk import write_whole
 from app.datasets.errors import disk_full
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError, try_later
-from app.jobs.folder import Folder, Manifest, gone_if_missing
+from app.jobs.folder import Folder, gone_if_missing
 from app.jobs.queue import Queue, Record
 from app.jobs.schemas import JobPage
 from app.processes import tasks
@@ -127,10 +127,6 @@ class JobStore:
         except ServiceError:
             self.get(record.id)  # If it was deleted just now, that is the answer.
             raise
-
-    def manifest(self, record: Record) -> Manifest:
-        with gone_if_missing():
-            return self.folder(record).manifest()
 
     def cancel(self, job_id: str) -> Record:
         """A job that has already ended stays as it is."""

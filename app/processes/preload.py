@@ -8,7 +8,14 @@ from app.datasets.convert import without_pandas
 from estimators.runner import usable_cores
 
 PACKAGES = ("estimators", "app.datasets", "app.reports")
-MODULES = ("app.processes.child", "app.processes.tasks", "app.jobs.child", "pyarrow.parquet")
+MODULES = (
+    "app.processes.child",
+    "app.processes.tasks",
+    "app.jobs.child",
+    "app.web.summaries",
+    "app.web.tables",
+    "pyarrow.parquet",
+)
 # They belong to the API, and would bring FastAPI with them.
 LEFT_OUT = ("app.datasets.routes", "app.datasets.upload")
 

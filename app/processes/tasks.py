@@ -1,6 +1,7 @@
 """The work that the routes send to a process. A job's own is in `app.jobs.child`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from app.analyses import analysis_named
@@ -92,3 +93,8 @@ def store_upload(
     convert(workspace / "body", kind, directory, store.max_inflated_bytes, store.min_free_bytes)
     call.say(COMMITTING)
     return store.add(directory, append_to, name)
+
+
+def plain(work: Callable[..., object], arguments: tuple[object, ...], call: Call) -> object:
+    """Work that has no body, and no news."""
+    return work(*arguments)

@@ -5,16 +5,12 @@ from functools import partial
 from typing import TypeVar
 
 from app.http.admission import Admission
-from app.processes.messages import Call
+from app.processes import tasks
 
 Result = TypeVar("Result")
 
 
 async def offload(admission: Admission, work: Callable[..., Result], *arguments: object) -> Result:
     lanes = admission.lanes
-    result: Result = await lanes.run(partial(_call, work, arguments), [], lanes.long_for_jobs)
+    result: Result = await lanes.run(partial(tasks.plain, work, arguments), [], lanes.long_for_jobs)
     return result
-
-
-def _call(work: Callable[..., Result], arguments: tuple[object, ...], _: Call) -> Result:
-    return work(*arguments)
