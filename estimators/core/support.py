@@ -135,6 +135,7 @@ def _unseen(policy: Listed) -> tuple[float, float]:
 
     Leave one step out, as Good (1953) does. An action logged only there is then unseen too, and
     that step's ratio estimates the target's mass on the unseen actions that the logger does take.
+    That mass is itself random, and the actions logged twice show how much (Esty, 1983).
     """
     action, n_actions = policy.indexed()
     counts = _counts(action[:_FIRST_ROWS], n_actions)
@@ -142,12 +143,14 @@ def _unseen(policy: Listed) -> tuple[float, float]:
         counts = _counts(action, n_actions)
     if counts.all():
         return 0.0, 0.0
-    unseen, once = policy.mass_on(counts == 0), np.flatnonzero(counts[action] == 1)
+    unseen, rare = policy.mass_on(counts == 0), np.flatnonzero(counts[action] <= 2)
     weight = policy.log.design.step_weight
-    ratios = np.exp(np.minimum(policy.log_ratio[once], LARGEST_LOG))
-    chance = (ratios - policy.prob[once]) * (1 if weight is None else weight[once])
-    beyond = unseen - float(chance.sum())
-    return unseen, beyond * (beyond > 3 * float(np.sqrt(chance @ chance)) + 3)
+    ratios = np.exp(np.minimum(policy.log_ratio[rare], LARGEST_LOG))
+    chance = (ratios - policy.prob[rare]) * (1 if weight is None else weight[rare])
+    twice = counts[action[rare]] == 2
+    once, pairs = chance[~twice], chance[twice][np.argsort(action[rare[twice]])].reshape(-1, 2)
+    beyond, variance = unseen - float(once.sum()), once @ once + 2 * pairs[:, 0] @ pairs[:, 1]
+    return unseen, beyond * (beyond > 3 * float(np.sqrt(variance)) + 3)
 
 
 def _counts(actions: Array, n_actions: int) -> Array:
