@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.data import checks
 from estimators.data.described import described
 from estimators.data.groups import read_groups
@@ -94,7 +94,7 @@ def _with_mixture(log: Log, given: Any) -> Log:
 def _check_agreement(log: Log, pscore: Floats, field: str) -> None:
     """A recorded `pscore` is a check on the other field, up to rounding."""
     assert log.given is not None
-    if log.pscore is None or not (off := ~np.isclose(log.pscore, pscore, 0.01, 0.005)).any():
+    if log.pscore is None or not (off := _differ(log.pscore, pscore)).any():
         return
     row = int(off.argmax())
     raise DataError(
@@ -103,6 +103,18 @@ def _check_agreement(log: Log, pscore: Floats, field: str) -> None:
         f" {log.pscore[row]:.4g}. Mend the one that is wrong, or set pscore to null",
         int(log.given.origin[row]),
     )
+
+
+def _differ(recorded: Floats, exact: Floats) -> Bools:
+    """By more than rounded scores, or the decimals that were recorded, explain. In a large
+    catalogue all chances are small, so no fixed gap will do.
+    """
+    gaps = np.abs(recorded - exact)
+    off = gaps > np.minimum(0.05 * exact, 0.01 * exact + 0.005)
+    for decimals in range(2, 9) if off.any() else ():
+        rounded = np.isclose(recorded, recorded.round(decimals), checks.ROUNDING, 0)
+        off &= ~(rounded & (gaps <= 0.501 * 0.1**decimals))
+    return np.asarray(off)
 
 
 def follows_offer(log: Log, q: Floats) -> bool:
