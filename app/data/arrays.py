@@ -78,6 +78,10 @@ def _labels(rows: list[Any]) -> Array:
     return _numbers(rows)
 
 
+def _keys(rows: list[Any]) -> Array:
+    return _flags(rows) if isinstance(rows[0], bool) else _labels(rows)
+
+
 def _parts(given: dict[str, Any]) -> Lists:
     cells, lengths = given.get("values"), given.get("lengths")
     if isinstance(lengths, list) and lengths:
@@ -216,6 +220,7 @@ _TABLE = [
 ]
 Features = Annotated[Value, Column("features", _features, _TABLE)]
 Labels = Annotated[Value, Column("labels", _labels, _LABELS)]
+Keys = Annotated[Value, Column("labels", _keys, [*_LABELS, _VECTOR, _list_of(_FLAG, "Flags")])]
 JointLabels = Annotated[Value, Column("labels", _labels, [*_LABELS, _NAMES])]
 Actions = Annotated[Value, Column("labels", _labels, [*_LABELS, _VECTOR, _MATRIX])]
 NumberLists = Annotated[

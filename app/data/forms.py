@@ -1,5 +1,6 @@
 """Reads the fields that are more than one array: rules, lists, and a column for each logger."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,10 @@ def read_composite(source: Source, field: str, value: Any, continuous: bool) -> 
     for name in parts.keys() & {"mean", "std"}:
         parts[name] = _numbers(source, f"{field}.{name}", parts[name])
     if "on" in parts:
-        on = parts["on"] if isinstance(parts["on"], dict) else dict.fromkeys(parts["on"])
-        parts["on"] = {key: _key(source, f"{field}.on.{key}", key, on[key]) for key in on}
+        on = [parts["on"]] if isinstance(parts["on"], str) else parts["on"]
+        on = on if isinstance(on, dict) else dict.fromkeys(on)
+        read = _grid_key if source.where and _is_grid(value.table) else _key
+        parts["on"] = {key: read(source, f"{field}.on.{key}", key, on[key]) for key in on}
     if isinstance(value.table, str):
         keys = list(parts.get("on", ()))
         parts["table"] = _stored_table(source, f"{field}.table", value.table, keys, continuous)
@@ -56,10 +59,11 @@ def _lists(source: Source, field: str, value: Any, labels: bool) -> Any:
     source.columns.pop(field, None)
     if isinstance(value, str):
         return _stored_lists(source, field, value, labels)
-    if isinstance(value, list) and (not labels or all(map(source.has, value[:1000]))):
-        return (
-            _side_by_side(source, field, value) if labels else source.read(field, value, "numbers")
-        )
+    if isinstance(value, list) and not labels:
+        return source.read(field, value, "numbers")
+    # A rule's actions are labels even where columns, such as their scores, are named after them.
+    if isinstance(value, list) and field in COMPOSITE and all(map(source.has, value[:1000])):
+        return _side_by_side(source, field, value)
     if isinstance(value, Lists):
         rows = source.chosen(field, np.arange(len(value)))
         return value if len(rows) == len(value) else value[rows]
@@ -112,7 +116,32 @@ def _key(source: Source, field: str, name: str, value: Any) -> Any:
         value = name
     if isinstance(value, list) and source.dataset is not None and all(map(source.has, value[:21])):
         return source.read(name if name in _KEYS else field, value, "labels")
-    return None if value is None else source.read(field, value, "labels")
+    if value is None:
+        return None
+    timed = isinstance(value, str) and source.dataset and _holds_times(source.dataset, value)
+    return source.read(field, value, "positions" if timed else "labels")
+
+
+def _holds_times(dataset: Dataset, name: str) -> bool:
+    """As such, and not as text. Their labels would be counts of some unit."""
+    if dataset.find(name) is None or dataset.describe(name).type != "timestamp":
+        return False
+    return not any(piece.stored.has_text for piece in dataset.cells(name).pieces)
+
+
+def _is_grid(table: Any) -> bool:
+    rows = isinstance(table, list | np.ndarray) and len(table)
+    return bool(rows and isinstance(table[0], list | np.ndarray))
+
+
+def _grid_key(source: Source, field: str, name: str, value: Any) -> Any:
+    """A matrix has a column for each value of the whole dataset, whichever rows `where` keeps."""
+    whole = Source(source.whole)
+    whole.log_fields = source.log_fields
+    if (values := _key(whole, field, name, value)) is None:
+        return None
+    coded = encode(np.asarray(values) if isinstance(values, list) else values)
+    return Coded(source.chosen(field, coded.codes), coded.labels)
 
 
 def _stored_table(
@@ -121,9 +150,13 @@ def _stored_table(
     table = source.table(field, name)
     # A table may call its actions what the log does.
     action = next(filter(table.find, ["action", *source.columns.get("action", [])]), "action")
-    readers = dict.fromkeys(keys, Dataset.labels)
+    readers: dict[str, Callable[[Dataset, str], Any]] = {
+        key: Dataset.positions if _holds_times(table, key) else Dataset.labels for key in keys
+    }
     readers[action] = Dataset.numbers if continuous else Dataset.labels
-    readers |= {"probability": Dataset.numbers} if table.find("probability") else {}
+    if table.find("probability"):  # A row may leave out a chance of 1.
+        blanks = table.gaps("probability").any()
+        readers["probability"] = Dataset.features if blanks else Dataset.numbers
     columns = {}
     for column, read in readers.items():
         try:

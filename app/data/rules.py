@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from app.analysis import Schema
-from app.data.arrays import Labels, NumberLists, VectorOrMatrix, fault
+from app.data.arrays import Keys, Labels, NumberLists, VectorOrMatrix, fault
 
 _CELL = {"type": ["string", "number", "boolean"]}
 _CELLS = {"type": "array", "items": _CELL, "minItems": 1}
@@ -34,6 +34,8 @@ def _table(value: Any) -> Any:
 def _action(value: Any) -> Any:
     plain = value.tolist() if isinstance(value, np.ndarray) else value
     numbers = plain if isinstance(plain, list) else [plain]
+    if isinstance(plain, bool):  # A stored column of flags is read as 0 and 1 too.
+        return int(plain)
     if isinstance(plain, str) or (numbers and {*map(type, numbers)} <= {int, float}):
         return plain
     raise fault("must be an index, a label, or the numbers of a continuous action")
@@ -48,9 +50,7 @@ Table = Annotated[
 Action = Annotated[
     Any,
     PlainValidator(_action),
-    WithJsonSchema(
-        {"anyOf": [{"type": ["number", "string"]}, {"type": "array", "items": {"type": "number"}}]}
-    ),
+    WithJsonSchema({"anyOf": [_CELL, {"type": "array", "items": {"type": "number"}}]}),
 ]
 
 
@@ -81,7 +81,7 @@ class Rule(Schema):
     table: Table | None = _about(
         "A lookup: rows that hold the `on` columns, `action` and, unless it is 1, `probability`."
     )
-    on: list[str] | dict[str, Labels | None] | None = _about(
+    on: list[str] | str | dict[str, Keys | None] | None = _about(
         "The columns that choose the table's rows: stored ones, `state` or `step`. An"
         " object maps each of the table's names to a column or an array."
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from estimators.arrays import Array, Coded, Floats, Ints, encode, take
 from estimators.data import checks
-from estimators.data.actions import spelt
+from estimators.data.actions import Actions, spelt
 from estimators.data.lists import Lists
 from estimators.data.log import Log
 from estimators.data.offers import Offer, lined_up
@@ -37,8 +37,9 @@ def looked_up(log: Log, name: str, table: Any, on: Any) -> Policy:
     """`table` is rows, columns, or a matrix with a row for each action. `on` names columns of it,
     or maps those names to the log's values.
     """
+    assert log.given is not None
     field, keys = f"{name}.table", _log_keys(log, f"{name}.on", on)
-    columns = _columns(field, table, keys)
+    columns = _columns(field, table, keys, log.given.actions)
     try:
         own, action, chance, labels = _read(log, columns, list(keys))
     except DataError as error:
@@ -68,10 +69,18 @@ def _read(log: Log, columns: Mapping[str, Any], keys: list[str]) -> _Table:
             raise DataError("action", f"must have {dimensions} dimensions, as the log's has")
     else:
         action, labels = log.given.actions.read_choices(columns["action"], None, "action")
-    chance = checks.probabilities(CHANCE, columns[CHANCE]) if CHANCE in columns else None
+    chance = _chances(columns[CHANCE]) if CHANCE in columns else None
     for name in [*keys, *[CHANCE] * (chance is not None)]:
         checks.same_length(name, columns[name], len(action), "action")
     return _Table({key: _labels(key, columns[key]) for key in keys}, action, chance, labels)
+
+
+def _chances(cells: Any) -> Floats:
+    """A row that gives none has 1. Were that a slip, its key's chances would not sum to 1."""
+    if isinstance(cells, list):
+        cells = [1 if cell is None else cell for cell in cells]
+    chances = checks.floats(CHANCE, cells, (1,))
+    return checks.probabilities(CHANCE, np.where(np.isnan(chances), 1, chances))
 
 
 def _checked_chances(field: str, lists: Lists, chances: Floats | None) -> Floats:
@@ -88,6 +97,7 @@ def _checked_chances(field: str, lists: Lists, chances: Floats | None) -> Floats
 def _log_keys(log: Log, field: str, on: Any) -> dict[str, Coded]:
     assert log.given is not None
     keys = {}
+    on = [on] if isinstance(on, str) else on
     for name, values in (on if isinstance(on, Mapping) else dict.fromkeys(on or ())).items():
         if values is not None:
             column = _labels(f"{field}.{name}", values)
@@ -108,7 +118,11 @@ def _log_keys(log: Log, field: str, on: Any) -> dict[str, Coded]:
 
 
 def _labels(field: str, values: Any) -> Coded:
-    """Any number is a label here, such as a dose of 0.5."""
+    """Any number is a label here, such as a dose of 0.5. A time is its ISO 8601 text."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+        times = encode(values)
+        spellings = encode(np.datetime_as_string(times.labels, "auto"))
+        return take(spellings, times.codes)  # type: ignore[no-any-return]
     if isinstance(values, list) and any(isinstance(cell, str) for cell in values):
         values = [cell if cell is None else str(cell) for cell in values]
     elif not isinstance(values, Coded) and _has_floats(values):
@@ -122,7 +136,7 @@ def _has_floats(values: Any) -> bool:
     return bool(np.asarray(values).dtype.kind == "f")
 
 
-def _columns(field: str, table: Any, keys: dict[str, Coded]) -> Mapping[str, Any]:
+def _columns(field: str, table: Any, keys: dict[str, Coded], actions: Actions) -> Mapping[str, Any]:
     if hasattr(table, "columns"):
         table = {name: np.asarray(table[name]) for name in table.columns}
     if isinstance(table, str) or not len(table):
@@ -131,7 +145,7 @@ def _columns(field: str, table: Any, keys: dict[str, Coded]) -> Mapping[str, Any
         table = (
             _of_rows(field, table)
             if isinstance(table[0], Mapping)
-            else _of_grid(field, table, keys)
+            else _of_grid(field, table, keys, actions)
         )
     wanted = [*keys, "action"]
     for name in wanted:
@@ -144,10 +158,10 @@ def _of_rows(field: str, rows: Sequence[Any]) -> dict[str, list[Any]]:
     if not all(isinstance(row, Mapping) for row in rows):
         raise DataError(field, "must hold rows that are all objects")
     names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [row.get(name, 1 if name == CHANCE else None) for row in rows] for name in names}
+    return {name: [row.get(name) for row in rows] for name in names}
 
 
-def _of_grid(field: str, grid: Any, keys: dict[str, Coded]) -> dict[str, Any]:
+def _of_grid(field: str, grid: Any, keys: dict[str, Coded], actions: Actions) -> dict[str, Any]:
     """As Open Bandit Pipeline has it: a row for each action, and a column for each position."""
     matrix = checks.floats(field, grid, (2,))
     values = [key.labels for key in keys.values()]
@@ -157,8 +171,15 @@ def _of_grid(field: str, grid: Any, keys: dict[str, Coded]) -> dict[str, Any]:
             f"is a matrix of {matrix.shape[1]} columns, so `on` must name one column of the log"
             " that has as many values. Else give rows that hold the action and its probability",
         )
+    try:
+        rising = values[0][np.argsort(values[0].astype(np.float64), kind="stable")]
+    except ValueError:
+        problem = "is a matrix, but the `on` column holds text, which gives its columns no order"
+        raise DataError(field, f"{problem}. Give rows that hold that text") from None
+    actions.check_width(len(matrix))
     action, column = np.indices(matrix.shape).reshape(2, -1)
-    return {next(iter(keys)): values[0][column], "action": action, CHANCE: matrix.ravel()}
+    action = action if actions.labels is None else actions.labels[action]
+    return {next(iter(keys)): rising[column], "action": action, CHANCE: matrix.ravel()}
 
 
 def _match(
