@@ -27,7 +27,7 @@ def with_models_called(
         rule = fields[name]
         if is_model(rule):
             output, classes = _called(name, rule, log, data)
-            if _is_lists(output) and data.get("action_type") != "continuous":
+            if _is_lists(output) and not _is_continuous(data):
                 fields[name] = {"probabilities": output, "actions": classes}
             elif name == RULES[0]:
                 fields |= {name: None, "evaluation_policy_action": output}
@@ -41,6 +41,12 @@ def with_models_called(
                 rule[part], classes = _called(f"{name}.{part}", rule[part], log, data)
                 rule |= {} if classes is None else {"actions": classes}
     return fields
+
+
+def _is_continuous(data: Mapping[str, Any]) -> bool:
+    logger = data.get("behavior_policy")
+    gaussian = isinstance(logger, Mapping) and logger.get("mean") is not None
+    return gaussian or data.get("action_type") == "continuous"
 
 
 def _is_lists(output: Any) -> bool:

@@ -25,7 +25,7 @@ def rewards_whole_lists(log: Log) -> bool:
     """Whether each list's reward stands in its first row, or each in its last."""
     count, episodes = np.count_nonzero(log.reward), log.episodes
     ends = (np.count_nonzero(log.reward[rows]) for rows in (episodes.starts, episodes.ends))
-    return bool(count >= _FEW_REWARDS and count in ends)
+    return bool(episodes.horizon > 1 and count >= _FEW_REWARDS and count in ends)
 
 
 def slate_reference(evaluator: Evaluator) -> PolicyValue:

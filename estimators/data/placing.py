@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints
-from estimators.data.choosing import Rule
+from estimators.arrays import Array, Floats, Ints, safe_log
+from estimators.data.choosing import Rule, Softmax
 from estimators.data.lists import Lists
 from estimators.data.log import Log
 from estimators.data.offers import Offer
@@ -16,6 +16,8 @@ from estimators.fields import CANDIDATES
 
 # Were actions drawn afresh at each step, so many repeats would be expected. None is then no chance.
 _TELLING_REPEATS = 10
+# The logit of an item that is placed only once no other is left.
+_NO_CHANCE = -1e4
 _RANKING = (
     "Each episode was read as a ranking, in which a slot chooses among the items not yet placed. If"
     " an action may be taken twice, set ranking to false."
@@ -24,13 +26,29 @@ _RANKING = (
 
 def choosing_from(log: Log, name: str, offer: Offer, scores: Floats | None, rule: Rule) -> OnLists:
     """`scores` are laid out as the offer's lists are; with none, all are alike."""
-    may_rank = log.episodes.horizon > 1 and log.ranking is not False
-    if may_rank and (log.ranking or first_repeat(log.episodes, log.need("action", name)) is None):
+    if _may_rank(log, name):
         steady = _one_list_an_episode(log, offer, scores)
         if log.ranking or _seems_ranked(log, offer, scores, steady is not None):
             policy = _ranking(log, name, steady or offer, scores, rule, steady is not None)
             return replace(policy, slates=True, notes=() if log.ranking else (_RANKING,))
     return tabled(log, offer, _chances(offer.lists, scores, rule))
+
+
+def drawing_from(log: Log, name: str, offer: Offer, chances: Floats) -> OnLists:
+    """Chances that stay the same down a ranking are its first slot's: the later slots draw from
+    what is left, in proportion.
+    """
+    if _may_rank(log, name) and (steady := _one_list_an_episode(log, offer, chances)):
+        logits = np.maximum(safe_log(chances), _NO_CHANCE)
+        if log.ranking or _seems_ranked(log, offer, logits, steady=True):
+            return choosing_from(log, name, steady, logits, Softmax(1))
+    return tabled(log, offer, chances)
+
+
+def _may_rank(log: Log, name: str) -> bool:
+    if log.episodes.horizon == 1 or log.ranking is False:
+        return False
+    return log.ranking or first_repeat(log.episodes, log.need("action", name)) is None
 
 
 def _ranking(

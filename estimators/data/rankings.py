@@ -117,7 +117,7 @@ def by_slots(policy: Listed) -> Policy | None:
     out what was placed has those of Plackett and Luce, if its first slot's chances give the rest.
     """
     log = policy.log
-    if log.episodes.horizon == 1 or policy.deterministic or not _leaves_out_placed(policy):
+    if log.episodes.horizon == 1 or not _leaves_out_placed(policy):
         return policy
     row, action, chance = policy.choices(log.episodes.starts)
     lists, which = Lists(action, np.bincount(row)), log.episodes.index

@@ -9,12 +9,12 @@ from estimators.arrays import Array, Floats, Ints, encode
 from estimators.data import checks
 from estimators.data.actions import Actions
 from estimators.data.choosing import Greedy, Rule
-from estimators.data.lists import Lists, read_lists
+from estimators.data.lists import Lists, find, read_lists
 from estimators.data.log import Log
 from estimators.data.offers import Offer, lined_up, read_action_lists
-from estimators.data.placing import choosing_from
+from estimators.data.placing import choosing_from, drawing_from
 from estimators.data.policy import Policy
-from estimators.data.sparse import OnLists, tabled
+from estimators.data.sparse import OnLists
 from estimators.errors import DataError, missing
 from estimators.fields import CANDIDATES
 
@@ -59,7 +59,9 @@ class Chooser:
         chances = read_lists(field, values, lambda cells: checks.probabilities(field, cells))
         chances = chances.holding(summing_to_one(field, chances))
         offer, labels, cells = self._laid_out(field, chances, by_action=False)
-        return tabled(self.log, offer, cells, labels)
+        if self.listed is not None and self.log.offer is not None:
+            cells = _in_proportion(field, offer, cells, self.log)
+        return replace(drawing_from(self.log, self.name, offer, cells), labels=labels)
 
     def _every_action(self) -> tuple[Ints, list[str]]:
         actions, matrix = self._actions, self.log.pscore_dist
@@ -93,18 +95,23 @@ class Chooser:
         if self.listed is None:
             assert self.log.offer is not None
             return self.log.offer, None
-        field, listed = f"{self.name}.actions", self.listed
         if self.log.offer is not None:
-            raise DataError(field, f"cannot be given together with {CANDIDATES}: keep one")
+            problem = f"cannot be given together with {CANDIDATES}: keep one"
+            raise DataError(f"{self.name}.actions", problem)
+        lists, labels = self._own_actions()
+        return self._shared(lists), labels
+
+    def _own_actions(self) -> tuple[Lists, Array | None]:
+        field, listed = f"{self.name}.actions", self.listed
         if isinstance(listed, int | np.integer):
             if not 1 <= listed <= _MOST_ACTIONS:
                 raise DataError(field, f"must lie between 1 and {_MOST_ACTIONS:,}")
             self._actions.check_width(int(listed))
-            return self._shared(Lists(np.arange(listed), np.array([listed]))), None
+            return Lists(np.arange(listed), np.array([listed])), None
         lists, actions = read_action_lists(field, listed, self._actions)
         if len(lists) > 1:
             raise DataError(field, f"is one list. Give a list for each row as {CANDIDATES}")
-        return self._shared(lists), actions.labels
+        return lists, actions.labels
 
     def _shared(self, lists: Lists) -> Offer:
         which = np.zeros(self.log.episodes.n_steps, np.int64)
@@ -121,11 +128,10 @@ class Chooser:
             raise DataError(field, "has one number a row, but needs one for each action in each")
         if log.offer is None and self.listed is None:
             return self._by_column(field, values, which), None, values.values
+        if log.offer is not None and self.listed is not None:
+            return self._picked(field, values, which, log.offer)
         offer, labels = self._offered()
-        if len(values) == 1 < len(offer.lists) and by_action:
-            self._actions.check_width(values.width)
-            if not 0 <= offer.lists.values.min() <= offer.lists.values.max() < values.width:
-                raise DataError(field, f"is one list, but lacks some of the {CANDIDATES}")
+        if len(values) == 1 < len(offer.lists) and by_action and self._by_id(field, values, offer):
             return offer, labels, values.values[offer.lists.values]
         sizes, offered = values.lengths[which], offer.lists.lengths[offer.which]
         if (sizes != offered).any():
@@ -141,6 +147,42 @@ class Chooser:
             values, lists = values[offer.which], offer.lists[offer.which]
             offer = Offer(lists, np.arange(len(which)), offer.place)
         return offer, labels, values.values
+
+    def _by_id(self, field: str, values: Lists, offer: Offer) -> bool:
+        """Whether one list for all rows is indexed by the action, and not by its place on offer."""
+        ids, actions, width = offer.lists.values, self._actions, values.width
+        follows = offer.lists.even and offer.lists.width == width
+        indexes = (actions.listed or actions.labels is None) and 0 <= ids.min() <= ids.max() < width
+        if follows and indexes and (ids.reshape(-1, width) != np.arange(width)).any():
+            raise DataError(
+                field,
+                f"is one list, which may follow each row's {CANDIDATES} or be indexed by the"
+                " action. For the first, give a list for each row; for the second, give actions",
+            )
+        if follows:
+            return False
+        actions.check_width(width)
+        if not indexes:
+            raise DataError(field, f"is one list, but lacks some of the {CANDIDATES}")
+        return True
+
+    def _picked(
+        self, field: str, values: Lists, which: Ints, offer: Offer
+    ) -> tuple[Offer, Array | None, Floats]:
+        """The candidates' values, of those that have a column for each of the rule's `actions`."""
+        own, labels = self._own_actions()
+        if not values.even or values.width != own.width:
+            raise DataError(field, f"must have a value for each of the {own.width:,} actions")
+        if len(values) > 1:
+            offer = Offer(offer.lists[offer.which], np.arange(len(which)), offer.place)
+        ids, order = offer.lists.values, np.argsort(own.values)
+        if (found := find(own.values[order], ids)).min() < 0:
+            problem = (
+                f"lacks {self._actions.name(int(ids[found.argmin()]))}, one of the {CANDIDATES}"
+            )
+            raise DataError(f"{self.name}.actions", problem)
+        starts = np.repeat(values.starts[which], offer.lists.lengths) if len(values) > 1 else 0
+        return offer, labels, values.values[starts + order[found]]
 
     def _is_per_row(self, size: int) -> bool:
         assert self._actions.codes is not None
@@ -170,6 +212,16 @@ def summing_to_one(field: str, chances: Lists) -> Floats:
     hint = "is the sum of the chances, but it must be 1: give the probability of every action"
     checks.refuse(field, totals, np.abs(totals - 1) > checks.rounded_sum(chances.lengths), hint)
     return np.asarray(chances.values / np.repeat(totals, chances.lengths))
+
+
+def _in_proportion(field: str, offer: Offer, chances: Floats, log: Log) -> Floats:
+    """The chances of the candidates alone, scaled to sum to 1."""
+    assert log.given is not None
+    totals = np.add.reduceat(chances, offer.lists.starts)
+    if (none := totals[offer.which] == 0).any():
+        row = int(log.given.origin[none].min())
+        raise DataError(field, f"gives no chance to any of the {CANDIDATES}", row)
+    return np.asarray(chances / np.repeat(np.where(totals, totals, 1), offer.lists.lengths))
 
 
 def _counterparts(many: Ints, few: Ints, count: int) -> Ints:
