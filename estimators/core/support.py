@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import LARGEST_LOG, Array, Floats, Ints, finite
+from estimators.arrays import LARGEST_LOG, Array, Floats, Ints, finite, stream
 from estimators.data.checks import ROUNDING
-from estimators.data.policy import Listed, Policy
+from estimators.data.policy import Listed, Policy, as_indices
 from estimators.runner import map_rows
 
 # Rounding pscore to three decimals moves a ratio by about this much.
 ROUNDING_GAP = 0.002
 _FIRST_ROWS = 4096
+_SAMPLED_CHANCES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ def measure_support(policy: Policy) -> Support:
     if isinstance(policy, Listed) and policy.log.pscore_dist is not None:
         ruled_out = _outside(policy, policy.log.pscore_dist)
         unseen = unseen[0], min(unseen[0], ruled_out)
+    elif isinstance(policy, Listed):
+        ruled_out = max(ruled_out, _outside_rule(policy))
     steps, given = design.episodes.n_steps, design.sample_weight
     weight = 1.0 if given is None else float(given @ design.episodes.lengths) / steps
     return Support(steps, excess, squares, ruled_out, *unseen, weight)
@@ -114,6 +117,26 @@ def _outside(policy: Listed, logger: Floats) -> float:
         return float(own @ ((logged == 0) * (1 if weight is None else weight[rows])))
 
     return sum(map_rows(mass, len(logger), policy.width))
+
+
+def _outside_rule(policy: Listed) -> float:
+    """As `_outside`. A rule may span a whole catalogue, so a large log is judged by a sample."""
+    log, logger, n_steps = policy.log, policy.log.logger, policy.log.episodes.n_steps
+    # One of several loggers rules out nothing that another tries.
+    if not (isinstance(logger, Listed) and logger.described) or log.logger_pscores is not None:
+        return 0.0
+    size = min(max(_SAMPLED_CHANCES // (policy.width + logger.width), 1), n_steps)
+    rows = stream(0, "support").choice(n_steps, size, replace=False)
+    own, logged = policy.choices(rows), logger.choices(rows)
+    ours, theirs, bound = as_indices(own.action, logged.action)
+    outside = ~np.isin(own.row * bound + ours, logged.row * bound + theirs)
+    if log.action_labels is not None:  # Each policy has its own codes for names never logged.
+        outside &= own.action < len(log.action_labels)
+    at, weight = rows[own.row[outside]], log.design.step_weight
+    mass = own.chance[outside] * (1 if weight is None else weight[at])
+    if policy.slates and len(at):
+        mass = mass * policy.followed[at]
+    return float(mass.sum()) * n_steps / size
 
 
 def largest_ratio(policy: Policy) -> float | None:

@@ -65,6 +65,21 @@ def test_a_small_pscore_still_checks_the_loggers_rule(pscore, agrees):
         make_log(**fields)
 
 
+@pytest.mark.parametrize("size", [500, 30_000])
+def test_a_loggers_rule_rules_out_what_its_distribution_does(size):
+    old, new = np.random.default_rng(1).normal(size=(2, size, 10))
+    fields = {"step_per_trajectory": 1, "action": old.argmax(axis=1), "reward": np.ones(size)}
+    fields |= {"behavior_policy": {"scores": old, "top_k": 9}, "evaluation_policy": {"scores": new}}
+    share = np.mean(new.argmax(axis=1) == old.argmin(axis=1))
+    found = measure_support(make_log(**fields).target).ruled_out / size
+    assert found == pytest.approx(share, abs=1e-12 if size == 500 else 0.015)
+
+
+def test_a_ranking_rules_out_no_fixed_list():
+    log = make_log(**LISTS, evaluation_policy_action=np.tile([4, 3, 2], N))
+    assert measure_support(log.target).ruled_out == 0
+
+
 # Tables
 
 
