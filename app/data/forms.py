@@ -138,8 +138,9 @@ def _grid_key(source: Source, field: str, name: str, value: Any) -> Any:
     """A matrix has a column for each value of the whole dataset, whichever rows `where` keeps."""
     whole = Source(source.whole)
     whole.log_fields = source.log_fields
-    if (values := _key(whole, field, name, value)) is None:
-        return None
+    values = _key(whole, field, name, value)
+    if values is None or (isinstance(values, np.ndarray) and values.ndim != 1):
+        return values  # The library reads the one, and refuses the other.
     coded = encode(np.asarray(values) if isinstance(values, list) else values)
     return Coded(source.chosen(field, coded.codes), coded.labels)
 

@@ -6,7 +6,7 @@ import pytest
 
 from estimators import DataError, estimate, make_log
 from estimators.core.support import measure_support
-from ope_client import Client
+from ope_client import Client, InputError
 
 N = 360
 RNG = np.random.default_rng(0)
@@ -102,6 +102,8 @@ def test_a_matrix_keeps_its_columns_under_where(client):
     for on in ("position", {"at": POSITION}):
         kept = np.isin(POSITION, [2, 11])
         check(client, {"table": GRID, "on": on}, BY_GRID, rows=kept, where={"position": [2, 11]})
+    with pytest.raises(InputError, match=r"on\.at"):
+        check(client, {"table": GRID, "on": {"at": SHOWN}}, BY_GRID, where={"position": [2]})
 
 
 def test_a_table_is_looked_up_by_days(client, tmp_path):
