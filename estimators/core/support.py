@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import LARGEST_LOG, Array, Floats, Ints, finite
+from estimators.arrays import LARGEST_LOG, Array, Floats, Ints, finite, stream
 from estimators.data.checks import ROUNDING
-from estimators.data.policy import Listed, Policy
+from estimators.data.policy import Listed, Policy, as_indices
 from estimators.runner import map_rows
 
 # Rounding pscore to three decimals moves a ratio by about this much.
 ROUNDING_GAP = 0.002
 _FIRST_ROWS = 4096
+_SAMPLED_CHANCES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ def measure_support(policy: Policy) -> Support:
     if isinstance(policy, Listed) and policy.log.pscore_dist is not None:
         ruled_out = _outside(policy, policy.log.pscore_dist)
         unseen = unseen[0], min(unseen[0], ruled_out)
+    elif isinstance(policy, Listed):
+        ruled_out = max(ruled_out, _outside_rule(policy))
     steps, given = design.episodes.n_steps, design.sample_weight
     weight = 1.0 if given is None else float(given @ design.episodes.lengths) / steps
     return Support(steps, excess, squares, ruled_out, *unseen, weight)
@@ -116,6 +119,26 @@ def _outside(policy: Listed, logger: Floats) -> float:
     return sum(map_rows(mass, len(logger), policy.width))
 
 
+def _outside_rule(policy: Listed) -> float:
+    """As `_outside`. A rule may span a whole catalogue, so a large log is judged by a sample."""
+    log, logger, n_steps = policy.log, policy.log.logger, policy.log.episodes.n_steps
+    # One of several loggers rules out nothing that another tries.
+    if not (isinstance(logger, Listed) and logger.described) or log.logger_pscores is not None:
+        return 0.0
+    size = min(max(_SAMPLED_CHANCES // (policy.width + logger.width), 1), n_steps)
+    rows = stream(0, "support").choice(n_steps, size, replace=False)
+    own, logged = policy.choices(rows), logger.choices(rows)
+    ours, theirs, bound = as_indices(own.action, logged.action)
+    outside = ~np.isin(own.row * bound + ours, logged.row * bound + theirs)
+    if log.action_labels is not None:  # Each policy has its own codes for names never logged.
+        outside &= own.action < len(log.action_labels)
+    at, weight = rows[own.row[outside]], log.design.step_weight
+    mass = own.chance[outside] * (1 if weight is None else weight[at])
+    if policy.slates and len(at):
+        mass = mass * policy.followed[at]
+    return float(mass.sum()) * n_steps / size
+
+
 def largest_ratio(policy: Policy) -> float | None:
     """Over the actions that the logger could have taken, where both distributions are known."""
     logger = policy.log.pscore_dist
@@ -135,6 +158,7 @@ def _unseen(policy: Listed) -> tuple[float, float]:
 
     Leave one step out, as Good (1953) does. An action logged only there is then unseen too, and
     that step's ratio estimates the target's mass on the unseen actions that the logger does take.
+    That mass is itself random, and the actions logged twice show how much (Esty, 1983).
     """
     action, n_actions = policy.indexed()
     counts = _counts(action[:_FIRST_ROWS], n_actions)
@@ -142,12 +166,14 @@ def _unseen(policy: Listed) -> tuple[float, float]:
         counts = _counts(action, n_actions)
     if counts.all():
         return 0.0, 0.0
-    unseen, once = policy.mass_on(counts == 0), np.flatnonzero(counts[action] == 1)
+    unseen, rare = policy.mass_on(counts == 0), np.flatnonzero(counts[action] <= 2)
     weight = policy.log.design.step_weight
-    ratios = np.exp(np.minimum(policy.log_ratio[once], LARGEST_LOG))
-    chance = (ratios - policy.prob[once]) * (1 if weight is None else weight[once])
-    beyond = unseen - float(chance.sum())
-    return unseen, beyond * (beyond > 3 * float(np.sqrt(chance @ chance)) + 3)
+    ratios = np.exp(np.minimum(policy.log_ratio[rare], LARGEST_LOG))
+    chance = (ratios - policy.prob[rare]) * (1 if weight is None else weight[rare])
+    twice = counts[action[rare]] == 2
+    once, pairs = chance[~twice], chance[twice][np.argsort(action[rare[twice]])].reshape(-1, 2)
+    beyond, variance = unseen - float(once.sum()), once @ once + 2 * pairs[:, 0] @ pairs[:, 1]
+    return unseen, beyond * (beyond > 3 * float(np.sqrt(variance)) + 3)
 
 
 def _counts(actions: Array, n_actions: int) -> Array:
