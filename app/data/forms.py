@@ -23,6 +23,8 @@ def read_composite(source: Source, field: str, value: Any, continuous: bool) -> 
     if not isinstance(value, Rule):
         return _lists(source, field, value, labels=True)
     parts = {name: part for name, part in value if part is not None}
+    for name in parts.keys() & {"scores", "probabilities"}:
+        parts[name] = in_action_order(source, parts[name], value.actions)
     for name in parts.keys() & {"scores", "probabilities", "actions"}:
         parts[name] = _lists(source, f"{field}.{name}", parts[name], labels=name == "actions")
     for name in parts.keys() & {"mean", "std"}:
@@ -36,6 +38,14 @@ def read_composite(source: Source, field: str, value: Any, continuous: bool) -> 
         keys = list(parts.get("on", ()))
         parts["table"] = _stored_table(source, f"{field}.table", value.table, keys, continuous)
     return parts
+
+
+def in_action_order(source: Source, columns: Any, actions: Any = None) -> Any:
+    """Columns that are named after the actions go by name, and not by place."""
+    labels = source.log_fields.get("action_labels") if actions is None else actions
+    listed = isinstance(columns, list) and isinstance(labels, list)
+    named = listed and all(isinstance(each, str) for each in (*columns, *labels))
+    return labels if named and sorted(columns) == sorted(labels) else columns
 
 
 def stored_loggers(source: Source) -> dict[str, str]:

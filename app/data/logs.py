@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from app.data.forms import COMPOSITE, read_composite
+from app.data.forms import COMPOSITE, in_action_order, read_composite
 from app.data.limits import MAX_STEPS
 from app.data.markers import MARKING, read_markers, stored_endings
 from app.data.rows import choose_rows, without_final_states
@@ -28,6 +28,8 @@ from estimators.fields import (
     RULE,
     STATES,
 )
+
+_BY_ACTION = (DIST, Q_MATRIX, LOGGER_DIST)
 
 
 def load_log(source: Source, data: LoggedFields, wanted: Wanted) -> Log:
@@ -75,6 +77,7 @@ def read_fields(source: Source, named: dict[str, Any], continuous: bool) -> dict
     for name, value in named.items():
         if name in kinds and name not in COMPOSITE:
             vectors = continuous and name in ("action", CHOICE)
+            value = in_action_order(source, value) if name in _BY_ACTION else value
             fields[name] = source.read(name, value, "numbers" if vectors else kinds[name].reader)
     for name in filter(named.__contains__, COMPOSITE):
         fields[name] = read_composite(source, name, named[name], continuous)

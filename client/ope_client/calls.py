@@ -125,6 +125,8 @@ def _request(log: Log | None, options: Mapping[str, Any]) -> dict[str, Any]:
         for part, group in groups.items()
     }
     data = with_models_called(data, log, data)
+    labels = data.get("action_labels")
+    data, groups = _in_action_order(data, labels), _in_action_order(groups, labels)
     own = [pair for group in groups.values() for each in group.values() for pair in each.items()]
     check_row_order([("the log", log), *_leaves([*data.items(), *own])])
     request["data"] = encode_fields(data)
@@ -144,6 +146,20 @@ def _named(part: str, group: object) -> Mapping[str, Mapping[str, Any]]:
         detail = f"{part} maps names to fields, as in {_NAMED[part][1]}."
         raise InputError(detail, "invalid_request")
     return group
+
+
+def _in_action_order(node: Any, labels: Any) -> Any:
+    """A frame whose columns are named after the actions goes by name, and not by place."""
+    if isinstance(node, Mapping):
+        own = labels if (actions := node.get("actions")) is None else actions
+        return {name: _in_action_order(each, own) for name, each in node.items()}
+    names = list(getattr(node, "column_names", getattr(node, "columns", ())))
+    if not names or labels is None or not all(isinstance(name, str) for name in names):
+        return node
+    wanted = list(map(str, labels))
+    if sorted(wanted) != sorted(names):
+        return node
+    return node.select(wanted) if hasattr(node, "column_names") else node[wanted]
 
 
 def _leaves(parts: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:

@@ -202,3 +202,15 @@ def test_the_top_slot_alone_has_the_plain_estimate(client):
     result = client.estimate(**LISTS, evaluation_policy={"scores": range(5)}, horizon=1)
     found = {row.estimator: row.value for row in result.estimates}
     assert found["snpdis"] == pytest.approx(LISTS["reward"][::3][SHOWN[:, 0] == 4].mean())
+
+
+@pytest.mark.parametrize("stored", [True, False])
+@pytest.mark.parametrize("field", ["scores", "evaluation_policy_action_dist"])
+def test_columns_that_are_named_after_the_actions_go_by_name(client, stored, field):
+    log = pd.DataFrame({"action": ["rest", "drug"] * 20, "reward": [0, 1] * 20, "pscore": 0.5})
+    chances = pd.DataFrame({"drug": [1.0] * 40, "rest": 0.0})
+    target = {field: ["drug", "rest"] if stored else chances}
+    target = {"evaluation_policy": target} if field == "scores" else target
+    given = log.join(chances) if stored else dict(log)
+    result = client.estimate(given, step_per_trajectory=1, action_labels=["rest", "drug"], **target)
+    assert result["snpdis"].value == 1
