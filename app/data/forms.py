@@ -43,8 +43,9 @@ def read_composite(source: Source, field: str, value: Any, continuous: bool) -> 
 def in_action_order(source: Source, columns: Any, actions: Any = None) -> Any:
     """Columns that are named after the actions go by name, and not by place."""
     labels = source.log_fields.get("action_labels") if actions is None else actions
-    listed = isinstance(columns, list) and isinstance(labels, list)
-    named = listed and all(isinstance(each, str) for each in (*columns, *labels))
+    if not (isinstance(columns, list) and isinstance(labels, list)):
+        return columns
+    named = all(isinstance(each, str) for each in (*columns, *labels))
     return labels if named and sorted(columns) == sorted(labels) else columns
 
 
