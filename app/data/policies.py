@@ -18,6 +18,7 @@ from estimators.fields import (
     MARGINALS,
     Q_MATRIX,
     RULE,
+    STATES,
     TARGET_MARGINAL,
     TARGETS,
     VALUES,
@@ -43,7 +44,8 @@ def load_policies(
     if (rewards := _reward_model(source, data, log)) is not None:
         for name in filter(lambda name: _takes_reward_model(policies[name]), policies):
             named[name][Q_MATRIX] = rewards
-    if source.dataset is not None and any(map(wanted.can_use_states, named.values())):
+    has_states = source.dataset is not None and source.named(data, STATES).keys() & STATES
+    if has_states and any(map(wanted.can_use_states, named.values())):
         needed = any(map(wanted.needs_states, named.values()))
         log = load_log(source, data.logged(), Wanted((), ["state"], needed, actions, any(rules)))
     made = {}

@@ -24,8 +24,8 @@ from estimators.data.episodes import Episodes
 from estimators.data.masses import Masses
 from estimators.data.policy import Policy
 
-# The units that a part's sketch keeps, and the numbers of z that fit the cache.
-_SKETCHED, _CELLS = 200, 1 << 17
+# The units that a part's sketch keeps, and the products that are held at a time.
+_SKETCHED, _CELLS = 200, 1 << 19
 
 
 @dataclass(frozen=True, eq=False)

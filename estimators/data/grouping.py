@@ -93,7 +93,8 @@ def by_count(step_per_trajectory: int, n_rows: int) -> Grouping:
             f"{n_rows} rows do not divide into episodes of {step_per_trajectory} steps. For"
             " episodes of unequal length, give trajectory_length, trajectory_id or done",
         )
-    return Grouping(np.full(n_rows // step_per_trajectory, step_per_trajectory))
+    # One number stands for all, since a bandit log has as many episodes as rows.
+    return Grouping(np.broadcast_to(np.int64(step_per_trajectory), n_rows // step_per_trajectory))
 
 
 def by_length(values: object, n_rows: int) -> Grouping:
