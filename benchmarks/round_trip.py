@@ -1,6 +1,6 @@
 """Round trips of this checkout against those of another, in turns within one run.
 
-git worktree add /tmp/other COMMIT && python -m benchmarks.round_trip /tmp/other
+git worktree add ../other COMMIT && python -m benchmarks.round_trip ../other
 """
 
 import io
