@@ -68,15 +68,14 @@ class Process:
         return "result", memoryview(content)
 
     def measure(self) -> None:
-        self.n_bytes = self._memory() - self._inherited
+        # Only its connection can tell whether one that has died had read its work.
+        with suppress(psutil.NoSuchProcess):
+            self.n_bytes = self._memory() - self._inherited
 
     def is_lean(self, most_bytes: int) -> bool:
-        try:
-            if self._process:
-                self.measure()
-        except self.GONE:
-            return False
-        return self.n_bytes <= most_bytes
+        if self._process:
+            self.measure()
+        return self.n_bytes <= most_bytes and (not self._process or self._process.is_running())
 
     def _memory(self) -> int:
         """Resident memory without mapped files, which only Linux tells apart."""
@@ -86,7 +85,9 @@ class Process:
 
     def cpu_seconds(self) -> float:
         assert self._process
-        return sum(self._process.cpu_times()[:2])
+        with suppress(psutil.NoSuchProcess):
+            return sum(self._process.cpu_times()[:2])
+        return 0.0
 
     def kill(self) -> None:
         """One that is not ready yet ends by itself, as it finds its connection closed."""

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing, suppress
 from functools import partial
 
+import psutil
 import pytest
 
 from app.errors import ServiceError
@@ -17,7 +18,7 @@ from app.processes.launcher import Launcher
 from app.processes.messages import LONG, SLOW, OutOfMemory, ProcessDied
 from app.processes.pool import Cap, Pool
 from tests.support import chores
-from tests.support.server import ROOT
+from tests.support.server import ROOT, wait_until
 
 MEGABYTE = 1 << 20
 ROOMY = Cap(1 << 40)
@@ -71,6 +72,7 @@ def test_work_that_cannot_be_loaded_leaves_its_process_fit_for_the_next(pool):
 
 def test_work_that_a_dying_process_never_read_goes_to_another(pool):
     os.kill(pid := run(pool, chores.pid), signal.SIGSTOP)
+    wait_until(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
     pool.loop.call_later(0.05, os.kill, pid, signal.SIGKILL)
     assert run(pool, chores.pid) != pid
 
