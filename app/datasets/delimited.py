@@ -28,6 +28,8 @@ READ = f"""FROM read_csv($path, {OPTIONS}, auto_detect = false, hive_partitionin
 # Excel's own first line; and lines of one cell, above one that has a name before a delimiter.
 SEP_LINE = re.compile(rb'"?sep=([ -~\t])"?\1*\n')
 TITLES = re.compile(rb'(?:[^,;\t|"\n]*\n)++(?=[^\n]*?[A-Za-z][^\n]*?[,;\t|])')
+# With so many lines in a file's first 16 kB, a batch of its rows takes little memory.
+_FEWEST_LINES = 8
 QUOTES = {"doubled": ('"', '"'), "backslash": ('"', "\\"), "none": ("", "")}
 BAD_QUOTE = (
     'Look for a quote (") that is not closed. If the file writes a quote in a cell as \\", read it '
@@ -63,6 +65,9 @@ def _lines(db: duckdb.DuckDBPyConnection, path: Path, kind: FileKind) -> Iterato
     given = {"delimiter": known} if known else {}
     [(delimiter, width)] = db.execute(query, source | given).fetchall()
     check_width(width)
+    # DuckDB keeps all that it has read until it meets its limit. Long rows need that room.
+    if head.count(b"\n") > _FEWEST_LINES:
+        db.execute("SET memory_limit = '768MB'")
     # In a table of one column, a blank line is an empty cell, and no line is cut.
     pad = width > 1
     columns = {str(index): "VARCHAR" for index in range(width + pad)}

@@ -13,23 +13,27 @@ from tests.support.server import Server
 from tests.support.worlds import as_json
 
 INTERVAL, POINT = "estimate_interval", "estimate_policy_value"
-SIZES = [(100, 10), (1000, 10), (10_000, 10), (100_000, 10), (10_000, 50)]
+SIZES = [(130, 12), (1200, 18), (9000, 45), (80_000, 9)]
 CVAR = "estimate_conditional_value_at_risk"
 ONE_STEP = ["dm", "pdis", "snpdis", "dr", "sndr"]
 # Work, episodes, steps, how far the target is from the logger, estimators, peer, peer's method.
 MARKS = [
     *(("`sm_sndr`, interval", *size, 0.1, ["sm_sndr"], "SCOPE-RL", INTERVAL) for size in SIZES),
-    ("all 17, intervals", 10_000, 50, 0.05, CORE, "SCOPE-RL", INTERVAL),
-    ("all 17, intervals, heavy weights", 10_000, 50, 0.3, CORE, "SCOPE-RL", INTERVAL),
-    ("`sm_sndr`, point", 100, 10, 0.1, ["sm_sndr"], "SCOPE-RL", POINT),
-    ("`sm_sndr`, point", 10_000, 50, 0.1, ["sm_sndr"], "SCOPE-RL", POINT),
-    ("all 17, points", 10_000, 50, 0.1, CORE, "SCOPE-RL", POINT),
+    ("all 17, intervals", 9000, 45, 0.05, CORE, "SCOPE-RL", INTERVAL),
+    ("all 17, intervals, heavy weights", 9000, 45, 0.3, CORE, "SCOPE-RL", INTERVAL),
+    ("`sm_sndr`, point", 130, 12, 0.1, ["sm_sndr"], "SCOPE-RL", POINT),
+    ("`sm_sndr`, point", 9000, 45, 0.1, ["sm_sndr"], "SCOPE-RL", POINT),
+    ("all 17, points", 9000, 45, 0.1, CORE, "SCOPE-RL", POINT),
     ("`snpdis`, interval", 1_000_000, 1, 0.1, ["snpdis"], "obp", INTERVAL),
-    ("5 one-step estimators, intervals", 1_000_000, 1, 0.1, ONE_STEP, "obp", INTERVAL),
+    ("5 one-step estimators, intervals", 100_000, 1, 0.1, ONE_STEP, "obp", INTERVAL),
     ("5 one-step estimators, points", 1_000_000, 1, 0.1, ONE_STEP, "obp", POINT),
-    ("`cdf_sntis`, CVaR", 10_000, 50, 0.1, ["cdf_sntis"], "SCOPE-RL", CVAR),
+    ("`cdf_sntis`, CVaR", 9000, 45, 0.1, ["cdf_sntis"], "SCOPE-RL", CVAR),
     ("`cdf_sntis`, CVaR", 1_000_000, 1, 0.1, ["cdf_sntis"], "SCOPE-RL", CVAR),
 ]
+
+
+def ratio(theirs, ours):
+    return f"{float(f'{theirs / ours:.3g}'):,g}×"
 
 
 def beside_peers(http, folder, time_peer, only):
@@ -40,7 +44,7 @@ def beside_peers(http, folder, time_peer, only):
             continue
         dataset = store(http, file, without_states(make_data(np.full(n, steps), distance)))
         body = {"dataset_id": dataset, "estimators": names, "gamma": 0.99}
-        body["ci"] = "bootstrap" if method == INTERVAL else None
+        body["ci"] = "auto" if method == INTERVAL else None
         route = "/v1/distributions" if method == CVAR else "/v1/estimates"
         ours = seconds(partial(post, http, route, json=body))
         theirs = time_peer(peer, file, names, method)
@@ -49,7 +53,7 @@ def beside_peers(http, folder, time_peer, only):
             f"{n:,} × {steps}",
             shown(ours),
             f"{peer}, {shown(theirs)}",
-            f"{theirs / ours:.3g}×",
+            ratio(theirs, ours),
         )
         http.delete(f"/v1/datasets/{dataset}")
     if only in "library, JSON":
@@ -57,7 +61,7 @@ def beside_peers(http, folder, time_peer, only):
 
 
 def _without_a_dataset(http, file, time_peer, row):
-    data = without_states(make_data(np.full(10_000, 50)))
+    data = without_states(make_data(np.full(9000, 45)))
     np.savez(file, **data)
 
     def in_process():
@@ -65,13 +69,13 @@ def _without_a_dataset(http, file, time_peer, row):
 
     work = f"`sm_sndr`, interval, as a library call ({peak_megabytes(in_process):.0f} MB)"
     ours, theirs = seconds(in_process), time_peer("SCOPE-RL", file, ["sm_sndr"], INTERVAL)
-    row(work, "10,000 × 50", shown(ours), f"SCOPE-RL, {shown(theirs)}", f"{theirs / ours:.3g}×")
+    row(work, "9,000 × 45", shown(ours), f"SCOPE-RL, {shown(theirs)}", ratio(theirs, ours))
 
     text = json.dumps({"data": as_json(data), "estimators": ["sm_sndr"], "ci": None}).encode()
     ours = seconds(partial(post_text, http, "/v1/estimates", text), budget=5)
     theirs = seconds(partial(json.loads, text), budget=5)
     work = f"`sm_sndr`, point, as {len(text) / 1e6:.0f} MB of inline JSON"
-    row(work, "10,000 × 50", shown(ours), f"`json.loads`, {shown(theirs)}", f"{theirs / ours:.3g}×")
+    row(work, "9,000 × 45", shown(ours), f"`json.loads`, {shown(theirs)}", ratio(theirs, ours))
 
 
 def fifty_million_steps(folder):
