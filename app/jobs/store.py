@@ -116,10 +116,6 @@ class JobStore:
             next_offset=offset + limit if len(records) > limit else None,
         )
 
-    def result(self, record: Record) -> bytes:
-        with self.open_result(record) as file:
-            return file.read()
-
     def open_result(self, record: Record) -> BinaryIO:
         try:
             with gone_if_missing():

@@ -2,8 +2,9 @@
 
 from math import floor, log10
 
+from estimators.spelling import label as label
+
 MISSING = "—"
-MAX_LABEL = 80
 _DIGITS = 4
 _MOST_DIGITS = 15
 
@@ -83,14 +84,6 @@ def percent(share: float | None) -> str:
 
 def exact_percent(share: float) -> str:
     return f"{100 * share:.12g}%"
-
-
-def label(name: object) -> str:
-    """A user's name for something, short, and with no character that could reorder its sentence."""
-    text = str(name)
-    if len(text) > MAX_LABEL:  # Long names, such as paths, tend to differ at their ends.
-        text = f"{text[: MAX_LABEL // 2]}…{text[-MAX_LABEL // 2 + 1 :]}"
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def quoted(name: object) -> str:

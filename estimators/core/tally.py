@@ -87,12 +87,16 @@ class Tally:
         episodes = Episodes(np.broadcast_to(np.int64(1), first.episodes))
         return SummedDesign(episodes, unit_masses=first.masses, copies=self.copies)
 
+    @property
+    def squares(self) -> Floats:
+        """Each policy's Σ w² over the units."""
+        return self.gram.diagonal()[:: self.sums.shape[1]]
+
     @cached
     def sizes(self) -> Floats:
         """Each policy's effective number of units; 0 if any sum has left float64's range."""
-        squares = self.gram.diagonal()[:: self.sums.shape[1]]
         with np.errstate(all="ignore"):
-            sizes = self.sums[:, 0] ** 2 / squares
+            sizes = self.sums[:, 0] ** 2 / self.squares
         faint = any(0 < each.deviation < 1e-100 for each in self.outcomes)
         return np.nan_to_num(sizes, posinf=0) * bool(np.isfinite(self.gram).all() and not faint)
 

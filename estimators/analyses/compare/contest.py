@@ -148,9 +148,8 @@ class Contest:
             segment_tests=segment_tests(rows, self.settings, self._episodes),
             explanations=explain(codes, self.log.design),
         )
-        return replace(
-            comparison, headline=headline(comparison), leading=leading(comparison).policy
-        )
+        lead = leading(comparison)
+        return replace(comparison, headline=headline(comparison, lead), leading=lead.policy)
 
     # The ranking
 

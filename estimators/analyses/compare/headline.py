@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from estimators.analyses.compare.results import Comparison, ScoreRow
-
-_LONGEST_NAME = 80
+from estimators.spelling import label
 
 
 def _rivals(result: Comparison) -> list[ScoreRow]:
@@ -28,8 +27,8 @@ def leading(result: Comparison) -> ScoreRow:
     return min(_rivals(result), key=distance)
 
 
-def headline(result: Comparison) -> str:
-    rows, lead = _rivals(result), leading(result)
+def headline(result: Comparison, lead: ScoreRow) -> str:
+    rows = _rivals(result)
     against = "the logging policy" if result.baseline is None else _quoted(result.baseline)
     name, effect = _quoted(lead.policy), f"{_effect(lead)} against {against}"
     effect += ", where less is better" * (result.metrics[0].direction == "lower")
@@ -95,13 +94,13 @@ def _outlook(row: ScoreRow, direction: str) -> str:
 def _effect(row: ScoreRow) -> str:
     """The lift or, where that has no ends, the difference."""
     if "no_variation" in row.reasons and row.difference_lower is None:
-        return f"{_short(row.metric)} (which never varies in this log)"
+        return f"{label(row.metric)} (which never varies in this log)"
     relative = row.lift_lower is not None or (row.difference_lower is None and row.lift is not None)
     key, spell = ("lift", _percent) if relative else ("difference", "{:+.3g}".format)
     value, lower, upper = (getattr(row, key + end) for end in ("", "_lower", "_upper"))
     text = "unknown" if value is None else spell(value)
     ends = "" if lower is None or upper is None else f" ({spell(lower)} to {spell(upper)})"
-    return f"{_short(row.metric)} {text}{ends}"
+    return f"{label(row.metric)} {text}{ends}"
 
 
 def _percent(share: float) -> str:
@@ -109,11 +108,5 @@ def _percent(share: float) -> str:
     return f"{share:+,.1%}" if 0.001 <= abs(share) < 1e6 else f"{100 * share:+.2g}%"
 
 
-def _short(name: str) -> str:
-    """With no character that could reorder its sentence."""
-    text = name if len(name) <= _LONGEST_NAME else f"{name[:40]}…{name[-39:]}"
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def _quoted(name: str) -> str:
-    return f"'{_short(name)}'"
+    return f"'{label(name)}'"

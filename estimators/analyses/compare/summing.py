@@ -154,7 +154,7 @@ class Summing:
     def of_policies(self) -> list[Findings]:
         """Checks that take single rows are made on the whole log, where its sums raise a doubt."""
         found: list[Findings] = []
-        squares = self.whole.gram.diagonal()[:: self.whole.sums.shape[1]]
+        squares = self.whole.squares
         for place, policy in enumerate(self.valuation.policies.values()):
             heavy = self.whole.sketch[place + 1].max(initial=0) ** 2 > _HEAVY * squares[place + 1]
             evidence, own = Evidence(Evaluator(replace(policy), 1.0)), {}
