@@ -1,7 +1,7 @@
 """The one model of how long work takes, which picks a request's route and paces its progress.
 
-Each stage counts its own work in the units of `RATES`. `benchmarks/fitting_speed.py` and
-`benchmarks/speed` show how far the predictions are off: up to a factor of about four.
+Each stage counts its own work in the units of `RATES`. `benchmarks speed fitting`
+shows how far the predictions are off: up to a factor of about four.
 """
 
 from dataclasses import dataclass

@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 
-from benchmarks.icu_sepsis import Sepsis
+from benchmarks.worlds.sepsis import Sepsis
 from ope_client import Client
 
 EPISODES = 5000

@@ -1,104 +1,112 @@
-"""Our round trip over HTTP on a stored dataset, beside a peer's call in process."""
+"""The marks that the service is held to, each a ratio measured side by side.
+
+Ours is an HTTP round trip on a stored dataset with the default interval, and a peer's is a call in
+process. The control tasks need `pip install gymnasium`, and d3rlpy takes minutes on each. The last
+row needs Linux, and 12 GB of disk.
+"""
 
 import json
 from functools import partial
 
-import numpy as np
+import duckdb
 
-from benchmarks.speed.logs import make_data, post, post_text, store, without_states
-from benchmarks.speed.measure import peak_megabytes, seconds, shown, table
-from estimators import estimate, make_log
+from benchmarks.beside import CVAR, INTERVAL, POINT, Race, faster
+from benchmarks.clock import seconds, timed
+from benchmarks.load import empty_server, rate
+from benchmarks.measure import anonymous, peak_megabytes
+from benchmarks.options import PEERS, Only, Python, Scale, wanted
+from benchmarks.peers.client import peer_process
+from benchmarks.served import post, post_text, scratch, serving, store, store_file
+from benchmarks.tables import shown, table, times
+from benchmarks.worlds.control import GAMMA, TASKS
+from benchmarks.worlds.control_logs import logged, target_choice, target_fields, truth_and_gap
+from benchmarks.worlds.timed import LEAN, equal_episodes, write_lean_log, write_log
 from tests.support.logs import CORE
-from tests.support.server import Server
 from tests.support.worlds import as_json
 
-INTERVAL, POINT = "estimate_interval", "estimate_policy_value"
-SIZES = [(130, 12), (1200, 18), (9000, 45), (80_000, 9)]
-CVAR = "estimate_conditional_value_at_risk"
-ONE_STEP = ["dm", "pdis", "snpdis", "dr", "sndr"]
-# Work, episodes, steps, how far the target is from the logger, estimators, peer, peer's method.
+
+def inline_json(http, _, scale):
+    data = as_json(equal_episodes(round(9000 * scale), 45))
+    text = json.dumps({"data": data, "estimators": ["sm_sndr"], "ci": None}).encode()
+    del data  # The collector would walk its lists during `json.loads`.
+    ours = seconds(partial(post_text, http, "/v1/estimates", text), budget=5)
+    return faster(ours, "`json.loads`", seconds(partial(json.loads, text), budget=5))
+
+
+def control(name, http, ask, scale):
+    """Each side's error is a share of the gap between the target's value and the logger's."""
+    data, (truth, gap) = logged(name, 0), truth_and_gap(name)
+    columns = data | target_fields(name, TASKS[name].target, data)
+    settings = {"action_type": columns.pop("action_type", "discrete")}
+    body = {"dataset_id": store(http, columns), "data": settings, "gamma": GAMMA, "random_state": 0}
+    ours, result = timed(partial(post, http, "/v1/estimates", json=body))
+    value = next(x["value"] for x in result["estimates"] if x["estimator"] == result["recommended"])
+    updates = round(50_000 * scale)
+    theirs, deep = ask("d3rlpy.timed_value", data, target_choice(name, data), GAMMA, updates)
+    *sides, ratio = faster(ours, "d3rlpy", theirs)
+    errors = (abs(each - truth) / gap for each in (value, deep))
+    return *(f"{side}, error {error:.3f}" for side, error in zip(sides, errors, strict=True)), ratio
+
+
+def small_requests(http, *_):
+    ours = rate(http.base_url.port)
+    with empty_server() as port:
+        empty = rate(port)
+    return f"{ours:,.0f} a second", f"an empty route, {empty:,.0f}", f"{ours / empty:.2f}"
+
+
+def csv(lists, http, _, scale):
+    """DuckDB reads the file into a table in memory, where it leaves a column of lists as text."""
+    with scratch("log.csv") as file:
+        write_log(file, round(10**7 * scale), lists)
+        ours = timed(partial(store_file, http, file))[0]
+        with duckdb.connect() as database:
+            theirs = timed(partial(database.execute, f"create table log as from '{file}'"))[0]
+    return shown(ours), f"DuckDB, {shown(theirs)}", f"{times(ours / theirs)} its time"
+
+
+def one_step_rows(http, _, scale):
+    """The rise in anonymous memory of all the service's processes, on the first request."""
+    with serving(max_direct_seconds=3600) as (server, http):  # One with no memory to reuse.
+        with scratch("log.npz") as file:
+            mapped = write_lean_log(file, round(2e8 * scale), LEAN, "float32")
+            dataset = store_file(http, file)
+        body = {"dataset_id": dataset, "data": {"step_per_trajectory": 1}, "estimators": ["sndr"]}
+        call = partial(post, http, "/v1/estimates", json=body)
+        taken, peak = timed(partial(peak_megabytes, call, server.process.pid, anonymous))
+    ours = f"{peak / 1000:.2f} GB, in {shown(taken)}"
+    return ours, f"the mapped columns, {mapped / 1000:.2f} GB", f"{peak / mapped:.2f}"
+
+
+def raced(mark, goal, *arguments, **options):
+    race = Race(*arguments, **options)
+    return race.title, race, mark, goal
+
+
+FLAGSHIP = ["sm_sndr"]
+# The work, what measures it, the mark and the goal.
 MARKS = [
-    *(("`sm_sndr`, interval", *size, 0.1, ["sm_sndr"], "SCOPE-RL", INTERVAL) for size in SIZES),
-    ("all 17, intervals", 9000, 45, 0.05, CORE, "SCOPE-RL", INTERVAL),
-    ("all 17, intervals, heavy weights", 9000, 45, 0.3, CORE, "SCOPE-RL", INTERVAL),
-    ("`sm_sndr`, point", 130, 12, 0.1, ["sm_sndr"], "SCOPE-RL", POINT),
-    ("`sm_sndr`, point", 9000, 45, 0.1, ["sm_sndr"], "SCOPE-RL", POINT),
-    ("all 17, points", 9000, 45, 0.1, CORE, "SCOPE-RL", POINT),
-    ("`snpdis`, interval", 1_000_000, 1, 0.1, ["snpdis"], "obp", INTERVAL),
-    ("5 one-step estimators, intervals", 100_000, 1, 0.1, ONE_STEP, "obp", INTERVAL),
-    ("5 one-step estimators, points", 1_000_000, 1, 0.1, ONE_STEP, "obp", POINT),
-    ("`cdf_sntis`, CVaR", 9000, 45, 0.1, ["cdf_sntis"], "SCOPE-RL", CVAR),
-    ("`cdf_sntis`, CVaR", 1_000_000, 1, 0.1, ["cdf_sntis"], "SCOPE-RL", CVAR),
+    raced("20×", "50×", "`sm_sndr`, interval", 130, 12, FLAGSHIP, INTERVAL),
+    raced("30×", "100×", "`sm_sndr`, interval", 1200, 18, FLAGSHIP, INTERVAL),
+    raced("30×", "100×", "`sm_sndr`, interval", 9000, 45, FLAGSHIP, INTERVAL),
+    raced("60×", "100×", "`sm_sndr`, interval", 80_000, 9, FLAGSHIP, INTERVAL),
+    raced("150×", "300×", "all 17, intervals", 9000, 45, CORE, INTERVAL, distance=0.05),
+    raced("150×", "300×", "all 17, heavy weights", 9000, 45, CORE, INTERVAL, distance=0.3),
+    raced("3×", "5×", "`sm_sndr`, point", 9000, 45, FLAGSHIP, POINT),
+    ("that log as inline JSON", inline_json, "4×", "6×"),
+    ("a fitted estimate, control task cartpole", partial(control, "cartpole"), "30×", "100×"),
+    ("a fitted estimate, control task pendulum", partial(control, "pendulum"), "30×", "100×"),
+    ("small point estimates, 16 clients", small_requests, "0.2", "0.5"),
+    raced("1×", "2×", "a CDF and its CVaR", 1_000_000, 1, ["cdf_sntis"], CVAR),
+    ("storing 10 million CSV rows of numbers", partial(csv, False), "at most 2×", ""),
+    ("storing 10 million CSV rows with lists", partial(csv, True), "at most 2×", ""),
+    ("200 million one-step rows, `sndr`, memory", one_step_rows, "under 2 GB", ""),
 ]
 
 
-def ratio(theirs, ours):
-    return f"{float(f'{theirs / ours:.3g}'):,g}×"
-
-
-def beside_peers(http, folder, time_peer, only):
-    row = table("Work", "Episodes × steps", "Ours", "Peer", "Ratio")
-    file = folder / "log.npz"
-    for work, n, steps, distance, names, peer, method in MARKS:
-        if only not in f"{work} {peer}":
-            continue
-        dataset = store(http, file, without_states(make_data(np.full(n, steps), distance)))
-        body = {"dataset_id": dataset, "estimators": names, "gamma": 0.99}
-        body["ci"] = "auto" if method == INTERVAL else None
-        route = "/v1/distributions" if method == CVAR else "/v1/estimates"
-        ours = seconds(partial(post, http, route, json=body))
-        theirs = time_peer(peer, file, names, method)
-        row(
-            work,
-            f"{n:,} × {steps}",
-            shown(ours),
-            f"{peer}, {shown(theirs)}",
-            ratio(theirs, ours),
-        )
-        http.delete(f"/v1/datasets/{dataset}")
-    if only in "library, JSON":
-        _without_a_dataset(http, file, time_peer, row)
-
-
-def _without_a_dataset(http, file, time_peer, row):
-    data = without_states(make_data(np.full(9000, 45)))
-    np.savez(file, **data)
-
-    def in_process():
-        return estimate(make_log(**data), ["sm_sndr"], gamma=0.99)
-
-    work = f"`sm_sndr`, interval, as a library call ({peak_megabytes(in_process):.0f} MB)"
-    ours, theirs = seconds(in_process), time_peer("SCOPE-RL", file, ["sm_sndr"], INTERVAL)
-    row(work, "9,000 × 45", shown(ours), f"SCOPE-RL, {shown(theirs)}", ratio(theirs, ours))
-
-    text = json.dumps({"data": as_json(data), "estimators": ["sm_sndr"], "ci": None}).encode()
-    ours = seconds(partial(post_text, http, "/v1/estimates", text), budget=5)
-    theirs = seconds(partial(json.loads, text), budget=5)
-    work = f"`sm_sndr`, point, as {len(text) / 1e6:.0f} MB of inline JSON"
-    row(work, "9,000 × 45", shown(ours), f"`json.loads`, {shown(theirs)}", ratio(theirs, ours))
-
-
-def fifty_million_steps(folder):
-    """The leanest form of the input, where our own arrays weigh most. Mapped pages count."""
-    row = table("Episodes × steps", "Type", "Columns", "Time", "Peak memory", "Ratio")
-    rng = np.random.default_rng(0)
-    names = ["reward", "pscore", "evaluation_policy_pscore", "state_marginal_importance_weight"]
-    names += ["logged_action_value_prediction", "state_value_prediction"]
-    for steps, dtype in [(50, np.float64), (50, np.float32), (10, np.float64)]:
-        data = {name: 0.4 + 0.1 * rng.random(50_000_000, dtype=dtype) for name in names}
-        size = sum(column.nbytes for column in data.values()) / 1e6
-        with Server(folder / "large") as server, server.client(timeout=600) as http:
-            dataset = store(http, folder / "large.npz", data)
-            del data
-            body = {"dataset_id": dataset, "data": {"step_per_trajectory": steps}}
-            body |= {"estimators": ["sm_sndr"], "ci": "bootstrap", "n_bootstrap_samples": 1000}
-            call = partial(post, http, "/v1/estimates", json=body)
-            peak = peak_megabytes(call, server.process.pid)
-            cells = [
-                f"{size:,.0f} MB",
-                shown(seconds(call)),
-                f"{peak:,.0f} MB",
-                f"{peak / size:.2f}",
-            ]
-            row(f"{50_000_000 // steps:,} × {steps}", dtype.__name__, *cells)
-            http.delete(f"/v1/datasets/{dataset}")
+def main(only: Only = None, scale: Scale = 1, peers: Python = PEERS):
+    row = table("Work", "Ours", "Beside", "Ratio", "Mark", "Goal")
+    with serving(max_direct_seconds=3600) as (_, http), peer_process(peers) as ask:
+        for title, measure, *targets in MARKS:
+            if wanted(title, only):
+                row(title, *measure(http, ask, scale), *targets)

@@ -13,7 +13,7 @@ from estimators.core.statistic import Statistic
 
 # How many of its standard errors a gap may be by chance: as a rule, and at the very most.
 _USUAL_ERRORS, CERTAIN_ERRORS = 2.5, 3.5
-# Set on `benchmarks.forms.accuracy --calibration`.
+# Set on `benchmarks accuracy rankings --calibration`.
 _BAR, _RISE, _HIGHEST = 4.0, 2.5, 4.0
 
 

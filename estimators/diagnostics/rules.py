@@ -46,7 +46,7 @@ class Rule:
 
 
 _FACT = "follows from the definitions"
-_TUNED = "set on the worlds of `benchmarks.reliability --calibration`"
+_TUNED = "set on the worlds of `benchmarks accuracy reliability --calibration`"
 _PARETO = "Vehtari et al., 2024"
 _U: Reliability = "unreliable"
 _C: Reliability = "caution"

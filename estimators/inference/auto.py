@@ -9,7 +9,7 @@ j  what one more unit would move. c such units stand in for outcomes that the we
 ℓ  Johnson's (1978) shift for skew, (2z² + 1) κ / 6, where κ is the third moment over the second.
    It enters as it does in Wilson's (1927) interval, so the reach is never negative
 
-The constants were set on `benchmarks.reliability --calibration`.
+The constants were set on `benchmarks accuracy reliability --calibration`.
 """
 
 from collections.abc import Iterable

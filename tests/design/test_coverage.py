@@ -1,4 +1,4 @@
-"""A quick form of `benchmarks.clusters`, with every kind of interval."""
+"""A quick form of `benchmarks accuracy clusters`, with every kind of interval."""
 
 import numpy as np
 import pytest

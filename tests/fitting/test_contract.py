@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from threadpoolctl import threadpool_limits
 
 from app.analyses.fit import Fit
-from benchmarks.fitting_worlds import Dose, Drift
+from benchmarks.worlds.continuous import Dose, Drift
 from estimators import DataError, FitOptions, Runner, make_log
 from estimators.core.cdf.support import Support
 from estimators.data.design import Design

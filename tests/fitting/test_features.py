@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from benchmarks.fitting_worlds import Dose, Drift
+from benchmarks.worlds.continuous import Dose, Drift
 from estimators import FitOptions, estimate, make_log
 from estimators.nuisance.features.scaling import MAX_COLUMNS, standardise
 from estimators.nuisance.ratio.balance import Balance

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.fitting_worlds import Dose, Drift
+from benchmarks.worlds.continuous import Dose, Drift
 from estimators import DataError, FitOptions, estimate, make_log
 from tests.support.fitting import fit, rms, without
 from tests.support.worlds import random_world

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from benchmarks.fitting_worlds import Dose
+from benchmarks.worlds.continuous import Dose
 from estimators import FitOptions, estimate, make_log
 from estimators.nuisance.pooling import UNPOOLED
 from tests.support.fitting import VALUES, WEIGHTS, corridor, downsample, fit, one_hot, rms, without

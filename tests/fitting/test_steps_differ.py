@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.fitting_worlds import Drift
+from benchmarks.worlds.continuous import Drift
 from estimators import FitOptions, estimate, make_log
 from estimators.nuisance.pooling import UNPOOLED
 from tests.support.fitting import WEIGHTS, corridor, fit, one_hot

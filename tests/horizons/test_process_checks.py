@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from app.reports.outline import outline
-from benchmarks.horizons import FIRST_SEED, PROBLEMS, one_log
+from benchmarks.accuracy.horizons import FIRST_SEED, PROBLEMS, one_log
 from estimators import compare, estimate, make_log
 from tests.support.fitting import corridor, join, without
 from tests.support.horizons import cut, logger_of, one_trajectory, value_at

@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 import pytest
 
-from benchmarks.scorecard import bandit, deserves, held, look
+from benchmarks.accuracy.scorecard import bandit, deserves, held, look
 from estimators import (
     DataError,
     Settings,

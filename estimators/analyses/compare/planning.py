@@ -16,7 +16,7 @@ from estimators.inference.stretching import identified
 POWER = 0.8
 # Beyond the normal law's reach, `auto` allows for skew and tails. In standard errors, that falls
 # with about this power of the log's size. Weight that is missing by chance is no guide to another
-# log, and costs about this many errors. Both were set on `benchmarks.scorecard plans --seed 0`.
+# log, and costs about this many errors. Both were set on `benchmarks accuracy scorecard --seed 0`.
 _FALL, _BY_CHANCE = 0.25, 0.25
 
 

@@ -1,0 +1,1 @@
+"""Error and coverage against known values."""

@@ -1,0 +1,1 @@
+"""The worlds and logs that several benchmarks share. Those of tests/support serve here too."""
