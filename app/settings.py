@@ -39,7 +39,7 @@ Origin = Annotated[str, Field(pattern=r"^https?://[^/*]+$")]
 
 
 class Settings(BaseSettings):
-    """docs/deployment.md and docs/limits.md describe each field."""
+    """settings.md and limits.md in docs/reference describe each field."""
 
     model_config = SettingsConfigDict(
         env_prefix="OPE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True

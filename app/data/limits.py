@@ -1,4 +1,4 @@
-"""Limits on one request that no setting changes. docs/limits.md lists them."""
+"""Limits on one request that no setting changes. docs/reference/limits.md lists them."""
 
 MAX_STEPS = 500_000_000
 MAX_RESAMPLES = 10_000_000

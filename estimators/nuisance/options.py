@@ -19,7 +19,7 @@ class Regressor(Protocol):
 
 @dataclass(frozen=True)
 class FitOptions:
-    """None leaves a setting to the data. `docs/fitting.md` describes each."""
+    """None leaves a setting to the data. `docs/reference/fitting.md` describes each."""
 
     value_method: ValueMethod | Regressor = "auto"
     weight_method: WeightMethod = "auto"

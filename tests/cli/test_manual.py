@@ -10,28 +10,30 @@ from tests.support.manual import blocks, check_output, run_page
 from tests.support.server import ROOT
 from tests.support.worlds import World
 
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+# The measurements' commands take many minutes, and are run as benchmarks.
+RUNNABLE = [
+    str(page.relative_to(ROOT))
+    for page in PAGES
+    if page.stem not in ("accuracy", "speed") and blocks(page.read_text("utf-8"))
+]
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README",
-        "docs/tutorial",
-        "docs/launch",
-        "docs/command",
-        "docs/client",
-        "docs/migrating",
-        "docs/library",
-        "docs/policies",
-    ],
-)
+
+@pytest.mark.parametrize("page", RUNNABLE)
 def test_a_page_runs_and_prints_what_it_shows(page, server, tmp_path):
-    assert any(run_page(ROOT / f"{page}.md", tmp_path, server.url))
+    assert any(run_page(ROOT / page, tmp_path, server.url))
+
+
+def test_the_index_leads_to_every_page():
+    docs = ROOT / "docs"
+    linked = re.findall(r"\]\(([^)#]*)", (docs / "README.md").read_text("utf-8"))
+    assert {docs / name for name in [*linked, "README.md"]} == set(docs.rglob("*.md"))
 
 
 def test_every_link_between_pages_leads_somewhere():
     links = [
         (page.parent / (target or page.name), anchor)
-        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+        for page in PAGES
         for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text("utf-8"))
     ]
     assert len(links) > 50

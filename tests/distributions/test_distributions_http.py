@@ -1,14 +1,12 @@
 """`distributions` through the real service."""
 
 import io
-import json
 
 import numpy as np
 import pytest
 
 from app.analyses.distributions import DistributionsRequest
 from tests.support.returns import exact_model, laws, tied_world
-from tests.support.server import ROOT
 from tests.support.worlds import as_json
 
 ROUTE = "/v1/distributions"
@@ -40,13 +38,6 @@ def test_the_examples_give_what_a_pencil_does(http):
         assert [step["probability"] for step in row["cdf"]] == pytest.approx([0.2, 0.4, 1])
         assert (row["mean"], row["mean_lower"]) == (pytest.approx(1.2), None)
         assert row["cdf"][0]["upper"] is None
-
-
-def test_the_manuals_example_gives_what_it_says(http):
-    page = (ROOT / "docs/distributions.md").read_text(encoding="utf-8")
-    answer = answers(http, json.loads(page.split("```json")[1].split("```")[0]))["cdf_sntis"]
-    numbers = answer["mean"], answer["risk"][0]["quantile"], answer["risk"][0]["cvar"]
-    assert (numbers, answer["reliability"]) == (pytest.approx((1.2, 1, -3)), "unreliable")
 
 
 def test_every_estimator_is_exact_on_an_enumerated_world(http):

@@ -1,4 +1,4 @@
-"""What docs/reports.md tells a Grafana panel to ask for is there."""
+"""What docs/how-to/share-results.md tells a Grafana panel to ask for is there."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import pytest
 from tests.support.report_cases import answer
 from tests.support.server import ROOT
 
-MANUAL = (ROOT / "docs" / "reports.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/how-to/share-results.md").read_text(encoding="utf-8")
 
 
 def test_the_documented_query_finds_its_columns(http):

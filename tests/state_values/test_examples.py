@@ -1,4 +1,4 @@
-"""The examples and the manual's first snippets, against a real service."""
+"""The examples, against a real service."""
 
 import re
 
@@ -33,7 +33,7 @@ def test_the_manual_shows_what_the_example_prints(example, page, n_lines, capsys
     example.main()
     lines = capsys.readouterr().out.splitlines()[:n_lines]
     assert len(lines) == n_lines
-    assert "\n".join(lines) in (ROOT / "docs" / f"{page}.md").read_text()
+    assert "\n".join(lines) in (ROOT / "docs/reference" / f"{page}.md").read_text()
 
 
 def test_the_two_bump_intervals_hold_the_exact_values_as_often_as_they_should(capsys):
@@ -41,17 +41,3 @@ def test_the_two_bump_intervals_hold_the_exact_values_as_often_as_they_should(ca
     hits = re.findall(r"held in (\d+) of 100", capsys.readouterr().out)
     # 95% intervals hold fewer than 88 of 100 about once in 700 times.
     assert [int(count) >= 88 for count in hits] == [True] * 4
-
-
-@pytest.mark.parametrize(
-    ("page", "printed"),
-    [
-        ("state-values", "0.831"),
-        ("improvements", "'severe': 'drug'"),
-        ("expectations", "weighted: 1.0"),
-    ],
-)
-def test_each_page_opens_with_code_that_runs(page, printed, capsys):
-    text = (ROOT / "docs" / f"{page}.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})
-    assert printed in capsys.readouterr().out

@@ -79,12 +79,15 @@ def run_page(path, folder, url):
 @contextlib.contextmanager
 def _namespace():
     """A reader's session may leave a client open, where a test run may not."""
-    try:
-        yield (namespace := {})
-    finally:
-        for value in namespace.values():
-            if isinstance(value, Client):
-                value.close()
+    start = Client.__init__
+    with contextlib.ExitStack() as clients:
+
+        def start_and_close_later(client, *args, **kwargs):
+            start(client, *args, **kwargs)
+            clients.callback(client.close)
+
+        with mock.patch.object(Client, "__init__", start_and_close_later):
+            yield {}
 
 
 def _environment(folder, url):

@@ -283,5 +283,5 @@ def test_a_code_has_one_severity_and_a_misspelt_measurement_fails():
 
 
 def test_the_manual_lists_every_code():
-    page = (Path(__file__).parents[2] / "docs" / "reliability.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/reliability.md").read_text(encoding="utf-8")
     assert [code for code in REASONS if f"`{code}`" not in page] == []
