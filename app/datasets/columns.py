@@ -1,5 +1,6 @@
 """Write one column of a table, a batch at a time, noting the first cell that is no number."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from app.datasets import text
-from app.datasets.disk import ArrayFile, Budget, read_rows
+from app.datasets.disk import ArrayFile, Budget
 from app.datasets.errors import EMPTY, NOT_A_NUMBER, quote
 from app.datasets.formats import Decimal
 from app.datasets.manifest import COLUMN_TYPES, ColumnFiles, Fault, StoredColumn
@@ -70,8 +71,9 @@ class TypedWriter:
                 lists = text.as_matrix(cells.drop_null(), width, parse)
                 values = np.full((len(cells), width), np.nan, lists.dtype)
                 values[text.as_numpy(cells.is_valid())] = lists
-            if self.file.shape[0] and self.file.dtype.kind in "iub":
-                self.file.widen()
+            if self.file.shape[0] and self.file.dtype.kind in "iub":  # Only floats have NaN.
+                for earlier in self.file.set_aside():
+                    self.file.append(earlier.astype(np.float64))
             self.file.append(values)
             self.column.by_row = True
 
@@ -93,59 +95,88 @@ class TypedWriter:
 
 
 class TextWriter:
-    """Text. Its type is settled once all is in, so that no sample of rows decides it."""
+    """Text, with its values by the first parser that fits every cell so far. No sample of rows
+    decides the type: at an unfit cell, the next parser starts again from the top.
+    """
 
     def __init__(self, name: str, files: ColumnFiles, budget: Budget, decimal: Decimal) -> None:
-        self.column = StoredColumn(name=name, type="text", n_rows=0, has_text=True)
-        self.files, self.budget, self.decimal = files, budget, decimal
-        self.file = text.TextFile(files, budget)
+        self.column = StoredColumn(name=name, type="text", n_rows=0, constant=True)
+        self.files, self.decimal = files, decimal
+        self.text, self.values = text.TextFile(files, budget), ArrayFile(files.values, budget)
+        self.parsers = text.parsers(None, decimal)
+        self.first: pa.Scalar | None = None
+        self.width: int | None = None
+        self.furthest = (-1, "")  # The row and the cell at which the best parser stopped.
 
     def append(self, cells: pa.Array) -> None:
-        self.column.n_rows += len(cells)
+        column = self.column
+        start, column.n_rows = column.n_rows, column.n_rows + len(cells)
+        if column.fault or not len(cells):
+            return
         try:
-            self.file.append(_as_text(cells))
+            cells = _as_text(cells)
         except pa.ArrowInvalid:
-            self.column.fault = Fault(row=None, message="holds bytes that are not UTF-8 text")
+            column.fault = Fault(row=None, message="holds bytes that are not UTF-8 text")
+            return
+        if self.first is None:
+            self.first, self.width = cells[0], text.list_width(cells)
+            self.parsers = text.parsers(self.width, self.decimal)
+        column.constant = column.constant and pc.all(pc.equal(cells, self.first)).as_py()
+        fits = not self.parsers or self._parse([(start, cells)])
+        if not column.has_text and self.width is None:
+            if fits:
+                return  # The text of integers holds nothing more, and can be spelled again.
+            for integers in self.values.set_aside():
+                self.text.append(pa.array(integers).cast(pa.large_string()))
+        column.has_text = True
+        self.text.append(cells)
+        if not fits:
+            self._parse_again()
+
+    def _parse(self, runs: Iterable[tuple[int, pa.Array]]) -> bool:
+        """Whether the parser whose turn it is reads them all."""
+        for start, cells in runs:
+            try:
+                self.values.append(text.parse_whole(cells, self.parsers[:1]))
+            except text.Unfit as stop:
+                self.furthest = max(self.furthest, (start + stop.args[0], stop.args[1]))
+                return False
+        return True
+
+    def _parse_again(self) -> None:
+        self.text.finish()
+        while True:
+            self.values.clear()
+            # One that refuses this cell too can get no further, so a late gap costs no new pass.
+            cell = pa.array([self.furthest[1]], pa.large_string())
+            self.parsers = [parse for parse in self.parsers[1:] if text.fits(parse, cell)]
+            if not self.parsers or self._parse(text.read_text(self.files, 0, self.column.n_rows)):
+                return
 
     def finish(self) -> StoredColumn:
-        if self.column.fault:
-            self.file.discard()
-            return self.column.model_copy(update={"type": "other", "has_text": False})
-        self.file.finish()
-        column, stops = self.column, []
-        column.constant, width = self.file.constant, self._width()
-        for parse in text.parsers(width, self.decimal):
-            values = ArrayFile(self.files.values, self.budget)
-            stop = text.parse_text(self.files, column.n_rows, parse, values.append)
-            if stop is None:
-                values.finish()
-                column.type, column.width = COLUMN_TYPES[values.dtype.kind], width
-                if column.type in ("integer", "boolean"):
-                    column.has_text = False
-                    self.file.discard()
-                return column
-            values.discard()
-            stops.append(stop)
-        column.fault, column.by_row = text.not_a_number(*max(stops), self.decimal, width), True
+        column = self.column
+        if column.fault:
+            column.type, column.has_text, column.constant = "other", False, False
+        elif self.parsers:
+            column.type, column.width = COLUMN_TYPES[self.values.dtype.kind], self.width
+            column.has_text = column.type == "float"
+        else:
+            column.fault = text.not_a_number(*self.furthest, self.decimal, self.width)
+            column.by_row = True
+        for file, kept in ((self.text, column.has_text), (self.values, column.has_values)):
+            if kept:
+                file.finish()
+            else:
+                file.discard()
         return column
-
-    def _width(self) -> int | None:
-        for _, first in text.read_text(self.files, 0, min(1, self.column.n_rows)):
-            return text.list_width(first)
-        return None
 
 
 def as_text_writer(writer: TypedWriter, files: ColumnFiles, budget: Budget) -> TextWriter:
     """For a column whose lists turn out to differ in length: what was written, spelled again."""
-    made, n_rows = TextWriter(writer.column.name, files, budget, "point"), writer.column.n_rows
-    if n_rows:
-        writer.file.finish()
-        step = text.CHUNK_ROWS // (writer.column.width or 1) + 1
-        for start in range(0, n_rows, step):
-            made.append(
-                text.spell_matrix(read_rows(files.values, start, min(start + step, n_rows)))
-            )
-    writer.file.discard()
+    earlier = writer.file.set_aside()
+    made = TextWriter(writer.column.name, files, budget, "point")
+    for values in earlier:
+        made.append(text.spell_matrix(values))
     return made
 
 
@@ -161,13 +192,15 @@ def is_text(type: pa.DataType) -> bool:
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
+    """Without outer spaces, and with an empty cell for each null."""
     if isinstance(cells.type, LISTS):
         cells = text.spell_lists(cells)
     if types.is_fixed_size_binary(cells.type):
-        return pa.array([cell and cell.hex() for cell in cells.to_pylist()], pa.large_string())
+        cells = pa.array([cell and cell.hex() for cell in cells.to_pylist()], pa.large_string())
     cells = cells.cast(pa.large_string())
-    cells.validate(full=True)  # Parquet's reader lets through strings that are not UTF-8.
-    return cells
+    if not text.is_ascii(cells):
+        cells.validate(full=True)  # Parquet's reader lets through strings that are not UTF-8.
+    return pc.utf8_trim_whitespace(cells.fill_null(""))
 
 
 def _stored_type(type: pa.DataType) -> pa.DataType | None:

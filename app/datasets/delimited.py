@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.errors import AS_IS, check_width, quote, unreadable
 from app.datasets.formats import FileKind
-from app.datasets.grid import UNEVEN, under_header
+from app.datasets.grid import HEADER_ROWS, UNEVEN, under_header
 from app.datasets.lines import BATCH_ROWS
+from app.datasets.text import utf8_bytes
 
 # Left to choose what marks a comment, DuckDB drops rows without a word; left to read the header,
 # it renames a column whose name comes twice.
@@ -28,8 +28,9 @@ READ = f"""FROM read_csv($path, {OPTIONS}, auto_detect = false, hive_partitionin
 # Excel's own first line; and lines of one cell, above one that has a name before a delimiter.
 SEP_LINE = re.compile(rb'"?sep=([ -~\t])"?\1*\n')
 TITLES = re.compile(rb'(?:[^,;\t|"\n]*\n)++(?=[^\n]*?[A-Za-z][^\n]*?[,;\t|])')
-# With so many lines in a file's first 16 kB, a batch of its rows takes little memory.
-_FEWEST_LINES = 8
+# DuckDB keeps all that it has read of a file until it meets its memory limit.
+KEPT_BYTES = 768_000_000
+BATCH_BYTES = 1 << 25
 QUOTES = {"doubled": ('"', '"'), "backslash": ('"', "\\"), "none": ("", "")}
 BAD_QUOTE = (
     'Look for a quote (") that is not closed. If the file writes a quote in a cell as \\", read it '
@@ -55,7 +56,8 @@ def read_csv(db: duckdb.DuckDBPyConnection, path: Path, kind: FileKind) -> Itera
 
 def _lines(db: duckdb.DuckDBPyConnection, path: Path, kind: FileKind) -> Iterator[pa.RecordBatch]:
     with path.open("rb") as file:
-        head = file.read(1 << 14)
+        sample = file.read(1 << 20)
+    head = sample[: 1 << 14]
     stated, titles = SEP_LINE.match(head), TITLES.match(head)
     mark, escape = QUOTES[kind.quotes]
     skip = kind.skip_rows or (1 if stated else titles[0].count(b"\n") if titles else 0)
@@ -65,16 +67,15 @@ def _lines(db: duckdb.DuckDBPyConnection, path: Path, kind: FileKind) -> Iterato
     given = {"delimiter": known} if known else {}
     [(delimiter, width)] = db.execute(query, source | given).fetchall()
     check_width(width)
-    # DuckDB keeps all that it has read until it meets its limit. Long rows need that room.
-    if head.count(b"\n") > _FEWEST_LINES:
-        db.execute("SET memory_limit = '768MB'")
+    row_bytes = max(map(len, sample.split(b"\n"))) + 1
+    # Beyond that it needs a few vectors, each of 2,048 rows, with 16 bytes more for each cell.
+    db.execute(f"SET memory_limit = '{KEPT_BYTES + 4 * 2048 * (row_bytes + 16 * width)}B'")
     # In a table of one column, a blank line is an empty cell, and no line is cut.
     pad = width > 1
     columns = {str(index): "VARCHAR" for index in range(width + pad)}
     layout = {"delimiter": delimiter if pad else "\x1f", "pad": pad, "null": "\n" if pad else ""}
-    for batch in db.sql(READ, params=source | layout | {"columns": columns}).to_arrow_reader(
-        BATCH_ROWS
-    ):
+    lines = db.sql(READ, params=source | layout | {"columns": columns})
+    for batch in lines.to_arrow_reader(min(BATCH_ROWS, BATCH_BYTES // row_bytes + HEADER_ROWS)):
         yield batch if pad else _one_column(batch.column(0).fill_null(""), skip)
         skip += len(batch)
 
@@ -95,7 +96,7 @@ def _one_column(cells: pa.Array, lines_above: int) -> pa.RecordBatch:
 def _refuse_swallowed_rows(batch: pa.RecordBatch) -> None:
     """Many TSV files quote nothing. Two stray quotes then make one cell of the rows between."""
     for cells in batch.columns:
-        if ord("\t") not in np.frombuffer(cells.buffers()[2] or b"", np.uint8):
+        if ord("\t") not in utf8_bytes(cells):
             continue
         tabs, ends = (pc.count_substring(cells, mark).fill_null(0).to_numpy() for mark in "\t\n")
         if (rows := (ends > 0) & (tabs == ends * (batch.num_columns - 1))).any():

@@ -1,9 +1,11 @@
 """Arrays on disk: written a piece at a time within limits, and read by memory map."""
 
 import errno
+import math
 import os
 import secrets
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,8 +21,11 @@ from app.npy import mapped
 from estimators.arrays import Array
 
 CHUNK_BYTES = 1 << 22
+RUN_CELLS = 1 << 16
 # What NumPy's header takes for any plain array of one or two axes.
 HEADER_BYTES = 128
+# The columns of a table are written side by side, out of one budget.
+_spending = threading.Lock()
 
 
 @dataclass
@@ -33,8 +38,13 @@ class Budget:
     spent: int = 0
 
     def spend(self, n_bytes: int) -> None:
-        self.require(n_bytes)
-        self.spent += n_bytes
+        with _spending:
+            self.require(n_bytes)
+            self.spent += n_bytes
+
+    def refund(self, n_bytes: int) -> None:
+        with _spending:
+            self.spent -= n_bytes
 
     def require(self, n_bytes: int) -> None:
         if self.spent + n_bytes > self.max_bytes:
@@ -73,9 +83,12 @@ class ArrayFile:
 
     def __init__(self, path: Path, budget: Budget) -> None:
         self.path, self.budget = path, budget
+        self._begin()
+
+    def _begin(self) -> None:
         self.dtype: np.dtype[Any] = np.dtype(np.uint8)
         self.shape: tuple[int, ...] = (0,)
-        path.write_bytes(bytes(HEADER_BYTES))
+        self.path.write_bytes(bytes(HEADER_BYTES))
 
     def append(self, values: Array) -> None:
         self.budget.spend(values.nbytes)
@@ -88,20 +101,27 @@ class ArrayFile:
         with self.path.open("r+b") as file:
             npy.write_array_header_1_0(file, header)
 
-    def widen(self) -> None:
-        """Turn the integers or flags so far into floats, so that NaN can follow."""
+    def set_aside(self) -> Iterator[Array]:
+        """Begin again, and give what was written so far in runs, to be written in another form."""
         self.finish()
-        self.budget.spent -= self.path.stat().st_size - HEADER_BYTES
-        narrow = self.path.rename(self.path.with_suffix(".narrow"))
-        n_rows, step = self.shape[0], CHUNK_BYTES // read_rows(narrow, 0, 1).nbytes + 1
-        self.path.write_bytes(bytes(HEADER_BYTES))
-        self.shape = (0,)
-        for start in range(0, n_rows, step):
-            self.append(read_rows(narrow, start, start + step).astype(np.float64))
-        narrow.unlink()
+        self.budget.refund(self.path.stat().st_size - HEADER_BYTES)
+        earlier, n_rows = self.path.rename(self.path.with_suffix(".earlier")), self.shape[0]
+        run_rows = RUN_CELLS // math.prod(self.shape[1:]) + 1
+        self._begin()
+
+        def runs() -> Iterator[Array]:
+            for start in range(0, n_rows, run_rows):
+                yield read_rows(earlier, start, start + run_rows)
+            earlier.unlink()
+
+        return runs()
+
+    def clear(self) -> None:
+        self.discard()
+        self._begin()
 
     def discard(self) -> None:
-        self.budget.spent -= self.path.stat().st_size - HEADER_BYTES
+        self.budget.refund(self.path.stat().st_size - HEADER_BYTES)
         self.path.unlink()
 
 

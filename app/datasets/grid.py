@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from app.datasets.errors import quote, unreadable
 
+# The header is looked for in so many rows, which the first batch must hold.
+HEADER_ROWS = 50
 UNEVEN = (
     "Put quotes round a cell that holds the delimiter, such as 1,250. Remove notes under the "
     "table, and pass over lines above the header with skip_rows=N. If every row ends with the "
@@ -31,7 +33,7 @@ def under_header(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 def _split_header(batch: pa.RecordBatch) -> tuple[list[str], pa.RecordBatch]:
     """A spreadsheet pads a title with delimiters, so the header is the first row half filled."""
-    filled = np.sum([_filled(column[:50]).to_numpy(False) for column in batch.columns], axis=0)
+    filled = np.sum([_filled(x).to_numpy(False) for x in batch[:HEADER_ROWS].columns], axis=0)
     row = int((2 * filled >= filled.max()).argmax())
     return _line(batch, row), batch[row + 1 :]
 

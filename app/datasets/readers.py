@@ -1,10 +1,12 @@
 """Unpack a file, hand it to its format's reader, and turn that reader's errors into refusals."""
 
+import codecs
+import glob
 import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +15,9 @@ from app.datasets.errors import NAME_THE_CHARSET, unreadable
 from app.datasets.formats import FORMATS, TEXT_FORMATS, FileKind
 from app.datasets.manifest import StoredColumn
 from app.errors import ServiceError
+
+# Text is taken in pieces that stay in the processor's cache.
+TEXT_CHARS = 1 << 18
 
 
 def read_columns(file: Path, kind: FileKind, scratch: Path, budget: Budget) -> list[StoredColumn]:
@@ -77,23 +82,36 @@ def _open(file: Path, compression: str | None) -> io.BufferedReader:
 
 
 def _unpack(file: Path, kind: FileKind, target: Path, budget: Budget) -> Path:
+    # DuckDB would take a name such as log[1].csv for a glob.
+    if not (kind.compression or glob.has_magic(str(file.absolute()))) and _is_plain(file, kind):
+        budget.require(file.stat().st_size)
+        return file.absolute()
     with _open(file, kind.compression) as source, target.open("wb") as plain:
         chunks = iter(lambda: source.read(CHUNK_BYTES), b"")
         if kind.format in TEXT_FORMATS:
-            text = _decoded(source, kind)
-            chunks = iter(lambda: text.read(CHUNK_BYTES).replace("\ufeff", "").encode(), b"")
+            # A byte that does not decode becomes U+FFFD, which spoils only its own cell. `as_is`
+            # would take that for a label, so it allows none.
+            errors = "strict" if kind.as_is else "replace"
+            text = io.TextIOWrapper(source, _encoding(source, kind), errors)
+            chunks = iter(lambda: text.read(TEXT_CHARS).replace("\ufeff", "").encode(), b"")
         for chunk in chunks:
             budget.spend(len(chunk))
             plain.write(chunk)
     return target
 
 
-def _decoded(source: io.BufferedReader, kind: FileKind) -> io.TextIOWrapper:
-    """A byte that does not decode becomes U+FFFD, which spoils only its own cell. `as_is` would
-    take that for a label, so it allows none.
-    """
+def _is_plain(file: Path, kind: FileKind) -> bool:
+    """Whether unpacking would change nothing. To look takes a tenth of the time of a copy."""
+    with file.open("rb") as source, suppress(UnicodeDecodeError):
+        if codecs.lookup(_encoding(source, kind)).name == "utf-8":
+            chunks = codecs.iterdecode(iter(lambda: source.read(TEXT_CHARS), b""), "utf-8")
+            return not any("\r" in chunk or "\ufeff" in chunk for chunk in chunks)
+    return False
+
+
+def _encoding(source: io.BufferedReader, kind: FileKind) -> str:
     head = source.peek(16)[:16]
     encoding = kind.encoding or json.detect_encoding(head)
     if encoding == "utf-8" and re.search(rb"[\x01-\x08\x1f]", head):
         raise UnicodeError("it begins with control characters")
-    return io.TextIOWrapper(source, encoding, "strict" if kind.as_is else "replace")
+    return encoding

@@ -1,10 +1,12 @@
 """Files of rows and columns, streamed as Arrow batches into one writer for each column."""
 
 import mmap
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from operator import call
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,9 +20,11 @@ from app.datasets.rllib import holds_batches, read_batches
 from app.datasets.thousands import flag_thousands
 from app.datasets.vowpal import read_vowpal
 from app.datasets.workbook import read_workbook
+from estimators.runner import map_chunks
 
 BATCH_ROWS = 1 << 16
 BATCH_CELLS = 1 << 21
+BATCHES_AHEAD = 2
 DUCKDB_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -33,6 +37,7 @@ def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> lis
     work = replace(budget)
     for batch in _ahead(_batches(path, kind, scratch, budget), kind):
         seen: Counter[str] = Counter()
+        appends = []
         for name, cells in _flatten(batch.schema.names, batch.columns):
             seen[name] += 1
             key = name, seen[name]
@@ -44,7 +49,8 @@ def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> lis
             if isinstance(writer := writers[key], TypedWriter) and writer.is_outgrown_by(cells):
                 files = ColumnFiles(budget.directory, list(writers).index(key))
                 writers[key] = as_text_writer(writer, files, budget)
-            writers[key].append(cells)
+            appends.append(partial(writers[key].append, cells))
+        map_chunks(call, appends)
     columns = [writer.finish() for writer in writers.values()]
     if kind.format in SHEETS and not kind.as_is:
         flag_thousands(budget.directory, columns)
@@ -52,14 +58,14 @@ def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> lis
 
 
 def _ahead(batches: Iterator[pa.RecordBatch], kind: FileKind) -> Iterator[pa.RecordBatch]:
-    """Cutting a CSV file into cells takes as long as storing them, so the two go side by side."""
-    if kind.format not in ("csv", "tsv"):
+    """Cutting text into cells takes as long as storing them, so the two go side by side."""
+    if kind.format not in ("csv", "tsv", "jsonl", "json"):
         yield from batches
         return
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
+        coming = deque(pool.submit(next, batches, None) for _ in range(BATCHES_AHEAD))
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, batches, None))
             yield batch
 
 
@@ -152,6 +158,8 @@ def _read_text(path: Path, kind: FileKind, scratch: Path) -> Iterator[pa.RecordB
 
     with duckdb.connect(config=DUCKDB_SETTINGS | {"temp_directory": str(scratch / "spill")}) as db:
         db.execute("SET enable_progress_bar = false")
+        # Left to fill a large buffer, it reads in bursts, and `_ahead` then overlaps little.
+        db.execute("SET streaming_buffer_size = '256kB'")
         try:
             if kind.format in SHEETS:
                 yield from read_csv(db, path, kind)

@@ -4,22 +4,19 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.datasets.disk import CHUNK_BYTES, ArrayFile, Budget, read_rows
+from app.datasets.disk import CHUNK_BYTES, RUN_CELLS, ArrayFile, Budget, read_rows
 from app.datasets.errors import EMPTY, STRAY_POINT, quote
 from app.datasets.formats import Decimal
 from app.datasets.manifest import ColumnFiles, Fault
 from app.npy import mapped
 from estimators.arrays import Array, Bools
 from estimators.errors import DataError
-from estimators.runner import map_chunks
 
-CHUNK_ROWS = 1 << 16
 TRUE = ["true", "t", "yes", "y", "1", "1.0"]
 FALSE = ["false", "f", "no", "n", "0", "0.0"]
 
@@ -28,23 +25,16 @@ Parser = Callable[[pa.Array], Array]
 
 
 class TextFile:
-    """A column of text being written, in Arrow's layout. A null is kept as an empty cell."""
+    """A column of text being written, in Arrow's layout."""
 
     def __init__(self, files: ColumnFiles, budget: Budget) -> None:
         self.text, self.offsets = ArrayFile(files.text, budget), ArrayFile(files.offsets, budget)
         self.offsets.append(np.zeros(1, np.int64))
-        self.first: pa.Scalar | None = None
-        self.constant = True
 
     def append(self, cells: pa.LargeStringArray) -> None:
-        cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-        if self.constant and len(cells):
-            self.first = cells[0] if self.first is None else self.first
-            self.constant = pc.all(pc.equal(cells, self.first)).as_py()
-        _, offset_buffer, data = cells.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64, len(cells) + 1, 8 * cells.offset)
+        offsets = _offsets(cells)
         self.offsets.append(offsets[1:] + (self.text.shape[0] - offsets[0]))
-        self.text.append(np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]])
+        self.text.append(utf8_bytes(cells))
 
     def finish(self) -> None:
         self.text.finish()
@@ -55,10 +45,27 @@ class TextFile:
         self.offsets.discard()
 
 
+def _offsets(cells: pa.Array) -> Array:
+    dtype = np.int64 if cells.type == pa.large_string() else np.int32
+    return np.frombuffer(cells.buffers()[1], dtype, cells.offset + len(cells) + 1)[cells.offset :]
+
+
+def utf8_bytes(cells: pa.Array) -> Array:
+    """The cells end to end, not copied. A search of these is far quicker than one of each cell."""
+    if not len(cells):
+        return np.empty(0, np.uint8)
+    offsets = _offsets(cells)
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def is_ascii(cells: pa.Array) -> bool:
+    return bool(utf8_bytes(cells).max(initial=0) < 128)
+
+
 def read_text(files: ColumnFiles, start: int, stop: int) -> Iterator[tuple[int, pa.Array]]:
     """Runs of stored cells, each of bounded size and with the number of its first row."""
     while start < stop:
-        offsets = read_rows(files.offsets, start, min(start + CHUNK_ROWS, stop) + 1)
+        offsets = read_rows(files.offsets, start, min(start + RUN_CELLS, stop) + 1)
         offsets = offsets[: max(2, int(np.searchsorted(offsets, offsets[0] + CHUNK_BYTES)))]
         data = pa.py_buffer(read_rows(files.text, offsets[0], offsets[-1]))
         n = len(offsets) - 1
@@ -73,39 +80,22 @@ def stored_text(files: ColumnFiles) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
 
 
+def fits(parse: Parser, cells: pa.Array) -> bool:
+    try:
+        parse(cells)
+    except ValueError:
+        return False
+    return True
+
+
 def first_unfit(parse: Parser, cells: pa.Array) -> int:
     """The first cell that `parse` refuses, by bisection. There must be one."""
     low, high = 0, len(cells)
     while high - low > 1:
         # Arrow is slow to fail on many, and the first cell is the likeliest.
         middle = min((low + high) // 2, 2 * low + 1)
-        try:
-            parse(cells[low:middle])
-            low = middle
-        except ValueError:
-            high = middle
+        low, high = (middle, high) if fits(parse, cells[low:middle]) else (low, middle)
     return low
-
-
-def parse_text(
-    files: ColumnFiles, n_rows: int, parse: Parser, keep: Callable[[Array], None]
-) -> tuple[int, str] | None:
-    """Hand a column's values to `keep`, run by run. Stop at an unfit cell, and return it."""
-
-    def parsed(run: tuple[int, pa.Array]) -> Array | tuple[int, str]:
-        try:
-            return parse_whole(run[1], [parse])
-        except Unfit as stop:
-            return run[0] + stop.args[0], stop.args[1]
-
-    runs, wave = read_text(files, 0, n_rows), 1  # Most parsers fail in the first run, if at all.
-    while some := list(islice(runs, wave)):
-        for values in map_chunks(parsed, some):
-            if isinstance(values, tuple):
-                return values
-            keep(values)
-        wave = 8
-    return None
 
 
 def as_numpy(cells: pa.Array) -> Array:
@@ -139,13 +129,9 @@ def parse_integers(cells: pa.Array) -> Array:
 def parse_floats(cells: pa.Array, decimal: Decimal = "point") -> Array:
     if decimal == "comma":  # A point would then mark thousands, or be a slip: it must not parse.
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-    if not _is_ascii(cells):
+    if not is_ascii(cells):
         cells = pc.replace_substring(cells, "−", "-")
     return as_numpy(cells.cast(pa.float64()))
-
-
-def _is_ascii(cells: pa.Array) -> bool:
-    return bool(pc.all(pc.string_is_ascii(cells), min_count=0).as_py())
 
 
 def with_points(cells: pa.Array) -> pa.Array:
@@ -163,7 +149,7 @@ def parse_grouped(cells: pa.Array, decimal: Decimal) -> Array:
 
 def _plainly_signed(cells: pa.Array) -> pa.Array:
     """A ledger's (126.34) and 126.34-, and full-width digits. (4) may be a note, (1,2) a pair."""
-    if not _is_ascii(cells):
+    if not is_ascii(cells):
         for wide, plain in zip("０１２３４５６７８９．－", "0123456789.-", strict=True):
             cells = pc.replace_substring(cells, wide, plain)
     return pc.replace_substring_regex(cells, r"^\((\d[\d,]*\.\d+)\)$|^(\d[\d,.]*)-$", r"-\1\2")
@@ -209,18 +195,24 @@ def spell_matrix(matrix: Array) -> pa.Array:
 
 
 def parse_lists(cells: pa.Array, width: int) -> Array:
-    with suppress(ValueError):
-        _with_commas(cells[:16], width)
-        return _with_commas(cells, width)
+    """The usual forms need no pattern, which would take most of the time."""
+    splits = (partial(_split_at, mark=", "), partial(_split_at, mark=","), _split_padded)
+    for split in splits:
+        with suppress(ValueError):
+            as_matrix(split(cells[:16]), width, parse_floats)
+            return as_matrix(split(cells), width, parse_floats)
     return as_matrix(split_lists(cells), width, parse_floats)
 
 
-def _with_commas(cells: pa.Array, width: int) -> Array:
-    """The usual form needs no pattern, which would take most of the time."""
+def _split_at(cells: pa.Array, mark: str) -> pa.Array:
     if not pc.all(pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))).as_py():
         raise ValueError("not a list")
-    items = pc.split_pattern(pc.utf8_slice_codeunits(cells, 1, -1), ",")
-    return as_matrix(items, width, lambda run: parse_floats(pc.ascii_trim_whitespace(run)))
+    return pc.split_pattern(pc.utf8_slice_codeunits(cells, 1, -1), mark)
+
+
+def _split_padded(cells: pa.Array) -> pa.Array:
+    lists = _split_at(cells, ",")
+    return pa.ListArray.from_arrays(lists.offsets, pc.ascii_trim_whitespace(lists.flatten()))
 
 
 def list_width(cells: pa.Array) -> int | None:

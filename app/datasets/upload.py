@@ -55,16 +55,16 @@ class Uploads:
 
     async def _save_body(self, request: Request, path: Path) -> None:
         budget = Budget(path.parent, self.store.max_upload_bytes, self.store.min_free_bytes)
-        pending = bytearray()
+        pending, size = list[bytes](), 0
         async with await anyio.open_file(path, "wb") as file:
             async for chunk in request.stream():
-                pending += chunk
-                self._check_size(budget.spent + len(pending))
-                if len(pending) >= WRITE_BYTES:
-                    budget.spend(len(pending))
-                    await file.write(pending)
+                pending.append(chunk)
+                self._check_size(size := size + len(chunk))
+                if size - budget.spent >= WRITE_BYTES:
+                    budget.spend(size - budget.spent)
+                    await file.writelines(pending)
                     pending.clear()
-            await file.write(pending)
+            await file.writelines(pending)
 
     async def _convert(self, work: Work) -> str:
         """A small file can unpack to any size, and a damaged one can crash its reader or leave its

@@ -19,7 +19,7 @@ from python_calamine import (
 from app.datasets.disk import Budget
 from app.datasets.errors import check_width, quote, unreadable
 from app.datasets.formats import FileKind
-from app.datasets.grid import under_header
+from app.datasets.grid import HEADER_ROWS, under_header
 
 BATCH_CELLS = 1 << 18
 # Excel keeps fifteen digits.
@@ -56,7 +56,7 @@ def _rows(sheet: CalamineSheet, kind: FileKind) -> Iterator[pa.RecordBatch]:
         return
     mark = "," if kind.decimal == "comma" else "."
     rows = islice(sheet.iter_rows(preserve_errors=True), kind.skip_rows, None)
-    while run := list(islice(rows, BATCH_CELLS // sheet.width + 50)):
+    while run := list(islice(rows, BATCH_CELLS // sheet.width + HEADER_ROWS)):
         columns = [[_text(cell, mark) for cell in cells] for cells in zip(*run, strict=True)]
         yield pa.record_batch(columns, list(map(str, range(len(columns)))))
 
