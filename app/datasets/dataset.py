@@ -81,10 +81,8 @@ class Dataset:
 
     def labels(self, column: str) -> Array | Coded:
         """Ids, states or actions: integers where every cell is one, else coded text."""
-        cells, as_is = (
-            self.cells(column),
-            bool(self.as_is(self.edges[:-1][np.diff(self.edges) > 0]).any()),
-        )
+        cells, first_rows = self.cells(column), self.edges[:-1][np.diff(self.edges) > 0]
+        as_is = bool(self.as_is(first_rows).any())
         if as_is and self.describe(column).n_rows == self.manifest.n_rows:
             self._check_labels(column)
         stored = [piece.stored for piece in cells.pieces]

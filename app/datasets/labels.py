@@ -19,6 +19,7 @@ from app.datasets.errors import (
 from app.datasets.pieces import Pieces
 from app.datasets.text import (
     as_numpy,
+    is_ascii,
     list_width,
     matches,
     parse_floats,
@@ -96,7 +97,7 @@ def text_features(column: Pieces, fault: DataError) -> dict[str, Array]:
 
 
 def _composed(labels: pa.Array) -> pa.Array:
-    if as_numpy(pc.string_is_ascii(labels)).all():
+    if is_ascii(labels):
         return labels
     return pa.array([normalize("NFC", label) for label in labels.to_pylist()], labels.type)
 

@@ -5,10 +5,12 @@ stays one: NaN among numbers, NaT among times, and "" among text.
 """
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import chain
 from numbers import Real
 from typing import Any
 from uuid import UUID
@@ -23,6 +25,8 @@ Array = NDArray[Any]
 # NumPy pads every text to the longest. Past this many characters, the padding is refused.
 MAX_PADDING = 2**28
 _ROWS = (list, tuple, np.ndarray)
+_HAVE_NAN = (float, Decimal, np.floating, np.datetime64)
+_ARROW_LISTS = re.compile(r"(large_|fixed_size_)?list<\w+: (u?int|float|double)")
 _KINDS: dict[str, tuple[type, ...]] = {
     "text": (str, UUID),
     "a number": (Real, Decimal, np.bool_),
@@ -51,6 +55,8 @@ def uneven_lists(values: Any) -> list[Any] | None:
     ):
         return None
     if isinstance(values, str | Mapping) or not hasattr(values, "__iter__"):
+        return None
+    if _arrow_matrix(values) is not None:
         return None
     first: Any = next(iter(values), None)
     first = first.as_py() if hasattr(first, "as_py") else first
@@ -86,8 +92,8 @@ def feature_table(values: Any) -> Array | list[Any]:
         raise bad_data("state_features", f"must be an array, not a {type(values).__name__}")
     if table.ndim == 1 and (isinstance(values, list | tuple) or hasattr(values, "get_loc")):
         return list(table)  # The names of columns.
-    rows = table.reshape(len(table), -1).tolist()
-    return [[None if _is_missing(cell) else cell for cell in row] for row in rows]
+    columns = map(_with_none, table.reshape(len(table), -1).T.tolist())
+    return list(zip(*columns, strict=True))
 
 
 def time_order(values: Any) -> Array:
@@ -109,14 +115,14 @@ def column_array(name: str, values: Any) -> Array:
     try:
         return _convert(name, values)
     except InputError:
-        cells = _cells(values) or values
-        return _texts(name, ["" if _is_missing(cell) else str(cell) for cell in cells])
+        return _spelt(name, _with_none(_cells(values) or values))
 
 
 def _spelt_lists(name: str, rows: list[Any]) -> Array:
     """As JSON text, which is how the service stores them."""
     lists = (np.asarray(row).tolist() if isinstance(row, _ROWS) else None for row in rows)
-    spelt = ["" if x is None else json.dumps(x, ensure_ascii=False, default=str) for x in lists]
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    spelt = ["" if x is None else encode(x) for x in lists]
     lengths = np.fromiter(map(len, spelt), np.int64)
     return np.array(spelt) if lengths.max() < 8 * lengths.mean() else _texts(name, spelt)
 
@@ -138,6 +144,8 @@ def check_row_order(parts: Iterable[tuple[str, Any]]) -> None:
 def _convert(name: str, values: Any) -> Array:
     if getattr(getattr(values, "dtype", None), "tz", None):  # pandas then converts to UTC.
         return np.asarray(values, f"datetime64[{values.dtype.unit}]")
+    if (matrix := _arrow_matrix(values)) is not None:
+        return matrix
     if (cells := _cells(values)) is not None:
         return _from_cells(name, cells)
     array = np.asarray(values)
@@ -146,6 +154,17 @@ def _convert(name: str, values: Any) -> Array:
     if array.ndim == 0 and array.dtype.hasobject:
         raise bad_data(name, f"must be an array, not a {type(values).__name__}")
     return _from_cells(name, array.tolist()) if array.dtype.hasobject else array
+
+
+def _arrow_matrix(values: Any) -> Array | None:
+    """Arrow's lists of numbers, if they are of one length and have no gap: with no object a row."""
+    if not _ARROW_LISTS.match(str(getattr(values, "type", ""))) or values.null_count:
+        return None
+    lists = values.combine_chunks() if hasattr(values, "chunks") else values
+    lengths, items = np.asarray(lists.value_lengths()), lists.flatten()
+    if items.null_count or not len(items) or lengths.min() < lengths.max():
+        return None
+    return np.asarray(items).reshape(len(lists), -1)
 
 
 def _cells(values: Any) -> Any:
@@ -176,10 +195,12 @@ def _from_cells(name: str, cells: list[Any]) -> Array:
     alike = types == {np.ndarray} and len({cell.shape for cell in cells}) == 1
     if alike and (matrix := np.array(cells)).dtype.kind in "fiub":
         return matrix
-    cells = [None if _is_missing(cell) else cell for cell in cells]
+    if types <= {list, tuple}:
+        return _matrix(name, cells)
+    cells = _with_none(cells)
     match _common_kind(name, cells):
         case "text":
-            return _texts(name, ["" if cell is None else str(cell) for cell in cells])
+            return _spelt(name, cells)
         case "a time":
             return _times(name, cells)
         case "a list":
@@ -188,10 +209,13 @@ def _from_cells(name: str, cells: list[Any]) -> Array:
             return _numbers(name, [np.nan if cell is None else _plain(cell) for cell in cells])
 
 
-def _is_missing(cell: object) -> bool:
-    if isinstance(cell, float | Decimal | np.floating | np.datetime64):
-        return bool(cell != cell)
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
+def _with_none(cells: Iterable[Any]) -> list[Any]:
+    """The cells, with None for each way to write a gap. Each type is judged once, not each cell."""
+    cells = list(cells)
+    types = set(map(type, cells))
+    gaps = {type_ for type_ in types if type_.__name__ in ("NAType", "NaTType", "MaskedConstant")}
+    nans = {type_ for type_ in types if issubclass(type_, _HAVE_NAN)}
+    return [None if (t := type(x)) in gaps or (t in nans and x != x) else x for x in cells]
 
 
 def _common_kind(name: str, cells: list[Any]) -> str | None:
@@ -224,6 +248,10 @@ def _numbers(name: str, cells: list[Any]) -> Array:
     return array
 
 
+def _spelt(name: str, cells: list[Any]) -> Array:
+    return _texts(name, ["" if cell is None else str(cell) for cell in cells])
+
+
 def _texts(name: str, cells: list[str]) -> Array:
     lengths = np.fromiter(map(len, cells), np.int64, len(cells))
     if (lengths.max(initial=0) - 100) * len(cells) > MAX_PADDING:
@@ -250,7 +278,7 @@ def _matrix(name: str, rows: list[Any]) -> Array:
     width = len(next(row for row in rows if row is not None))
     whole = [row if row is not None and len(row) == width else [None] * width for row in rows]
     try:
-        flat = _from_cells(name, [cell for row in whole for cell in row])
+        flat = _from_cells(name, list(chain.from_iterable(whole)))
     except InputError as error:
         row = None if error.row is None else error.row // width
         raise bad_data(name, "must hold rows of numbers", row) from None

@@ -69,17 +69,16 @@ def _called(field: str, model: Any, log: Any, data: Mapping[str, Any]) -> tuple[
 def _states(field: str, model: Any, log: Any, data: Mapping[str, Any]) -> Any:
     """The columns that the model was fitted on; else the log's states; else the whole frame."""
     columns = getattr(log, "column_names", getattr(log, "columns", None))
-    is_frame = columns is not None and not isinstance(log, Dataset)
+    columns = None if isinstance(log, Dataset) else columns
     fitted = list(getattr(model, "feature_names_in_", ()))
-    if is_frame and fitted and {*fitted} <= {*(columns if columns is not None else ())}:
+    if columns is not None and fitted and {*fitted} <= {*columns}:
         return _select(log, fitted)
     name = next((name for name in _STATES if data.get(name) is not None), None)
     given = None if name is None else data[name]
-    stored = not (log is None or isinstance(log, Mapping))
-    names = [given] if isinstance(given, str) else given
-    if given is not None and not (stored and isinstance(names, list) and isinstance(names[0], str)):
+    names = None if log is None or isinstance(log, Mapping) else _as_names(given)
+    if given is not None and names is None:
         return given if hasattr(given, "shape") else np.asarray(given)
-    if not is_frame:
+    if columns is None:
         raise bad_data(
             field,
             "is a model, which is called on your side. Pass the log as a data frame, or give"
@@ -88,6 +87,13 @@ def _states(field: str, model: Any, log: Any, data: Mapping[str, Any]) -> Any:
     if names is None:
         return log
     return log[given] if name == "state" and isinstance(given, str) else _select(log, names)
+
+
+def _as_names(given: Any) -> list[str] | None:
+    """The columns that a field names: as one text, or a list, a tuple or an index of them."""
+    names = [given] if isinstance(given, str) else given
+    listed = isinstance(names, list | tuple) or hasattr(names, "get_loc")
+    return list(names) if listed and isinstance(next(iter(names), None), str) else None
 
 
 def _select(frame: Any, names: list[str]) -> Any:

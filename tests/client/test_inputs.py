@@ -83,6 +83,30 @@ def test_frames_agree_and_leave_nothing_stored(ope, frame, expected):
     assert ope.datasets() == before
 
 
+@pytest.mark.parametrize(
+    "type", [pa.list_(pa.float32()), pa.large_list(pa.int64()), pa.list_(pa.float64(), 2)]
+)
+def test_arrows_lists_are_a_matrix_however_they_are_sliced(type):
+    lists = pa.array([[9, 9], [1, 2], [3, 4], [5, None], None], type)
+    for column in (lists[1:3], pa.chunked_array([lists[1:2], lists[2:3]])):
+        assert bodies.field_array("x", column).tolist() == [[1, 2], [3, 4]]
+    for column in (lists[1:4], lists.take([1, 2, 4])):
+        with pytest.raises(InputError, match="row 2"):
+            bodies.field_array("x", column)
+
+
+@pytest.mark.parametrize("names", [list, tuple, pd.Index])
+def test_a_function_gets_the_columns_that_are_named_and_not_their_names(ope, names):
+    frame = pd.DataFrame(BANDIT | {"action": [0, 1, 0, 1], "age": [20, 70, 70, 20], "size": 1})
+    result = ope.estimate(
+        frame,
+        state_features=names(["age", "size"]),
+        evaluation_policy=lambda states: (states["age"] > 50).astype(int),
+        **POINT,
+    )
+    assert value(result) == 1.5
+
+
 def test_series_agree(ope, frame, expected):
     fields = {field: frame[columns] for field, columns in MAPPING.items()}
     fields |= {"action": frame["Action "], "pscore": frame["pscore"]}
