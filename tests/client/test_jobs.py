@@ -76,9 +76,14 @@ def test_a_dataset_is_asked_about_new_policies_until_it_is_deleted(ope):
         ope.estimate(log)
 
 
-def test_a_list_runs_over_all_pages(ope):
-    stored = [ope.upload({"reward": [i]}) for i in range(55)]
-    assert {log.id for log in stored} <= {log.id for log in ope.datasets()}
+def test_a_list_runs_over_all_pages(server, ope):
+    def short_pages(request):
+        if int(request.url.params["offset"]) < 4:
+            request.url = request.url.copy_set_param("limit", 2)
+
+    stored = [ope.upload({"reward": [i]}) for i in range(5)]
+    with Client(server.url, event_hooks={"request": [short_pages]}) as client:
+        assert client.datasets()[:5] == stored[::-1]
     for log in stored:
         log.delete()
 

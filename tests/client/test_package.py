@@ -67,6 +67,9 @@ def test_it_works_in_a_project_with_its_own_app_package(site, server, tmp_path):
 
 def test_a_type_checker_sees_its_types(site, tmp_path):
     (tmp_path / "script.py").write_text(TYPED)
+    # To check these would take most of the time.
+    others = "[mypy-numpy.*,httpx.*,pandas.*]\nfollow_imports = skip\nfollow_imports_for_stubs = 1"
+    (tmp_path / "mypy.ini").write_text(f"[mypy]\n{others}")
     report = run(site, tmp_path, "-m", "mypy", "--strict", "script.py").stdout
     errors = [line for line in report.splitlines() if ": error:" in line]
     assert len(errors) == 2, report

@@ -4,6 +4,15 @@ import pytest
 
 from app.datasets.convert import import_file
 from tests.support.files import file_bytes
+from tests.support.server import Server
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A service that takes uploads of 1 MiB, which may unpack to 4 MiB."""
+    limits = {"max_upload_bytes": 1 << 20, "max_inflated_bytes": 4 << 20}
+    with Server(tmp_path_factory.mktemp("small"), workers=0, **limits) as server:
+        yield server
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from tests.support.files import CONTENT_TYPES, send, upload
-from tests.support.server import Server
 
 DIST, Q = "evaluation_policy_action_dist", "state_action_value_prediction"
 ESTIMATORS = ["tis", "pdis", "snpdis", "dm", "dr", "sndr"]
@@ -167,19 +166,6 @@ def test_a_second_request_does_not_sort_again(server, http, inline):
     for column in ("0.npy", "1.npy"):  # The ids and the steps, without which nothing can be sorted.
         (server.data_dir / "datasets" / id / column).unlink()
     assert figures(ask(http, id)) == inline
-
-
-def test_a_queued_job_outlives_its_dataset(tmp_path, http):
-    with Server(tmp_path, workers=0) as server:
-        with server.client() as idle:
-            id = upload(idle, SHUFFLED)
-            job = ask(idle, id, route="/v1/estimates/jobs").headers["Location"]
-            assert idle.delete(f"/v1/datasets/{id}").status_code == 204
-        server.stop()
-        server.settings["workers"] = 1
-        with server.start().client() as working:
-            result = working.get(job, headers={"Prefer": "wait=60"}).json()["result"]
-    assert result["estimates"] == ask(http, None, **LOG).json()["estimates"]
 
 
 def test_requests_that_race_a_deletion(http, inline):

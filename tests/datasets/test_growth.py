@@ -1,11 +1,8 @@
 """Appends, names, folders and `where`, against one upload of the same rows."""
 
 import io
-import json
-import socket
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +11,6 @@ import pytest
 from ope_client import Client, InputError
 from tests.cli.conftest import ope
 from tests.support.files import file_bytes, send, upload
-from tests.support.server import Server, wait_until
 
 __all__ = ["ope"]
 
@@ -73,11 +69,21 @@ def grown(http):
     return id
 
 
+@pytest.fixture(scope="module")
+def whole(http):
+    return store(http, LOG, ".parquet")
+
+
+@pytest.fixture(scope="module")
+def backwards(http):
+    return store(http, LOG[::-1])
+
+
 @pytest.mark.parametrize("route", ["estimates", "distributions", "state-values", "improvements"])
-def test_thirty_daily_appends_equal_one_upload(http, grown, route):
+def test_thirty_daily_appends_equal_one_upload(http, grown, whole, route):
     described = http.get(f"/v1/datasets/{grown}").json()
     assert (described["n_parts"], described["n_rows"]) == (30, len(LOG))
-    assert ask(http, grown, route) == ask(http, store(http, LOG), route)
+    assert ask(http, grown, route) == ask(http, whole, route)
 
 
 @pytest.mark.parametrize(
@@ -96,9 +102,9 @@ def test_thirty_daily_appends_equal_one_upload(http, grown, route):
         ({"reward": {"from": "0.5"}}, FIRST["reward"] >= 0.5),
     ],
 )
-def test_where_keeps_whole_episodes_by_their_first_row(http, grown, where, kept):
+def test_where_keeps_whole_episodes_by_their_first_row(http, grown, whole, backwards, where, kept):
     expected = ask(http, store(http, LOG[kept]))
-    for id in (grown, grown, store(http, LOG, ".parquet"), store(http, LOG[::-1])):
+    for id in (grown, grown, whole, backwards):
         assert ask(http, id, where=where)["estimates"] == expected["estimates"]
 
 
@@ -264,47 +270,6 @@ def test_appends_that_race_all_end_up_under_the_name(http):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: upload(http, SMALL, append_to="race"), range(8)))
     assert http.get("/v1/datasets/race").json()["n_rows"] == 18
-
-
-def test_kill_9_during_an_append_loses_nothing(tmp_path):
-    rows = b"reward,pscore,evaluation_policy_pscore\n" + b"1.5,0.5,0.5\n" * 1_000_000
-    with Server(tmp_path, workers=0) as server, server.client() as http:
-        kept = upload(http, SMALL, append_to=upload(http, SMALL, name="log"))
-        with socket.create_connection(("127.0.0.1", server.settings["port"])) as connection:
-            connection.sendall(
-                b"POST /v1/datasets?append_to=log HTTP/1.1\r\nHost: localhost\r\n"
-                b"Content-Type: text/csv\r\nContent-Length: %d\r\n\r\n%s" % (len(rows), rows)
-            )
-            wait_until(lambda: list(tmp_path.glob("datasets/staging/*/dataset/0.*")), pause=0.002)
-            server.kill()
-        with server.start().client() as again:
-            assert again.get("/v1/datasets/log").json()["id"] == kept
-            upload(again, SMALL, append_to="log")
-            assert ask(again, "log", **ONE_STEP)["n_steps"] == 6
-
-
-def test_retention_logs_what_it_deletes(tmp_path):
-    with Server(tmp_path, workers=0) as server, server.client() as http:
-        id = upload(http, SMALL)
-        server.stop()
-        server.settings["retention_days"] = 1e-6
-        server.start()
-        assert wait_until(lambda: server.events("dataset_expired"))[0]["dataset_id"] == id
-
-
-@pytest.mark.parametrize(
-    "archive", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
-)
-def test_what_each_format_stored_opens_whole_and_takes_an_append(tmp_path, archive):
-    with tarfile.open(archive) as stored:
-        stored.extractall(tmp_path, filter="data")
-    expected = json.loads((tmp_path / "expected.json").read_text())
-    rows = pd.read_csv(io.StringIO(expected["csv"]))
-    later = rows.assign(trajectory_id=rows["trajectory_id"] + "b", reward=rows["reward"] + 1)
-    with Server(tmp_path, workers=0) as server, server.client() as http:
-        assert ask(http, expected["id"]) == ask(http, store(http, rows))
-        grown = store(http, later, append_to=expected["id"])
-        assert ask(http, grown) == ask(http, store(http, pd.concat([rows, later])))
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ from estimators import DataError
 from ope_client import Client, InputError
 from tests.datasets.test_files import TABLE, assert_clean, refusal
 from tests.support.files import file_bytes, send, workbook
-from tests.support.server import Server
 
 ROWS = [["id", "reward"], [1, 0.5], [2, 1.5], [3, -2]]
 RNG = np.random.default_rng(0)
@@ -150,12 +149,14 @@ def test_odd_arrays_do_not_refuse_an_hdf5_file(load):
     assert dataset.labels("name").label(1) == "é"
 
 
-def test_the_limit_on_size_holds_for_each_format(tmp_path):
+def test_the_limit_on_size_holds_for_each_format(small):
     sparse = hdf5(lambda root: root.create_dataset("reward", (10**12,), float, chunks=(10,)))
-    sheet = workbook(log=[["a", "b"], *[["x" * 30, 1]] * 5000])
-    with Server(tmp_path, workers=0, max_inflated_bytes=100_000) as server, server.client() as http:
-        for content, suffix in [(sparse, ".h5"), (sheet, ".xlsx"), (b"1:0:1 |\n" * 9000, ".vw")]:
-            assert send(http, content, suffix).status_code == 413
+    sheet = workbook(log=[["a", "b"], *[[f"{row}" + "x" * 30_000, 1] for row in range(200)]])
+    examples = b"1:0:1 |\n" * 130_000
+    with small.client() as http:
+        for content, suffix in [(sparse, ".h5"), (sheet, ".xlsx"), (examples, ".vw")]:
+            reply = send(http, content, suffix)
+            assert (reply.status_code, "Unpacked" in reply.text) == (413, True)
 
 
 def batches(multi_agent=False):

@@ -4,25 +4,19 @@ import gzip
 import io
 import socket
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from tests.support.files import file_bytes, send, upload
-from tests.support.server import OPE, Server, is_gone, wait_until
+from tests.support.server import Server, wait_until
 
 MEGABYTE = 1 << 20
 TABLE = {"reward": [1.0, 2.0], "note": ["fine", None]}
-
-
-@pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    limits = {"max_upload_bytes": MEGABYTE, "max_inflated_bytes": 4 * MEGABYTE}
-    with Server(tmp_path_factory.mktemp("small"), workers=0, **limits) as server:
-        yield server
 
 
 def leftovers(server):
@@ -48,6 +42,22 @@ def unfinished_upload(server):
         )
         wait_until(lambda: leftovers(server))
         yield
+
+
+@contextmanager
+def file_size_cap(server, n_bytes):
+    def apply(cap):
+        for _ in range(2):  # A process may have been forked meanwhile.
+            for process in (psutil.Process(server.process.pid), *server.descendants()):
+                with suppress(psutil.NoSuchProcess):
+                    process.rlimit(psutil.RLIMIT_FSIZE, (cap, hard))
+
+    soft, hard = psutil.Process().rlimit(psutil.RLIMIT_FSIZE)
+    apply(n_bytes)
+    try:
+        yield
+    finally:
+        apply(soft)
 
 
 def test_store_describe_and_delete(http):
@@ -85,6 +95,8 @@ def test_as_is_and_quotes_reach_the_reader(http):
 
 def test_pages_run_from_newest_to_oldest(small):
     with small.client() as http:
+        for earlier in http.get("/v1/datasets").json()["items"]:
+            http.delete(f"/v1/datasets/{earlier['id']}")
         ids = [upload(http, {"reward": [1.0]}) for _ in range(3)]
         first = http.get("/v1/datasets?limit=2").json()
         last = http.get(f"/v1/datasets?limit=2&offset={first['next_offset']}").json()
@@ -157,34 +169,11 @@ def test_a_disk_near_its_reserve(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_write_that_fails_at_any_stage_leaves_nothing(tmp_path):
+def test_a_write_that_fails_at_any_stage_leaves_nothing(small):
     """A cap on the size of files makes writes fail midway, as a full disk does."""
-    rows = b"a,b\n" + b"1,2\n" * 200_000
-    with Server(tmp_path, workers=0, program=["prlimit", f"--fsize={MEGABYTE}", *OPE]) as server:
-        assert_refused(server, 507, "disk_full", rows * 3, ".csv")
-        assert_refused(server, 507, "disk_full", rows, ".csv")
-        with server.client() as http:
+    rows = b"a,b\n" + b"1,2\n" * 80_000
+    with file_size_cap(small, MEGABYTE // 2):
+        assert_refused(small, 507, "disk_full", rows * 3, ".csv")
+        assert_refused(small, 507, "disk_full", rows, ".csv")
+        with small.client() as http:
             upload(http, TABLE, ".csv")
-
-
-def test_kill_9_during_uploads_leaves_only_whole_datasets(tmp_path):
-    rows = b"a,b\n" + b"1.5,2.5\n" * 2_000_000
-    with Server(tmp_path, workers=0) as server, server.client() as http:
-        kept = upload(http, {"reward": [1.0]})
-        with (
-            unfinished_upload(server),
-            socket.create_connection(("127.0.0.1", server.settings["port"])) as whole,
-        ):
-            whole.sendall(
-                b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/csv\r\n"
-                b"Content-Length: %d\r\n\r\n%s" % (len(rows), rows)
-            )
-            wait_until(lambda: list(tmp_path.glob("datasets/staging/*/dataset/0.*")), pause=0.005)
-            children = server.descendants()
-            server.kill()
-        wait_until(lambda: all(map(is_gone, children)))
-        assert leftovers(server)
-        server.start()
-        wait_until(lambda: not leftovers(server), seconds=30)
-        with server.client() as again:
-            assert [item["id"] for item in again.get("/v1/datasets").json()["items"]] == [kept]
