@@ -6,7 +6,7 @@ correlation, and no array of the log's size is kept. The sums of two parts add u
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import sqrt
 from operator import add
@@ -14,9 +14,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints, stream
+from estimators.arrays import Floats, Ints, Range
 from estimators.caching import cached
-from estimators.core.outcomes import Outcomes, Weighty
+from estimators.core.outcomes import Outcomes
+from estimators.core.sketch import Sketch
 from estimators.core.statistic import Term
 from estimators.core.support import Support, measure_support
 from estimators.data.design import Design
@@ -24,26 +25,22 @@ from estimators.data.episodes import Episodes
 from estimators.data.masses import Masses
 from estimators.data.policy import Policy
 
-# The units that a part's sketch keeps, and the products that are held at a time.
-_SKETCHED, _CELLS = 200, 1 << 19
+# The size of the sketch of a part, and of that of parts together.
+_PART_SKETCH, _WHOLE_SKETCH = 200, 1000
+# The products that are held at a time.
+_CELLS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Policy 0 is the logging policy. Rewards are counted from their `origins`, to keep digits.
-
-    `clusters` are the tails of the units' mean rewards, in a log that names clusters.
-    `sketch` has the weights of a few units, each of which stands for so many `copies`.
-    """
+    """Policy 0 is the logging policy. Rewards are counted from their `origins`, to keep digits."""
 
     origins: Floats
     sums: Floats
     gram: Floats
     outcomes: Sequence[Outcomes]
-    clusters: Sequence[Weighty]
     supports: Sequence[Support]
-    sketch: Floats
-    copies: Floats
+    sketch: Sketch
 
     @classmethod
     def of(cls, policies: Sequence[Policy], origins: Floats) -> Self:
@@ -57,35 +54,36 @@ class Tally:
             np.subtract(reward, origin, out=row)
         scale = design.masses.powers[1] / design.n  # So that parts weigh what they stand for.
         with np.errstate(over="ignore", invalid="ignore"):
-            sums, gram, weights = _sums(design, ratios, rewards)
-            sketch, copies = _sketch(weights, gram[:: len(rewards), :: len(rewards)])
+            sums, gram, weights, values = _sums(design, ratios, rewards)
+            every = Sketch(weights, values, np.ones(design.n))
+            sketch = every.thinned(gram[:: len(rewards), :: len(rewards)], _PART_SKETCH)
+            sketch = replace(sketch, weights=sketch.weights * scale)
             scaled = sums.reshape(len(ratios), -1) * scale, gram * scale**2
-        columns = [np.asarray(each, np.float64) for each in log.rewards]
-        outcomes = [Outcomes.of(design, each) for each in columns]
-        averages = map(design.average, [] if design.cluster is None else columns)
-        clusters = [Weighty.of(each, weights[0] * scale) for each in averages]
-        supports = list(map(measure_support, policies))
-        return cls(origins, *scaled, outcomes, clusters, supports, sketch * scale, copies)
+        outcomes = [Outcomes.of(design, np.asarray(each, np.float64)) for each in log.rewards]
+        return cls(origins, *scaled, outcomes, list(map(measure_support, policies)), sketch)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Of parts that share no unit."""
+        width = parts[0].sums.shape[1]
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = np.sum([part.gram for part in parts], axis=0)
+            sketch = Sketch.joined([part.sketch for part in parts])
+            sketch = sketch.thinned(gram[::width, ::width], _WHOLE_SKETCH)
         return cls(
             parts[0].origins,
             np.sum([part.sums for part in parts], axis=0),
-            np.sum([part.gram for part in parts], axis=0),
+            gram,
             _added([part.outcomes for part in parts]),
-            _added([part.clusters for part in parts]),
             _added([part.supports for part in parts]),
-            np.hstack([part.sketch for part in parts]),
-            np.concatenate([part.copies for part in parts]),
+            sketch,
         )
 
     @cached
     def design(self) -> "SummedDesign":
         first = self.outcomes[0]
         episodes = Episodes(np.broadcast_to(np.int64(1), first.episodes))
-        return SummedDesign(episodes, unit_masses=first.masses, copies=self.copies)
+        return SummedDesign(episodes, unit_masses=first.masses, sketch=self.sketch)
 
     @property
     def squares(self) -> Floats:
@@ -125,10 +123,12 @@ class Tally:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SummedDesign(Design):
-    """An influence here is not by unit, but has the inner products of one that is."""
+    """An influence here is not by unit, but has the inner products of one that is. Other arrays
+    are of the units of the `sketch`.
+    """
 
     unit_masses: Masses
-    copies: Floats
+    sketch: Sketch
 
     @cached
     def n(self) -> int:
@@ -142,6 +142,9 @@ class SummedDesign(Design):
     def simple(self) -> bool:
         return False
 
+    def average(self, values: Floats) -> Floats:
+        return values
+
     def std_error(self, influence: Floats) -> float:
         size = float(np.hypot.reduce(influence)) / sqrt(self.n * (self.n - 1))
         return size * self.masses.unevenness
@@ -149,7 +152,9 @@ class SummedDesign(Design):
 
 @dataclass(frozen=True, eq=False)
 class Summed(Term):
-    """One policy's self-normalised value by one reward."""
+    """One policy's self-normalised value by one reward. It has no `Evaluator`, and so says of the
+    log what one would, by the same names.
+    """
 
     design: SummedDesign
     tally: Tally
@@ -175,31 +180,40 @@ class Summed(Term):
         return self.tally.outcomes[self.column]
 
     @property
-    def clusters(self) -> Weighty | None:
-        return self.tally.clusters[self.column] if self.tally.clusters else None
+    def return_range(self) -> Range:
+        return self.outcomes.range
+
+    @property
+    def returns(self) -> Floats:
+        return np.asarray(self.tally.sketch.values[self.column])
+
+    @property
+    def support(self) -> Support | None:
+        """The logging policy lacks none."""
+        return self.tally.supports[self.policy - 1] if self.policy else None
 
     @property
     def shares(self) -> Floats:
         """Of the weight, for each unit of the sketch."""
-        return np.asarray(self.tally.sketch[self.policy] / self.tally.sums[self.policy, 0])
+        return np.asarray(self.tally.sketch.weights[self.policy] / self.tally.sums[self.policy, 0])
 
 
 def _added(parts: Sequence[Sequence[Any]]) -> list[Any]:
     return [reduce(add, each) for each in zip(*parts, strict=True)]
 
 
-def _sums(design: Design, ratios: Floats, rewards: Floats) -> tuple[Floats, Floats, Floats]:
-    """Σ z, Σ z zᵀ, and the units' weights."""
+def _sums(design: Design, ratios: Floats, rewards: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Σ z, Σ z zᵀ, and the units' weights and mean rewards."""
     if not design.simple:
         z = np.array([design.total(ratio * reward) for ratio in ratios for reward in rewards])
-        return z.sum(axis=1), z @ z.T, z[:: len(rewards)]
+        return z.sum(axis=1), z @ z.T, z[:: len(rewards)], z[1 : len(rewards)] / z[0]
     # Of single episodes, it is Σ (w wᵀ) ⊗ (y yᵀ), and each factor is symmetric.
     size = max(_CELLS // (len(ratios) ** 2 + len(rewards) ** 2), 256)
     runs = (slice(first, first + size) for first in range(0, ratios.shape[1], size))
     products = sum((_pairs(ratios[:, x]) @ _pairs(rewards[:, x]).T for x in runs), np.zeros(1))
     left, right = _pair_places(len(ratios)), _pair_places(len(rewards))
     gram = products[left[:, None, :, None], right[:, None, :]].reshape(len(left) * len(right), -1)
-    return gram[0], gram, ratios
+    return gram[0], gram, ratios, rewards[1:]
 
 
 def _pairs(rows: Floats) -> Floats:
@@ -213,18 +227,3 @@ def _pairs(rows: Floats) -> Floats:
 def _pair_places(n: int) -> Ints:
     later, earlier = np.sort(np.indices((n, n)), axis=0)[::-1]
     return np.asarray(later * (later + 1) // 2 + earlier)
-
-
-def _sketch(weights: Floats, gram: Floats) -> tuple[Floats, Floats]:
-    """Units drawn by their leverage, which keeps the sum of squares of any mix of the policies'
-    weights (Drineas, Mahoney and Muthukrishnan, 2006). The few rows where two policies differ are
-    all kept.
-    """
-    if not np.isfinite(gram).all():
-        return weights[:, :0], np.zeros(0)
-    variances, axes = np.linalg.eigh(gram)
-    kept = variances > 1e-12 * variances[-1]
-    whitened = (axes[:, kept] / np.sqrt(variances[kept])).T @ weights
-    chances = np.einsum("pi,pi->i", whitened, whitened) * (_SKETCHED / kept.sum())
-    drawn = np.flatnonzero(stream(len(chances), "sketch").random(len(chances)) < chances)
-    return weights[:, drawn], 1 / np.minimum(chances[drawn], 1)

@@ -1,6 +1,7 @@
 """`auto` for any statistic: what outcomes it weighs, and with what shares."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,21 @@ from estimators.arrays import Floats, Range, finite, magnitude
 from estimators.core.formula import PolicyValue
 from estimators.core.outcomes import Outcomes, Weighty, weighted_moments
 from estimators.core.statistic import Statistic, correlations, denominators, operands
-from estimators.core.tally import Summed
+from estimators.core.tally import Summed, SummedDesign
 from estimators.core.terms import Mean, WeightedMean
 from estimators.data.design import Design
 from estimators.inference import auto as formula
 from estimators.inference.auto import Noise, Shares
 from estimators.inference.fieller import Quotient, Reach
 from estimators.inference.interval import Interval, Method
-from estimators.inference.lacking import missing_reaches, power_sums, shares_at
+from estimators.inference.lacking import (
+    Value,
+    missing_reaches,
+    power_sums,
+    reward_of,
+    shares_at,
+    source,
+)
 
 # Shares that cancel to this part of an even one differ only by rounding.
 _ROUNDING = 1e-9
@@ -27,15 +35,14 @@ _STEEPEST = 1e200
 class _Part(NamedTuple):
     """Σ shares · outcomes. Parts with one `key` have the same outcomes, so their shares add up.
 
-    Outcomes that are `observed` could be anything, where they happen never to vary. Sums keep no
-    `values`, but for the tails of any clusters.
+    Outcomes that are `observed` could be anything, where they happen never to vary.
     """
 
     key: object
-    values: Floats | Weighty | None
+    values: Floats
     outcomes: Callable[[], Outcomes]
     shares: Floats
-    observed: bool
+    observed: bool = False
 
 
 def auto(statistic: Statistic, method: Method) -> Interval:
@@ -50,15 +57,14 @@ def auto(statistic: Statistic, method: Method) -> Interval:
     noises = (formula.joined([pair[-kind] for pair in pairs]) for kind in kinds)
     doubt = sum(abs(slope) * leaf.doubt for slope, leaf in leaves if isinstance(leaf, PolicyValue))
     reaches = formula.reaches(np.hypot(error, doubt), design.freedom, noises, method.alpha)
-    is_value = isinstance(statistic, PolicyValue | Summed)
-    under, over = missing_reaches(leaves, method.return_range, is_value).tolist()
+    under, over = missing_reaches(
+        leaves, method.return_range, isinstance(statistic, Value)
+    ).tolist()
     below, above = np.add(reaches, (under, over))
     below, above = _past_denominators(statistic, Reach(float(below), float(above)), method)
     bounds = (-np.inf, np.inf)
-    if isinstance(statistic, PolicyValue):
-        bounds = formula.limits(statistic.evaluator.return_range, method.return_range)
-    elif isinstance(statistic, Summed):
-        bounds = formula.limits(statistic.outcomes.range, method.return_range)
+    if isinstance(statistic, Value):
+        bounds = formula.limits(source(statistic).return_range, method.return_range)
     lower, upper = formula.ends(centre, below, above, bounds)
     return Interval(
         centre, finite(lower), finite(upper), error, "asymptotic", missing=(under, over)
@@ -95,45 +101,27 @@ def _parts(leaf: Statistic) -> list[_Part]:
     """With a model, returns have even shares, and what the weights add falls on its residuals."""
     design = leaf.design
     if isinstance(leaf, Summed):
-        return [
-            _Part(
-                (leaf.tally, leaf.column), leaf.clusters, lambda: leaf.outcomes, leaf.shares, True
-            )
-        ]
+        return [_of_returns(leaf, leaf.shares)]
     if not isinstance(leaf, PolicyValue):
         assert isinstance(leaf, Mean | WeightedMean)
         shares = shares_at(leaf.by, 0) if isinstance(leaf, WeightedMean) else _even(design)
-        return [
-            _Part(
-                leaf, leaf.values, lambda: Outcomes.of(design, leaf.values), shares, observed=False
-            )
-        ]
-    evaluator, weights = leaf.evaluator, leaf.weights
-    key = id(evaluator.log.reward), evaluator.gamma
+        return [_Part(leaf, leaf.values, partial(Outcomes.of, design, leaf.values), shares)]
+    evaluator, weights, row = leaf.evaluator, leaf.weights, leaf.estimator
     if leaf.process and not evaluator.outcomes.constant:
         return _parts(leaf.parts[0])
-    if leaf.process:  # Nothing varies, so nothing tells of what was not seen.
-        return [_Part(key, evaluator.returns, lambda: evaluator.outcomes, _even(design), True)]
-    shares = (
-        _even(design)
-        if weights is None
-        else shares_at(
-            weights, evaluator.telling_step(weights.effective_sample_size, leaf.estimator)
-        )
-    )
-    if weights is None or not leaf.estimator.model:
-        return [_Part(key, evaluator.returns, lambda: evaluator.outcomes, shares, observed=True)]
+    if leaf.process or weights is None:  # Where nothing varies, nothing tells of what was not seen.
+        return [_of_returns(leaf, _even(design))]
+    shares = shares_at(weights, evaluator.telling_step(weights.effective_sample_size, row))
+    if not row.model:
+        return [_of_returns(leaf, shares)]
     even = _even(design)
-    return [
-        _Part(key, evaluator.returns, lambda: evaluator.outcomes, even, observed=True),
-        _Part(
-            evaluator,
-            evaluator.residual_sums,
-            lambda: evaluator.residual_outcomes,
-            shares - even,
-            observed=False,
-        ),
-    ]
+    residuals = evaluator.residual_sums, lambda: evaluator.residual_outcomes
+    return [_of_returns(leaf, even), _Part(evaluator, *residuals, shares - even)]
+
+
+def _of_returns(value: Value, shares: Floats) -> _Part:
+    log = source(value)
+    return _Part(reward_of(value), log.returns, lambda: log.outcomes, shares, observed=True)
 
 
 def _even(design: Design) -> Floats:
@@ -156,16 +144,20 @@ def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:
     shares = Shares(
         seconds.sum(), thirds[0] - thirds[1], thirds.sum(), *(seconds / np.maximum(firsts, 1e-300))
     )
-    weighty, even = None, design.simple and firsts.sum() == design.n
-    if isinstance(part.values, Weighty):
-        weighty = part.values if formula.says_more(part.values, outcomes) else None
-    elif part.values is not None and not even:
-        units = design.average(part.values), sum(sides[1:], sides[0])
-        weighty = (
-            Weighty.of(*units) if formula.says_more(weighted_moments(*units), outcomes) else None
-        )
+    weighty = None
+    if not (design.simple and firsts.sum() == design.n):
+        weighty = _weighty(design, design.average(part.values), sum(sides[1:], sides[0]), outcomes)
     noises = formula.noises(outcomes, weighty, shares, stated, method)
     return [Noise(*(scale * x for x in noise))._replace(freedom=noise.freedom) for noise in noises]
+
+
+def _weighty(design: Design, values: Floats, masses: Floats, outcomes: Outcomes) -> Weighty | None:
+    """None where the weighty units say no more than the whole log does."""
+    if isinstance(design, SummedDesign):
+        moments, weighty = design.sketch.moments, design.sketch.weighty
+    else:
+        moments, weighty = weighted_moments, Weighty.of
+    return weighty(values, masses) if formula.says_more(moments(values, masses), outcomes) else None
 
 
 def unseen_reaches(value: PolicyValue, method: Method) -> Range:

@@ -9,7 +9,7 @@ import numpy as np
 
 from estimators.arrays import Floats, Range
 from estimators.core.catalogue import CATALOGUE
-from estimators.core.formula import PolicyValue
+from estimators.core.formula import Evaluator, PolicyValue
 from estimators.core.statistic import Statistic
 from estimators.core.tally import Summed, SummedDesign
 from estimators.core.weights import Weights
@@ -20,6 +20,18 @@ from estimators.inference.auto import Missing
 Value = PolicyValue | Summed
 
 
+def source(value: Value) -> Evaluator | Summed:
+    """What knows the value's log: its `returns`, `outcomes`, `return_range` and `support`."""
+    return value.evaluator if isinstance(value, PolicyValue) else value
+
+
+def reward_of(value: Value) -> object:
+    """Equal for values of the same returns."""
+    if isinstance(value, PolicyValue):
+        return id(value.evaluator.log.reward), value.evaluator.gamma
+    return value.tally, value.column
+
+
 def shares_at(weights: Weights, step: int) -> Floats:
     column = weights.at(step)
     column /= max(weights.total[step], 1)
@@ -28,7 +40,7 @@ def shares_at(weights: Weights, step: int) -> Floats:
 
 def power_sums(shares: Floats, design: Design) -> tuple[float, float, float]:
     """Σ d, Σ d² and Σ d³ over the units."""
-    counted = shares * design.copies if isinstance(design, SummedDesign) else shares
+    counted = shares * design.sketch.copies if isinstance(design, SummedDesign) else shares
     squares = counted * shares
     return counted.sum(), squares.sum(), float(squares @ shares)
 
@@ -40,48 +52,42 @@ def missing_reaches(
     values: dict[object, tuple[float, Value]] = {}
     for slope, leaf in leaves:
         if isinstance(leaf, Value):
-            key = leaf.evaluator if isinstance(leaf, PolicyValue) else leaf
-            total, first = values.get(key, (0.0, leaf))
-            values[key] = total + slope, first
+            total, first = values.get(source(leaf), (0.0, leaf))
+            values[source(leaf)] = total + slope, first
     reaches = np.zeros(2)
     for slope, value in values.values():
         opposed = (
-            x for by, x in values.values() if by * slope < 0 and _reward(x) == _reward(value)
+            x for by, x in values.values() if by * slope < 0 and reward_of(x) == reward_of(value)
         )
         own = _reaches(value, stated, alone, next(opposed, None)) if slope else np.zeros(2)
         reaches += abs(slope) * (own if slope > 0 else own[::-1])
     return reaches
 
 
-def _reward(value: Value) -> int:
-    return value.column if isinstance(value, Summed) else id(value.evaluator.log.reward)
-
-
 def _reaches(value: Value, stated: Range | None, alone: bool, rival: Value | None) -> Floats:
     (share, last), reaches, centre = missing_share(value, alone, rival), np.zeros(2), value.centre
-    if isinstance(value, Summed):
-        if share.likely:
-            reaches += formula.missing_reaches(share, centre, centre, value.outcomes, stated)
-        return reaches
-    evaluator, row = value.evaluator, value.estimator
-    if evaluator.log.outlook:
-        return reaches  # The model's `doubt` holds what the log lacks.
-    if evaluator.longest.open_ended:
-        reaches += formula.outlasting_reaches(last, centre, evaluator.longest, evaluator.gamma)
-    if not share.likely:
-        return reaches
-    credited = centre * row.normalised
-    if row.model or not row.normalised:
-        # A plain estimate credits missing weight with 0, and a model with anything at all. Without
-        # the model it gets the mean of the rest, so that is where a model's bounds start.
-        weighted = evaluator.named(
-            CATALOGUE["sntis" if row.weight == "trajectory" else "snpdis"]
-        ).value
-        centre = weighted if np.isfinite(weighted) else evaluator.outcomes.mean
-    if row.model:
-        credited = centre
-        reaches += np.maximum([value.centre - centre, centre - value.centre], 0) * (share.sure > 0)
-    return reaches + formula.missing_reaches(share, centre, credited, evaluator.outcomes, stated)
+    credited = centre
+    if isinstance(value, PolicyValue):
+        evaluator, row = value.evaluator, value.estimator
+        if evaluator.log.outlook:
+            return reaches  # The model's `doubt` holds what the log lacks.
+        if evaluator.longest.open_ended:
+            reaches += formula.outlasting_reaches(last, centre, evaluator.longest, evaluator.gamma)
+        if share.likely and (row.model or not row.normalised):
+            # A plain estimate credits missing weight with 0, and a model with anything at all.
+            # Without the model it gets the mean of the rest, so a model's bounds start there.
+            centre = _weighted_mean(value)
+            credited, gap = centre * row.model, (value.centre - centre) * row.model
+            reaches += np.maximum([gap, -gap], 0) * (share.sure > 0)
+    if share.likely:
+        reaches += formula.missing_reaches(share, centre, credited, source(value).outcomes, stated)
+    return reaches
+
+
+def _weighted_mean(value: PolicyValue) -> float:
+    name = "sntis" if value.estimator.weight == "trajectory" else "snpdis"
+    weighted = value.evaluator.named(CATALOGUE[name]).value
+    return weighted if np.isfinite(weighted) else value.evaluator.outcomes.mean
 
 
 class _Weighing(NamedTuple):
@@ -119,13 +125,11 @@ def missing_share(
     """Of the target's weight, for a value `alone` or for any other statistic; and what is likely
     missing at the last step. A `rival` is the value that it is set against.
     """
-    share = Missing(0.0, 0.0)
-    if isinstance(value, Summed):
-        if value.policy == 0:
-            return share, 0.0
-        share = formula.unsupported(value.tally.supports[value.policy - 1], value.outcomes.episodes)
-    elif not (value.process and value.process.counted):  # Else it is in the model's `doubt`.
-        share = formula.unsupported(value.evaluator.support, value.design.episodes.n)
+    if (support := source(value).support) is None:
+        return Missing(0.0, 0.0), 0.0
+    share = formula.unsupported(support, value.design.episodes.n)
+    if isinstance(value, PolicyValue) and value.process and value.process.counted:
+        share = Missing(0.0, 0.0)  # It is in the model's `doubt`.
     if (own := _weighing(value)) is None:
         return share, 0.0
     gate, design = formula.VALUE_GATE if alone else formula.DIFFERENCE_GATE, value.design

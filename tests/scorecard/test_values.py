@@ -74,17 +74,47 @@ def test_sums_give_the_intervals_and_verdicts_of_single_units(monkeypatch, desig
     assert results[0] != results[1]
     for key, row in results[0].items():
         other = results[1][key]
-        # Sums keep the tail of all clusters, not of those few in which two policies differ.
-        share = 0.1 if (design, key[0]) == ("clusters", "rarely") else 0.03
         for ends in (
             ("lower", "upper"),
             ("difference_lower", "difference_upper"),
             ("lift_lower", "lift_upper"),
         ):
             (a, b), (c, d) = ([getattr(each, end) for end in ends] for each in (row, other))
-            assert (a, b) == pytest.approx((c, d), abs=share * (d - c) + 1e-9), key
+            assert (a, b) == pytest.approx((c, d), abs=0.03 * (d - c) + 1e-9), key
         assert (row.reasons, row.undecided_because) == (other.reasons, other.undecided_because)
         assert row.effective_sample_size == pytest.approx(other.effective_sample_size)
+
+
+def loud_niche(rng, n, clusters):
+    """A policy that differs from the logger only for a few, whose rewards have a very long tail.
+    With the log and the policy comes its true gain.
+    """
+    users, share = (n // 4, 0.02) if clusters else (n, 0.005)
+    user, first = rng.integers(users, size=n) if clusters else np.arange(n), rng.random(n) < 0.5
+    niche, spent = (rng.random(users) < share)[user], 20 * rng.lognormal(-2, 2, users)[user]
+    log = make_log(
+        step_per_trajectory=1,
+        reward=np.where(niche & first, spent, rng.normal(1, 1, n)),
+        pscore=np.full(n, 0.5),
+        cluster_id=user if clusters else None,
+    )
+    chances = np.where(niche, np.where(first, 0.9, 0.1), 0.5)
+    return log, {"new": {"evaluation_policy_pscore": chances}}, share * 0.4 * 19
+
+
+@pytest.mark.parametrize("clusters", [True, False])
+def test_sums_cover_a_gain_that_rests_on_a_long_tail_as_single_units_do(monkeypatch, clusters):
+    monkeypatch.setattr(summing, "_BLOCK", 3000)
+    ends = np.empty((2, 40, 2))
+    for seed in range(40):
+        log, policies, gain = loud_niche(np.random.default_rng(seed), 10_000, clusters)
+        for path, least in zip(ends, (0, 10**9), strict=True):
+            monkeypatch.setattr(summing, "LEAST_EPISODES", least)
+            row = compare(log, policies, random_state=0)["new"]
+            path[seed] = row.difference_lower, row.difference_upper
+    summed, single = np.mean((ends[..., 0] <= gain) & (gain <= ends[..., 1]), axis=1)
+    assert summed >= single >= 0.85
+    assert np.quantile(np.divide(*np.diff(ends)), [0.1, 0.9]) == pytest.approx([1, 1], abs=0.05)
 
 
 def episodes(horizon, n=600):

@@ -154,9 +154,9 @@ class Summing:
     def of_policies(self) -> list[Findings]:
         """Checks that take single rows are made on the whole log, where its sums raise a doubt."""
         found: list[Findings] = []
-        squares = self.whole.squares
+        squares, largest = self.whole.squares, self.whole.sketch.weights.max(axis=1, initial=0)
         for place, policy in enumerate(self.valuation.policies.values()):
-            heavy = self.whole.sketch[place + 1].max(initial=0) ** 2 > _HEAVY * squares[place + 1]
+            heavy = largest[place + 1] ** 2 > _HEAVY * squares[place + 1]
             evidence, own = Evidence(Evaluator(replace(policy), 1.0)), {}
             if heavy:
                 own["tail_index"] = evidence.per_decision.size_findings.get("tail_index", 0.0)
