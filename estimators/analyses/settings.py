@@ -1,7 +1,7 @@
 """The settings that the analyses share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from estimators.data.kernels import Kernel
@@ -46,9 +46,3 @@ class Settings(Method):
         )
         if horizon == "average":
             require(gamma=(self.gamma == 1, 'be left out: the "average" reward has no discount'))
-
-    @property
-    def mirrored(self) -> "Settings":
-        """For the negated rewards."""
-        stated = self.return_range
-        return replace(self, direction="higher", return_range=stated and (-stated[1], -stated[0]))

@@ -53,11 +53,11 @@ class Sketch:
         copies = self.copies[drawn] / np.minimum(chances[drawn], 1)
         return type(self)(self.weights[:, drawn], self.values[:, drawn], copies)
 
-    def moments(self, values: Floats, masses: Floats) -> Moments:
-        """`weighted_moments` of the whole log, from a value and a mass for each of these units."""
+    def moments(self, values: Floats, weights: Floats) -> Moments:
+        """`weighted_moments` of the whole log, from these units' values and weights."""
         powers = [self.copies]
         for _ in range(5):
-            powers.append(powers[-1] * masses)
+            powers.append(powers[-1] * weights)
         total, scale = Masses(tuple(float(each.sum()) for each in powers)), magnitude(values)
         mean = float(powers[1] @ values) / total.powers[1]
         first = (values - mean) / scale
@@ -65,12 +65,12 @@ class Sketch:
         pairs = (2, first), (2, second), (3, first), (3, second), (3, second * first)
         return Moments(total, mean, scale, tuple(float(powers[p] @ each) for p, each in pairs))
 
-    def weighty(self, values: Floats, masses: Floats) -> Weighty:
+    def weighty(self, values: Floats, weights: Floats) -> Weighty:
         """`Weighty.of` the whole log. In its tails each unit comes as often as it has copies."""
-        order = np.flatnonzero(masses)[np.argsort(values[masses > 0])]
+        order = np.flatnonzero(weights)[np.argsort(values[weights > 0])]
         ends = np.cumsum(self.copies[order])
         ranks = np.arange(0.5, min(ends[-1] / 2, _TAIL))
         units = order[ends.searchsorted(np.append(ranks, ends[-1] - ranks))]
-        tails = Weighty.of(values[units], masses[units])
-        moments = vars(self.moments(values, masses))
+        tails = Weighty.of(values[units], weights[units])
+        moments = vars(self.moments(values, weights))
         return Weighty(**moments, lowest=tails.lowest, highest=tails.highest)

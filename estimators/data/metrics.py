@@ -12,7 +12,6 @@ from estimators.data import checks
 from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.errors import DataError, suggest
-from estimators.fields import PREDICTIONS
 from estimators.runner import map_rows
 
 Direction = Literal["higher", "lower"]
@@ -162,11 +161,3 @@ def placed(policy: Policy, log: Log) -> Policy:
     """The policy on a log of the same rows as its own."""
     uncut = placed(policy.uncut, log.uncut) if policy.uncut and log.uncut else None
     return replace(policy, log=log, uncut=uncut)
-
-
-def mirrored(policy: Policy) -> Policy:
-    """With every reward and prediction negated, so that the upper tail becomes the lower."""
-    models = policy.nuisances
-    negated = {name: -getattr(models, name) for name in PREDICTIONS if models.has(name)}
-    log = policy.log.with_rewards(-policy.log.reward)
-    return replace(policy, log=log, nuisances=replace(models, **negated))

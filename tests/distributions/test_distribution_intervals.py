@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from estimators import Runner, estimate_distributions, make_log
-from estimators.core.cdf.curve import Curve, place
+from estimators.core.cdf.curve import Curve
+from estimators.core.cdf.sample import Sample
 from estimators.core.cdf.support import Support
 from estimators.core.pooling import EpisodeWeights
 from estimators.inference.engine.counts import draw_counts
@@ -86,8 +87,8 @@ def risks(returns, log_weights, levels, normalised=True, counts=None):
     """The quantiles and then the CVaRs: of each resample, or else of the log itself."""
     log = make_log(step_per_trajectory=1, reward=returns)
     weights = EpisodeWeights.of_whole_episodes(log.design, log_weights)
-    placed = place(Support.of_log(log, 1), None, weights)
-    curve = Curve(log.design, *placed, log_weights, normalised, np.array([*levels, 0.25, 0.75]))
+    sample = Sample(Support.of_log(log, 1), weights)
+    curve = Curve(sample, None, True, normalised, np.array([*levels, 0.25, 0.75]))
     return (
         curve.point.table[0, 3:]
         if counts is None

@@ -71,8 +71,11 @@ def test_each_episodes_model_is_a_distribution_over_other_folds_returns(name):
     log = make_log(**getattr(return_worlds, name)().sample(np.random.default_rng(0), 150))
     support, log_weights = Support.of_log(log, 1), log.episodes.sum(log.target.log_ratio)
     model, _ = fit_model(log.target, support, log_weights, FitOptions(), 3, Runner())
-    by_unit = place(support, model, make_weights(log.target, "trajectory"))[1]
-    masses = by_unit(np.eye(150)[:, log.design.unit], None)[support.places]
+    by_unit = place(support, model, make_weights(log.target, "trajectory")).model
+    masses = by_unit.target.toarray()[:, log.design.unit]
+    for matrix in by_unit.chain:
+        masses = matrix @ masses
+    masses = masses[support.places]
     fold = log.design.folds(5, 3)
     assert masses.min() >= 0
     assert masses.sum(axis=0) == pytest.approx(1)
@@ -140,3 +143,11 @@ def test_a_faulty_model_is_refused(change, field, words):
     with pytest.raises(DataError, match=words) as caught:
         run(NAMED, return_model=MODEL | change)
     assert caught.value.field == field
+
+
+def test_the_upper_tail_is_that_of_the_cdf_that_is_listed():
+    log = make_log(**return_worlds.features().sample(np.random.default_rng(0), 200))
+    asked = {"direction": "lower", "levels": [0.2, 1], "ci": None, "random_state": 0}
+    answer = estimate_distributions(log, ["cdf_dm"], **asked)["cdf_dm"]
+    top = column(answer, "return")[column(answer, "probability").searchsorted(0.8)]
+    assert (answer.risk[0].quantile, answer.risk[1].cvar) == pytest.approx((top, answer.mean))

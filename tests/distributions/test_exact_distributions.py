@@ -188,3 +188,10 @@ def test_without_overlap_only_a_supplied_model_speaks():
     model = {"state": [0], "value": [7], "probability": [1]}
     answer = estimate_distributions(make_log(**data), return_model=model)["cdf_sntdr"]
     assert (answer.mean, answer.mean_lower, answer.reliability) == (7, None, "unreliable")
+
+
+@pytest.mark.parametrize("centre", [0, 1, -1])
+def test_returns_that_differ_only_in_their_last_bits_are_put_in_order(centre):
+    reward = centre + np.random.default_rng(0).permutation(np.arange(-400, 400)) * 2.0**-47
+    answer = points(bandit(np.append(reward, [5, 5, -5])))["cdf_sntis"]
+    assert column(answer, "return").tolist() == [-5, *np.sort(reward), 5]

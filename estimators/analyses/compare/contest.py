@@ -23,12 +23,10 @@ from estimators.analyses.settings import Settings
 from estimators.arrays import Floats, by_code, finite
 from estimators.caching import cached
 from estimators.core.catalogue import Estimator
-from estimators.core.formula import Evaluator
 from estimators.core.statistic import Statistic
 from estimators.data.log import Log
 from estimators.data.metrics import Metric
-from estimators.data.policy import Policy, logging_policy
-from estimators.diagnostics.evidence import Evidence
+from estimators.data.policy import Policy
 from estimators.diagnostics.wording import explain
 from estimators.errors import naming
 from estimators.inference.interval import SEQUENCE, Interval
@@ -161,7 +159,7 @@ class Contest:
         logged = standing.base
         if criteria.baseline is not None:
             logged = logged_worth(self._whole.sheet, metric, logging)
-        logged_risk, *risks = self._risks()
+        risks = self._risks()
         tails = [risk.statistic for risk in risks if risk and risk.statistic]
         intervals = standing.infer(1, [logged.value, *tails], self.seed, inferring)
         contenders = [
@@ -177,7 +175,6 @@ class Contest:
             )
             for each, share in zip(contenders, self._wins(standing, risks, intervals), strict=True)
         ]
-        tail = logged_risk and logged_risk.statistic
         return Comparison(
             **sizes(self.log),
             random_state=self.seed,
@@ -188,7 +185,7 @@ class Contest:
             behavior_value=finite(logged.value.value),
             behavior_lower=intervals[logged.value].lower,
             behavior_upper=intervals[logged.value].upper,
-            behavior_risk=0.0 + metric.sign * tail.value if tail else None,
+            behavior_risk=risks[0].logged if risks[0] else None,
             recommended=None,
             policies=ranked(rows, criteria.rank_by, metric.sign),
             metrics=[
@@ -205,15 +202,13 @@ class Contest:
         )
 
     def _risks(self) -> Sequence["Risk | None"]:
-        """The logging policy's, and then each policy's."""
         if not self.criteria.by_risk:
-            return [None] * (1 + len(self.policies))
+            return [None] * len(self.policies)
         # This loads SciPy, which a ranking by value need not wait for.
         from estimators.analyses.compare.risk import Risk
 
-        logged = Evidence(Evaluator(logging_policy(self.log), self.settings.gamma))
         evidences = [each.evidence for each in self._valuation.prepared[0].values()]
-        return Risk.of([logged, *evidences], self.settings, self.criteria)
+        return Risk.of(evidences, self.settings, self.criteria)
 
     def _wins(
         self,

@@ -14,9 +14,7 @@ from estimators.caching import cached
 from estimators.core.catalogue import CDF_ESTIMATORS
 from estimators.core.cdf.functionals import Functionals
 from estimators.core.cdf.support import Support
-from estimators.core.formula import Evaluator
 from estimators.core.statistic import Constant, Statistic
-from estimators.data.metrics import mirrored, sign_of
 from estimators.diagnostics.evidence import Evidence
 from estimators.inference.interval import Interval
 
@@ -25,21 +23,22 @@ _ROW = CDF_ESTIMATORS["cdf_sntis"]
 
 @dataclass(frozen=True, eq=False)
 class Risk:
-    """`estimation` has one level. With a `sign` of −1, it is of the negated returns."""
+    """`estimation` has one level, and the worst returns first."""
 
     estimation: Estimation
     by_cvar: bool
-    sign: int
 
     @classmethod
     def of(cls, evidences: Sequence[Evidence], settings: Settings, asked: Criteria) -> list[Self]:
         """Of policies on one log."""
-        sign, gamma = sign_of(settings.direction), settings.gamma
-        if sign < 0:
-            evaluators = (Evaluator(mirrored(x.evaluator.policy), gamma) for x in evidences)
-            evidences, settings = list(map(Evidence, evaluators)), settings.mirrored
-        shared = Support.of_log(evidences[0].log, gamma), settings, [asked.level]
-        return [cls(Estimation(each, *shared), asked.rank_by == "cvar", sign) for each in evidences]
+        shared = Support.of_log(evidences[0].log, settings.gamma), settings, [asked.level]
+        by_cvar = asked.rank_by == "cvar"
+        return [cls(Estimation(each, *shared).worst_first(), by_cvar) for each in evidences]
+
+    @property
+    def logged(self) -> float:
+        """The logging policy's."""
+        return self.estimation.logged_risk[self.by_cvar][0]
 
     @cached
     def _of(self) -> Functionals | None:
@@ -54,7 +53,7 @@ class Risk:
         estimation = self.estimation
         if self._of is not None:
             risk = estimation.risks(_ROW, self._of, intervals)[0][self.by_cvar]
-            return replace(risk if self.sign > 0 else -risk, quantity="risk")
+            return replace(risk, quantity="risk")
         undefined, found = Constant(estimation.design, np.nan), estimation.findings(_ROW)
         return make_estimate(
             undefined, Interval(), found, estimation.settings, _ROW.name, quantity="risk"

@@ -1,7 +1,7 @@
 """A request for distributions, from its checks to its result."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,11 +20,9 @@ from estimators.analyses.reach import horizon_of, reaching
 from estimators.analyses.settings import Settings
 from estimators.analyses.task import Task, seed_or_drawn
 from estimators.core.catalogue import CATALOGUE, CDF_ESTIMATORS, Estimator, look_up
-from estimators.core.cdf.bins import exact_statistics, valid
 from estimators.core.cdf.support import Support
 from estimators.cost import Cost, cost, resampling_cost
 from estimators.data.log import Log
-from estimators.data.metrics import sign_of
 from estimators.data.policy import Listed, Policy
 from estimators.diagnostics.recommendation import Option, pick
 from estimators.diagnostics.wording import WITH_FEW_REMEDIES, Wording, advised, explain
@@ -32,7 +30,7 @@ from estimators.errors import DataError, missing, require
 from estimators.fields import VALUES
 from estimators.inference.infer import infer
 from estimators.nuisance.checks import check_fit, return_model_cost
-from estimators.runner import Runner, beside, map_chunks
+from estimators.runner import Result, Runner, beside, map_chunks
 
 if TYPE_CHECKING:
     from estimators.analyses.distribution.estimation import Estimation
@@ -49,6 +47,7 @@ WORDING["impossible_value"] = Wording(
 )
 # The steps of a point mass add more noise to F than they take away.
 _POINT_MASS_ERROR = 1.2
+_LARGE_LOG = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,32 +114,26 @@ def plan_distributions(
         estimation = Estimation(
             prepared.evidence, support, settings, levels, supplied, seed, fitting
         )
-        whole, upper = resampling.split(1, settings.direction == "lower")
-        answers = _answers(estimation, rows, asked, whole)
-        if settings.direction == "lower":
-            tails = _answers(estimation.mirrored(), rows, asked, upper)
-            answers = [
-                replace(each, risk=[-row for row in tail.risk])
-                for each, tail in zip(answers, tails, strict=True)
-            ]
-        made = _result(prepared, estimation, answers, seed)
-        return replace(made, horizon=horizon_of(log, settings))
+        return _result(prepared, estimation, rows, asked, resampling)
 
     listing = cost(rows=min(log.episodes.n, asked.max_cdf_rows))
-    curves = (curve_cost(log.design, settings, len(levels), 3 * (2 + len(levels))) + listing) * len(
-        rows
-    )
-    models = _model_cost(policy, supplied, kind, settings, sum(row.model for row in rows))
-    passes = 2 if settings.direction == "lower" else 1
-    return Task(work, preparation_cost(policy, [], settings) + (curves + models) * passes)
+    curve = curve_cost(log.design, settings, len(levels), 3 * (2 + len(levels)))
+    tails = 2 if settings.direction == "lower" else 1  # The upper one has curves of its own.
+    models = _model_cost(policy, supplied, kind, settings, tails * sum(row.model for row in rows))
+    curves = (curve * tails + listing) * len(rows)
+    return Task(work, preparation_cost(policy, [], settings) + curves + models)
 
 
 def _support(prepared: Prepared, gamma: float) -> Support:
-    """The returns are sorted on one core, while another judges the weights."""
-    evidence = prepared.evidence
-    sorting = partial(Support.of_log, evidence.log, gamma)
-    judging = partial(evidence.findings, evidence.evaluator.named(CATALOGUE["sntis"]))
-    return beside(sorting, judging) if evidence.log.episodes.n > 50_000 else sorting()
+    """The returns are sorted while the weights are made."""
+    log, evaluator = prepared.evidence.log, prepared.evidence.evaluator
+    sorting = partial(Support.of_log, log, gamma)
+    return _meanwhile(log, sorting, lambda: evaluator.named(CATALOGUE["sntis"]).value)
+
+
+def _meanwhile(log: Log, work: Callable[[], Result], ahead: Callable[[], object]) -> Result:
+    """Only a large log repays the hand-over to another core."""
+    return beside(work, ahead) if log.episodes.n > _LARGE_LOG else work()
 
 
 def _allowed(
@@ -190,45 +183,46 @@ def _model_cost(
 
 
 def _answers(
-    estimation: "Estimation", rows: list[Estimator], asked: Asked, runner: Runner
+    estimation: "Estimation", worst: "Estimation", rows: list[Estimator], runner: Runner, most: int
 ) -> list[Distribution]:
     from estimators.analyses.distribution.answer import Answer
 
-    # The point estimates side by side, with the costly models on different cores.
-    curves = [estimation.curve(row) for row in sorted(rows, key=lambda row: row.normalised)]
-    map_chunks(lambda curve: curve.obstacle or curve.point, curves)
-    answers = [Answer(estimation, row) for row in rows]
+    def points() -> object:
+        """Side by side, with the costly models on different cores."""
+        curves = [estimation.curve(row) for row in sorted(rows, key=lambda row: row.normalised)]
+        map_chunks(lambda curve: curve.obstacle or curve.point, curves)
+        return estimation.of_variance
+
+    _meanwhile(estimation.policy.log, points, lambda: estimation.of_weights)
+    answers = [Answer(estimation, worst, row) for row in rows]
     statistics = [statistic for answer in answers for statistic in answer.statistics]
     intervals = infer(statistics, estimation.settings, estimation.seed, runner)
-    return [answer.row_of(intervals, asked.max_cdf_rows) for answer in answers]
+    return [answer.row_of(intervals, most) for answer in answers]
 
 
 def _result(
-    prepared: Prepared, estimation: "Estimation", answers: list[Distribution], seed: int
+    prepared: Prepared,
+    estimation: "Estimation",
+    rows: list[Estimator],
+    asked: Asked,
+    runner: Runner,
 ) -> Distributions:
-    log = prepared.policy.log
+    log, worst = prepared.policy.log, estimation.worst_first()
+    answers = _answers(estimation, worst, rows, runner, asked.max_cdf_rows)
     codes = [code for each in answers for code in (*each.reasons, *each.variance_reasons)]
     codes += [code for each in answers for row in each.risk for code in row.reasons]
     return Distributions(
         **sizes(log),
-        random_state=seed,
+        horizon=horizon_of(log, estimation.settings),
+        random_state=estimation.seed,
         behavior_value=log.design.mean(prepared.evidence.evaluator.returns),
-        behavior_risk=_behavior_risk(estimation),
+        behavior_risk=list(map(BehaviorRisk, map(float, asked.levels), *worst.logged_risk)),
         recommended=pick([_option(answer) for answer in answers if answer.cdf])[0],
         distributions=answers,
         explanations=explain(codes, log.design, WORDING),
         fitted=[*prepared.policy.fits, *estimation.fits],
         bandwidth=prepared.bandwidth,
     )
-
-
-def _behavior_risk(estimation: "Estimation") -> list[BehaviorRisk]:
-    support, levels = estimation.support, np.array(estimation.levels, dtype=np.float64)
-    sign = int(sign_of(estimation.settings.direction))  # The worst come first.
-    masses = np.cumsum(np.bincount(support.places, estimation.design.weight)[::sign])
-    found = exact_statistics(sign * support.values[::sign], valid(masses / masses[-1]), levels)
-    columns = levels, sign * found.quantile[0] + 0.0, sign * found.cvar[0] + 0.0
-    return list(map(BehaviorRisk, *(column.tolist() for column in columns)))
 
 
 def _option(answer: Distribution) -> Option:

@@ -20,12 +20,17 @@ from estimators.inference.interval import Interval
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """The risks are those of `worst`, whose worst returns come first."""
+
     estimation: Estimation
+    worst: Estimation
     row: Estimator
 
     @cached
     def _of(self) -> Functionals | None:
         of = self.estimation.functionals(self.row)
+        if of and self.worst is not self.estimation and (tail := self.worst.functionals(self.row)):
+            of = of._replace(quantiles=tail.quantiles, cvars=tail.cvars)
         if of and self.row.name == "cdf_sntis":
             return of._replace(mean=self.estimation.weighted_mean)
         return of
@@ -63,7 +68,7 @@ class Answer:
 
         band, n_returns = intervals.get(of.distance, Interval()), len(estimation.curve(row).values)
         radius = band.upper
-        risks = zip(estimation.levels, estimation.risks(row, of, intervals), strict=True)
+        risks = zip(estimation.levels, self.worst.risks(row, of, intervals), strict=True)
         return view(
             Distribution,
             made(of.mean, "mean"),
@@ -86,7 +91,7 @@ class Answer:
         lower: Sequence[float | None] = [None] * len(rows)
         upper = lower
         if radius is not None:
-            low = np.minimum(monotone(varying.raw)[rows], shown.cdf[rows])
+            low = np.minimum(monotone(varying.raw, not varying.corrected)[rows], shown.cdf[rows])
             # A row's upper end must hold over the returns that are left out, up to the next row.
             lasts = np.append(rows[1:] - 1, -1)
             high = np.maximum(varying.cdf[lasts], shown.cdf[lasts])

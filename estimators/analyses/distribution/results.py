@@ -1,7 +1,7 @@
 """What an estimate of the return's distribution says."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
@@ -37,15 +37,6 @@ class RiskRow:
     cvar_upper: float | None
     reliability: Reliability
     reasons: list[str]
-
-    def __neg__(self) -> "RiskRow":
-        changed: dict[str, Any] = {}
-        for name in ("quantile", "cvar"):
-            ends = name, f"{name}_lower", f"{name}_upper"
-            value, lower, upper = (getattr(self, end) for end in ends)
-            negated = (None if x is None else 0.0 - x for x in (value, upper, lower))
-            changed.update(zip(ends, negated, strict=True))
-        return replace(self, **changed)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ and keeps the estimate's shape inside each. That spares it several passes over a
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ MASS_BINS = 192
 _RANK_BINS = 48
 _VALUE_BINS = 48
 _TAIL_BINS = 24
-_RUN = 1 << 15
+_RUN, _MANY_COLUMNS = 1 << 15, 128
 
 
 class Statistics(NamedTuple):
@@ -47,42 +48,66 @@ class Statistics(NamedTuple):
         return np.column_stack([self.mean, self.variance, between, *risks])
 
 
-def monotone(raw: Floats) -> Floats:
-    """The running maximum of each row, clipped to [0, 1]."""
-    cdf = np.maximum.accumulate(raw, axis=-1)
-    return np.clip(cdf, 0, 1, out=cdf)
+def accumulated(step: np.ufunc, table: Floats) -> Floats:
+    """Down each column, in place. NumPy's own way takes one column at a time, and is the slower
+    where they are many.
+    """
+    if table.size < _MANY_COLUMNS * len(table):
+        return step.accumulate(table, out=table)
+    for before, row in pairwise(table):
+        step(before, row, out=row)
+    return table
 
 
-def valid(raw: Floats) -> Floats:
+def monotone(raw: Floats, rising: bool = False) -> Floats:
+    """The running maximum of each column, unless it is known to be `rising`, clipped to [0, 1]."""
+    cdf = np.clip(raw, 0, 1)
+    return cdf if rising else accumulated(np.maximum, cdf)
+
+
+def valid(raw: Floats, rising: bool = False) -> Floats:
     """`monotone`, with any missing mass put on the largest return."""
-    cdf = monotone(raw)
-    cdf[..., -1] = 1
+    cdf = monotone(raw, rising)
+    cdf[-1] = 1
     return cdf
 
 
 def valid_from_below(raw: Floats) -> Floats:
     """As `valid`, but by the running minimum from the right, which errs the other way."""
-    return valid(np.minimum.accumulate(raw[..., ::-1], axis=-1)[..., ::-1])
+    return valid(accumulated(np.minimum, raw[::-1].copy())[::-1], rising=True)
 
 
 def reaching(cdf: Floats, levels: Array) -> Ints:
-    """For each row and level, the first column with F ≥ level: bisection on all rows at once."""
-    width, flat, goals = cdf.shape[1], cdf.reshape(-1), levels * (1 - TIE)
-    offsets = np.arange(len(cdf))[:, None] * width
-    found = np.zeros((len(cdf), len(levels)), dtype=np.int64)
-    for power in reversed(range(width.bit_length())):
-        further = np.minimum(found + (1 << power), width - 1)
-        found = np.where(flat[offsets + further - 1] < goals, further, found)
+    """For each level, the first place with F ≥ level."""
+    return cdf.searchsorted(levels * (1 - TIE))
+
+
+def _reaching_in_each(cdfs: Floats, levels: Floats) -> Ints:
+    """`reaching` for each column, as places in the flat table: bisection on all at once."""
+    (height, width), goals = cdfs.shape, levels[:, None] * (1 - TIE)
+    found = np.tile(np.arange(width), (len(levels), 1))
+    while half := height // 2:
+        found += (cdfs.take(found + (half - 1) * width) < goals) * (half * width)
+        height -= half
     return found
+
+
+def _steps(cdf: Floats, before: float = 0) -> Floats:
+    """The masses in each column."""
+    masses = np.empty(cdf.shape)
+    masses[:1] = cdf[:1] - before
+    np.subtract(cdf[1:], cdf[:-1], out=masses[1:])
+    return masses
 
 
 def exact_statistics(values: Floats, cdf: Floats, levels: Floats) -> Statistics:
     """Of one valid CDF, in runs that fit the cache. No level's numbers depend on the others."""
-    places, centre = reaching(cdf[None], levels)[0], values[cdf.searchsorted(0.5)]
+    places, centre = reaching(cdf, levels), values[cdf.searchsorted(0.5)]
 
     def moments(start: int, stop: int) -> tuple[float, float]:
         offsets = values[start:stop] - centre
-        parts = np.diff(cdf[start:stop], prepend=cdf[start - 1] if start else 0) * offsets
+        parts = _steps(cdf[start:stop], cdf[start - 1] if start else 0)
+        parts *= offsets
         return parts.sum(), parts @ offsets
 
     runs = [moments(start, start + _RUN) for start in range(0, len(values), _RUN)]
@@ -111,7 +136,7 @@ class Bins:
         size = len(values)
         if size <= EXACT_BINS:
             return cls(values, np.arange(size), np.ones(size))
-        masses = np.diff(cdf, prepend=0)
+        masses = _steps(cdf)
         alone = np.flatnonzero(masses > 1 / MASS_BINS)
         tails = np.geomspace(1, size / _RANK_BINS, _TAIL_BINS).astype(np.int64)
         cuts = [
@@ -157,34 +182,33 @@ class Bins:
         return np.pad(np.cumsum([self.shares, self.shares * rises], axis=1), ((0, 0), (1, 0)))
 
     def statistics(self, cdf: Floats, levels: Floats, with_scales: bool = False) -> Statistics:
-        """Of valid CDFs, one a row, each given at the ends of the bins."""
-        means, variances = self._moments
-        masses = cdf.copy()
-        masses[:, 1:] -= cdf[:, :-1]
+        """Of valid CDFs, one a column, each given at the ends of the bins."""
+        (means, variances), masses, width = self._moments, _steps(cdf), cdf.shape[1]
         # Measured from a central return, the sums lose nothing to a large common offset.
-        centre = means[cdf[0].searchsorted(0.5)]
+        centre = means[cdf[:, 0].searchsorted(0.5)]
         offsets = means - centre
         squares = offsets * offsets + variances
-        mean = masses @ offsets
-        variance = np.maximum(masses @ squares - mean * mean, 0)
+        mean = offsets @ masses
+        variance = np.maximum(squares @ masses - mean * mean, 0)
 
-        rows, bins = np.arange(len(cdf))[:, None], reaching(cdf, levels)
+        cells, levels = _reaching_in_each(cdf, levels), levels[:, None]
+        bins, mass = cells // width, masses.take(cells)
 
         def below(running: Floats) -> Floats:
-            return np.where(bins > 0, running[rows, bins - 1], 0)
+            return np.where(bins > 0, running.take(cells - width), 0)
 
-        before, first = below(cdf), below(np.cumsum(masses * offsets, axis=1))
-        quantile, short = self._inside(bins, (levels - before) / masses[rows, bins])
-        shortfall = before * (quantile - centre) - first + masses[rows, bins] * short
+        before, first = below(cdf), below(accumulated(np.add, masses * offsets[:, None]))
+        quantile, short = self._inside(bins, (levels - before) / mass)
+        shortfall = before * (quantile - centre) - first + mass * short
         cvar = np.minimum(quantile - shortfall / levels, quantile)
-        scales = np.empty((len(cdf), 0))
+        scales = np.empty((0, width))
         if with_scales:
-            edge, second = quantile - centre, below(np.cumsum(masses * squares, axis=1))
+            edge, second = quantile - centre, below(accumulated(np.add, masses * squares[:, None]))
             # The variance of max(quantile − G, 0), whose mean is level · (quantile − CVaR).
             tails = second - edge * (2 * first - edge * before) - (levels * (quantile - cvar)) ** 2
             spreads = [variance, _variance_of_squares(masses, offsets, mean), tails]
-            scales = np.sqrt(np.maximum(np.column_stack(spreads), 0))
-        return Statistics(centre + mean, variance, quantile, cvar, scales)
+            scales = np.sqrt(np.maximum(np.vstack(spreads), 0))
+        return Statistics(centre + mean, variance, quantile.T, cvar.T, scales.T)
 
     def _inside(self, bins: Ints, share: Floats) -> tuple[Floats, Floats | float]:
         """The value at which each bin has given up this share of its mass, and how far the bin's
@@ -204,5 +228,6 @@ def _variance_of_squares(masses: Floats, offsets: Floats, mean: Floats) -> Float
     unit = float(offsets[-1] - offsets[0]) or 1.0
     x, m = offsets / unit, mean / unit
     squares = x * x
-    second, third, fourth = masses @ squares, masses @ (squares * x), masses @ (squares * squares)
-    return fourth - m * (4 * third - m * (6 * second - 3 * m * m)) - (second - m * m) ** 2
+    second, third, fourth = [squares, squares * x, squares * squares] @ masses
+    central = fourth - m * (4 * third - m * (6 * second - 3 * m * m))
+    return np.asarray(central - (second - m * m) ** 2)

@@ -13,16 +13,18 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csc_array
 
-from estimators.arrays import Array, Bools, Floats, Ints, relative, safe_log
+from estimators.arrays import Array, Bools, Floats, Ints, Range, relative, safe_log
 from estimators.caching import cached
 from estimators.core.cdf.bins import (
     Bins,
     Statistics,
+    accumulated,
     exact_statistics,
     valid,
     valid_from_below,
 )
 from estimators.core.cdf.models import Model, scatter
+from estimators.core.cdf.sample import Sample
 from estimators.core.cdf.support import Support
 from estimators.core.pooling import EpisodeWeights
 from estimators.data.design import Design
@@ -36,16 +38,34 @@ _CHUNK_CELLS = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Masses:
-    """Linear maps from units to masses on the returns: each unit's own, and the model's."""
+    """Linear maps from units to masses on the `values`: each unit's own, and the model's."""
 
+    values: Floats
     own: csc_array
     model: Model | None
 
-    def binned(self, bins: Bins) -> Self:
-        """The maps onto bins of the returns, with the entries that now coincide added up."""
-        onto = scatter(bins.index, len(bins.starts))
+    def moved(self, places: Ints, values: Floats) -> Self:
+        """With the mass of each return added into that of `values[places]`."""
+        onto = scatter(places, len(values))
         model = self.model and self.model.then(lambda matrix: csc_array(onto @ matrix))
-        return type(self)(_moved(self.own, bins.index, len(bins.starts)), model)
+        return type(self)(values, _moved(self.own, places, len(values)), model)
+
+    @property
+    def mirrored(self) -> Self:
+        """Onto the negated returns."""
+        return self.moved(np.arange(len(self.values))[::-1], 0.0 - self.values[::-1])
+
+    def scaled(self, mass: Floats | None, weights: Floats | None) -> Self:
+        """With each unit's mass and weight inside, so that the maps take plain counts."""
+        model = self.model and Model(
+            _scaled(self.model.target, mass), _scaled(self.model.logged, weights), self.model.chain
+        )
+        return type(self)(self.values, _scaled(self.own, weights), model)
+
+    @property
+    def weighed(self) -> list[csc_array]:
+        """The maps that importance weights enter."""
+        return [self.own, self.model.logged] if self.model else [self.own]
 
     @property
     def width(self) -> int:
@@ -53,22 +73,8 @@ class Masses:
         matrices = [self.own, *((self.model.target, *self.model.chain) if self.model else ())]
         return max(max(matrix.shape) for matrix in matrices)
 
-    def __call__(self, shares: Floats | None, weights: Floats | None) -> Floats:
-        """From each unit's share of a sample, and its weight over Z: both (units × samples)."""
-        if self.model is None or shares is None:
-            assert weights is not None
-            return np.asarray(self.own @ weights)
-        masses = self.model.target @ shares
-        if weights is not None:
-            masses -= self.model.logged @ weights
-        for matrix in self.model.chain:
-            masses = matrix @ masses
-        if weights is not None:
-            masses += self.own @ weights
-        return np.asarray(masses)
 
-
-def place(support: Support, model: Model | None, weights: EpisodeWeights) -> tuple[Floats, Masses]:
+def place(support: Support, model: Model | None, weights: EpisodeWeights) -> Masses:
     """The returns at which F steps, and the maps onto them, summed by unit."""
     values, own, places = support.values, support.places, support.places
     if model is not None and model.values is not None:
@@ -79,7 +85,7 @@ def place(support: Support, model: Model | None, weights: EpisodeWeights) -> tup
         sampled = None if design.mass is None else design.weight / design.mass[design.unit]
         target = _by_unit(model.target, design, sampled)
         model = Model(target, _by_unit(model.logged, design, weights.shares), model.chain)
-    return values, Masses(_by_unit(scatter(own, len(values)), design, weights.shares), model)
+    return Masses(values, _by_unit(scatter(own, len(values)), design, weights.shares), model)
 
 
 def _by_unit(matrix: csc_array, design: Design, shares: Floats | None) -> csc_array:
@@ -95,35 +101,77 @@ def _moved(matrix: csc_array, places: Ints, height: int) -> csc_array:
     return csc_array(parts, shape=(height, matrix.shape[1]))
 
 
+def _scaled(matrix: csc_array, factors: Floats | None) -> csc_array:
+    """The matrix with each column times its factor."""
+    if factors is None:
+        return matrix
+    entries = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+    return csc_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """One estimator's F. `log_weights` has an entry for each unit; without, F is the model's."""
+    """One estimator's F. It is `modelled` by these masses, or `weighted`, or both."""
 
-    design: Design
-    values: Floats
-    masses: Masses
-    log_weights: Floats | None
+    sample: Sample
+    modelled: Masses | None
+    weighted: bool
     normalised: bool
     levels: Floats
+
+    @property
+    def design(self) -> Design:
+        return self.sample.design
+
+    @property
+    def values(self) -> Floats:
+        return (self.modelled or self.sample.support).values
+
+    @property
+    def corrected(self) -> bool:
+        """Whether F is doubly robust. It can then fall as well as rise: its running maximum lies
+        too high, and its running minimum from the right too low.
+        """
+        return self.modelled is not None and self.weighted
 
     @cached
     def obstacle(self) -> str | None:
         """Why F is undefined, if it is."""
-        if self.log_weights is None:
+        if not self.weighted:
             return None
-        largest = self.log_weights.max()
-        if largest == -np.inf and self.masses.model is None:
+        weights = self.sample.weights.by_unit
+        if self.modelled is None and not weights.total[0]:
             return "no_overlap"
-        return "overflow" if largest > _OVERFLOW and not self.normalised else None
+        return "overflow" if weights.shift[0] > _OVERFLOW and not self.normalised else None
 
     @cached
     def raw(self) -> Floats:
         """F at each return, before it is made valid."""
-        return np.asarray(self._raw(self.masses, np.ones((self.design.n, 1)))[0][0])
+        if self.modelled:
+            maps = self.modelled, self._scale(self.modelled)
+            return np.cumsum(self._masses(*maps, np.ones((self.design.n, 1)))[0])
+        if self.normalised:
+            return self.sample.cdf
+        weights = self.sample.weights.by_unit
+        return self.sample.cdf * float(weights.total[0] * np.exp(weights.shift[0]) / self.design.n)
+
+    @property
+    def overshoot(self) -> float:
+        """How far `raw` strays outside [0, 1]."""
+        raw = self.raw if self.corrected else self.raw[-1:]
+        return float(max(raw.max() - 1, -raw.min()))
 
     @cached
     def cdf(self) -> Floats:
-        return valid(self.raw)
+        if self.modelled is None and self.normalised:
+            return self.raw
+        return valid(self.raw, rising=not self.corrected)
+
+    @property
+    def held(self) -> Range:
+        """The least and the greatest return that has any mass."""
+        first, last = self.cdf.searchsorted(0, side="right"), self.cdf.searchsorted(1)
+        return float(self.values[first]), float(self.values[last])
 
     @cached
     def point(self) -> Statistics:
@@ -136,61 +184,67 @@ class Curve:
     @cached
     def scales(self) -> Floats:
         """The log's own row of the table of scales."""
-        binned = self.cdf[None, self.bins.ends]
+        binned = self.cdf[self.bins.ends, None]
         return np.asarray(self.bins.statistics(binned, self.levels, with_scales=True).scales[0])
-
-    @cached
-    def _binned(self) -> Masses:
-        return self.masses.binned(self.bins) if self.bins.merged else self.masses
-
-    @property
-    def corrected(self) -> bool:
-        """Whether F is doubly robust. It can then fall as well as rise: its running maximum lies
-        too high, and its running minimum from the right too low.
-        """
-        return self.masses.model is not None and self.log_weights is not None
 
     def resample(self, counts: Array) -> tuple[dict[str, Floats], Bools]:
         """For each row of counts: the tables of `functionals.py`, and whether Z was 0."""
-        parts = [self._raw(self._binned, chunk) for chunk in _chunks(counts, self._binned.width)]
-        raw, empty = (np.concatenate(part) for part in zip(*parts, strict=True))
-        statistics = self.bins.statistics(valid(raw), self.levels, with_scales=True)
-        tables = {
-            "distance": np.abs(raw - self.raw[self.bins.ends]).max(axis=1, keepdims=True),
-            "statistics": statistics.table,
-            "scales": statistics.scales,
-        }
+        chunks = _chunks(counts, self._binned[0].width)
+        parts = [self._masses(*self._binned, chunk) for chunk in chunks]
+        masses, empty = map(np.hstack, zip(*parts, strict=True)) if parts[1:] else parts[0]
+        raw = accumulated(np.add, masses)
+        cdfs = valid(raw, rising=not self.corrected)
+        statistics = self.bins.statistics(cdfs, self.levels, with_scales=True)
+        tables = {"statistics": statistics.table, "scales": statistics.scales}
         if self.corrected:
             tables["from_below"] = self.bins.statistics(valid_from_below(raw), self.levels).table
-        if self.masses.model is None:
+        raw -= self.raw[self.bins.ends, None]
+        tables["distance"] = np.abs(raw, out=raw).max(axis=0)[:, None]
+        if self.modelled is None:
             for table in tables.values():
                 table[empty] = np.nan
         return tables, empty
 
     @cached
-    def _weights(self) -> Floats:
-        assert self.log_weights is not None
-        return relative(self.log_weights) if self.normalised else np.exp(self.log_weights)
+    def _binned(self) -> tuple[Masses, Masses]:
+        """The maps onto the bins, as they are and scaled."""
+        sample, bins = self.sample, self.bins
+        masses = self.modelled or place(sample.support, None, sample.weights)
+        masses = masses.moved(bins.index, bins.values[bins.starts]) if bins.merged else masses
+        return masses, self._scale(masses)
 
-    def _raw(self, masses: Masses, counts: Floats) -> tuple[Floats, Bools]:
-        """F for each column of counts, as rows; and which of them had Z = 0."""
-        mass, shares = self.design.mass, None
-        size = len(counts) if mass is None else mass @ counts
-        if masses.model is not None:
-            shares = (counts if mass is None else counts * mass[:, None]) / size
-        weights, empty = None, np.zeros(counts.shape[1], dtype=bool)
-        if self.log_weights is not None and not self.normalised:
-            weights = counts * (self._weights[:, None] / size)
-        elif self.log_weights is not None:
-            weights = counts * self._weights[:, None]
-            totals = self._weights @ counts
-            if len(faint := np.flatnonzero(totals < _FAINT)):
-                weights[:, faint] = relative(safe_log(counts[:, faint]) + self.log_weights[:, None])
-                totals[faint] = weights[:, faint].sum(axis=0)
-            empty = totals == 0
-            weights *= 1 / np.where(empty, 1, totals)
-        rows = np.ascontiguousarray(masses(shares, weights).T)
-        return np.cumsum(rows, axis=1, out=rows), empty
+    def _scale(self, masses: Masses) -> Masses:
+        weights = None
+        if self.weighted:
+            logs = self.sample.log_weights
+            weights = relative(logs) if self.normalised else np.exp(logs)
+        return masses.scaled(self.design.mass, weights)
+
+    def _masses(self, plain: Masses, scaled: Masses, counts: Floats) -> tuple[Floats, Bools]:
+        """The steps of F for each column of counts, and which of them had Z = 0."""
+        mass, model = self.design.mass, scaled.model
+        size = np.full(counts.shape[1], len(counts)) if mass is None else mass @ counts
+        sums = [matrix @ counts for matrix in scaled.weighed] if self.weighted else []
+        totals = sums[0].sum(axis=0) if self.weighted and self.normalised else size
+        if totals is not size and len(faint := np.flatnonzero(totals < _FAINT)):
+            weights = relative(safe_log(counts[:, faint]) + self.sample.log_weights[:, None])
+            totals[faint] = weights.sum(axis=0)
+            for each, matrix in zip(sums, plain.weighed, strict=True):
+                each[:, faint] = matrix @ weights
+        empty = totals == 0
+        for each in sums:
+            each *= 1 / np.where(empty, 1, totals)
+        if model is None:
+            return sums[0], empty
+        masses = model.target @ counts
+        masses *= 1 / size
+        if sums:
+            masses -= sums[1]
+        for matrix in model.chain:
+            masses = matrix @ masses
+        if sums:
+            masses += sums[0]
+        return masses, empty
 
 
 def _chunks(counts: Array, width: int) -> Iterator[Floats]:

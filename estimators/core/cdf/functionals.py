@@ -85,6 +85,10 @@ class Lacking(NamedTuple):
     below: float = 0.0
     above: float = 0.0
 
+    @property
+    def mirrored(self) -> "Lacking":
+        return Lacking(self.share, self.above, self.below)
+
 
 class Functionals(NamedTuple):
     distance: Distance
@@ -103,9 +107,7 @@ def functionals(
     """
     design, levels = curve.design, curve.levels[:-2].tolist()
     points, centres = shown.point.table[0].tolist(), curve.point.table[0].tolist()
-    held = curve.values[np.diff(curve.cdf, prepend=0) > 0]
-    returns, spreads = (float(held[0]), float(held[-1])), (0.0, np.inf)
-
+    returns, spreads = curve.held, (0.0, np.inf)
     moves = _moves(curve, lacking).T.tolist()
 
     def of(column: int, limits: Range, scale: int | None = None, **more: Any) -> Functional:
@@ -138,7 +140,9 @@ def _moves(curve: "Curve", lacking: Lacking) -> Floats:
     if share:
         kept = (1 - share) * curve.cdf
         for cdf in (share + kept, kept):
-            change = exact_statistics(curve.values, valid(cdf), curve.levels).table[0] - own
+            change = (
+                exact_statistics(curve.values, valid(cdf, rising=True), curve.levels).table[0] - own
+            )
             moves = np.maximum(moves, [-change, change])
     moves[:, 0] += lacking.below, lacking.above
     moves[1, 1] += np.inf if lacking.above == np.inf else 0

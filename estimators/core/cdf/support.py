@@ -1,11 +1,14 @@
 """The returns at which F steps. Returns that differ only by rounding are one return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
 
-from estimators.arrays import Bools, Floats, Ints
+from estimators.arrays import Array, Bools, Floats, Ints, magnitude
+from estimators.caching import cached
 from estimators.data.log import Log
 from estimators.runner import map_rows
 
@@ -16,80 +19,109 @@ _MODEL_ROUNDINGS = 16
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """Distinct returns in rising order; and each episode's place among them, and rounding error."""
+    """Distinct returns in rising `values`, and the episodes in that `order`.
+
+    `edges` bound each return's run of episodes, and are None where no two tie. `slack` gives each
+    episode's rounding error, which few logs need.
+    """
 
     values: Floats
-    places: Ints
-    slack: Floats
+    order: Ints
+    edges: Ints | None
+    slack: Callable[[], Floats]
+
+    @classmethod
+    def of(cls, values: Floats, slack: Callable[[], Floats], widest: float) -> Self:
+        """Neighbours no further apart than their `slack`, which is at most `widest`, become the
+        least of them.
+        """
+        order, ordered = _sorted(values)
+        if not _any_within(ordered, widest):
+            return cls(ordered, order, None, slack)
+        starts = np.flatnonzero(np.append(True, ordered[1:] > ordered[:-1]))
+        if _any_within(distinct := ordered[starts], widest):
+            starts = starts[_run_starts(distinct, np.maximum.reduceat(slack()[order], starts))]
+        return cls(ordered[starts], order, np.append(starts, len(order)), slack)
 
     @classmethod
     def of_log(cls, log: Log, gamma: float) -> Self:
-        episodes = log.episodes
-        slack = episodes.returns(np.abs(log.reward), gamma)
-        slack *= _EPSILON * (episodes.lengths + 1)
-        return cls(*merge(episodes.returns(log.reward, gamma), slack), slack)
+        episodes, reward = log.episodes, log.reward
+
+        def slack() -> Floats:
+            return episodes.returns(np.abs(reward), gamma) * (_EPSILON * (episodes.lengths + 1))
+
+        widest = magnitude(reward) * _EPSILON * (episodes.horizon + 1) ** 2
+        return cls.of(episodes.returns(reward, gamma), cache(slack), widest)
+
+    @cached
+    def mirrored(self) -> "Support":
+        """Of the negated returns."""
+        edges = None if self.edges is None else len(self.order) - self.edges[::-1]
+        return Support(0.0 - self.values[::-1], self.order[::-1], edges, self.slack)
+
+    @cached
+    def places(self) -> Ints:
+        """Each episode's place among the `values`."""
+        places = np.empty(len(self.order), dtype=np.int64)
+        places[self.order] = self.repeated(np.arange(len(self.values)))
+        return places
+
+    def repeated(self, by_return: Array) -> Array:
+        """For each episode in `order`, the entry of its return."""
+        return by_return if self.edges is None else np.repeat(by_return, np.diff(self.edges))
+
+    def below(self, places: Ints) -> Ints:
+        """How many episodes have a return before each of these places."""
+        return places if self.edges is None else self.edges[places]
+
+    def running(self, shares: Floats) -> Floats:
+        """The sum up to each return, of one number for each episode in `order`."""
+        return np.cumsum(shares if self.edges is None else np.add.reduceat(shares, self.edges[:-1]))
 
     def joined(self, values: Floats) -> tuple[Floats, Ints, Ints]:
         """The returns with a model's added, then the places of the episodes and of the model's."""
         size = len(self.values)
         slack = np.zeros(size + len(values))
-        np.maximum.at(slack, self.places, self.slack)
+        np.maximum.at(slack, self.places, self.slack())
         sizes = np.abs(values, out=slack[size:])
         # Terms of the usual size may have cancelled in a return near 0.
         sizes += np.median(sizes[:: 1 + len(sizes) // 1000])
         sizes *= _MODEL_ROUNDINGS * _EPSILON
-        both, places = merge(np.append(self.values, values), slack)
-        return both, places[self.places], places[size:]
-
-
-def merge(values: Floats, slack: Floats) -> tuple[Floats, Ints]:
-    """The distinct values in order, and where each went. Neighbours no further apart than their
-    `slack` become the least of them.
-    """
-    (order, ordered), widest = _sorted(values), slack.max()
-    # Only values with a close neighbour can tie, and among continuous returns those are few.
-    close = np.concatenate(map_rows(lambda rows: _gaps(ordered, rows) <= widest, len(values)))
-    near = np.flatnonzero(np.append(close, False) | np.append(False, close))
-    ranks = np.arange(len(values))
-    if len(near):
-        first = np.ones(len(values), dtype=bool)
-        first[near] = _distinct(ordered[near], slack[order[near]])
-        ordered = ordered[first]
-        np.cumsum(first[1:], out=ranks[1:])
-    places = np.empty_like(ranks)
-    places[order] = ranks
-    return ordered, places
+        both = Support.of(np.append(self.values, values), lambda: slack, slack.max())
+        return both.values, both.places[self.places], both.places[size:]
 
 
 def _sorted(values: Floats) -> tuple[Ints, Floats]:
     """A plain sort is several times as fast as `argsort`. So each value carries its place in its
-    last bits, and a stable sort, which is quick on runs, mends what that put out of order.
+    last bits, and those that differ in no other bits are then sorted again.
     """
     bits = (1 << len(values).bit_length()) - 1
-    keys = np.ascontiguousarray(values, np.float64).view(np.int64) & ~bits
-    keys |= np.arange(len(values))
-    keys.view(np.float64).sort()
-    keys &= bits
-    ordered = values.take(keys)
+    order = np.ascontiguousarray(values, np.float64).view(np.int64) & ~bits
+    order |= np.arange(len(values), dtype=np.min_scalar_type(-bits))
+    order.view(np.float64).sort()
+    order &= bits
+    ordered = np.asarray(values, np.float64).take(order)
     if (ordered[1:] < ordered[:-1]).any():
-        mended = np.argsort(ordered, kind="stable")
-        return keys.take(mended), ordered.take(mended)
-    return keys, ordered
+        alike = _of_neighbours(ordered.view(np.uint64), lambda a, b: a ^ b <= bits)
+        near = np.flatnonzero(np.append(alike, False) | np.append(False, alike))
+        mended = near[np.argsort(ordered[near], kind="stable")]
+        order[near], ordered[near] = order[mended], ordered[mended]
+    return order, ordered
 
 
-def _gaps(ordered: Floats, rows: slice) -> Floats:
-    return np.diff(ordered[rows.start : rows.stop + 1])
+def _any_within(ordered: Floats, gap: float) -> bool:
+    return bool(_of_neighbours(ordered, lambda a, b: b - a <= gap).any())
 
 
-def _distinct(ordered: Floats, slack: Floats) -> Bools:
-    """Which values do not tie with the one below."""
-    first = np.append(True, ordered[1:] > ordered[:-1])
-    first[first] = _run_starts(ordered[first], np.maximum.reduceat(slack, np.flatnonzero(first)))
-    return first
+def _of_neighbours(values: Array, test: Callable[[Array, Array], Bools]) -> Bools:
+    """The test of each value and the next."""
+    return np.concatenate(
+        map_rows(lambda rows: test(values[:-1][rows], values[1:][rows]), len(values))
+    )
 
 
 def _run_starts(ordered: Floats, slack: Floats) -> Bools:
-    """The same, among values that all differ."""
+    """Which values, that all differ, do not tie with the one below."""
     first = np.append(True, np.diff(ordered) > np.maximum(slack[1:], slack[:-1]))
     if first.all():
         return first

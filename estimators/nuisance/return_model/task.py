@@ -44,7 +44,7 @@ class ReturnTask(Task[ScoredModel]):
         """Whether each episode's return is at most each scored quantile."""
         places = self.support.places
         cdf = valid(np.cumsum(np.bincount(places, self.weights)) / self.weights.sum())
-        quantiles = reaching(cdf[None], _SCORED)[0]
+        quantiles = reaching(cdf, _SCORED)
         # Many levels may fall on one heavy return, which is then told apart from both neighbours.
         heavy = quantiles[np.diff(cdf, prepend=0)[quantiles] > _SCORED[0]]
         return (places[:, None] <= np.union1d(quantiles, heavy - 1)).astype(np.float64)
