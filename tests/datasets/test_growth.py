@@ -39,6 +39,9 @@ LOG = make_log()
 FIRST = LOG[LOG["step"] == 0].set_index("trajectory_id").loc[LOG["trajectory_id"]].reset_index()
 SMALL = {"reward": [1.0, 2.0], "pscore": [0.5, 0.5], "evaluation_policy_pscore": [0.5, 0.5]}
 ONE_STEP = {"data": {"step_per_trajectory": 1}}
+DRAWS = {"random_state": 0, "n_bootstrap_samples": 200}
+# Enough days that their order as text is not their order as numbers.
+IN_FOLDER = LOG["day"] <= "2026-03-11"
 
 
 def store(http, frame, suffix=".csv", **params):
@@ -47,7 +50,7 @@ def store(http, frame, suffix=".csv", **params):
 
 def ask(http, id, route="estimates", **body):
     body |= {"dataset_id": id, "gamma": 0.9} if route != "expectations" else {"dataset_id": id}
-    reply = http.post(f"/v1/{route}", json=body | {"random_state": 0})
+    reply = http.post(f"/v1/{route}", json=body | DRAWS)
     assert reply.status_code == 200, reply.text
     return {name: value for name, value in reply.json().items() if name != "dataset_id"}
 
@@ -117,7 +120,7 @@ def test_every_analysis_and_a_job_take_where(http, grown):
     draws = {"value": "reward", "target_density": "pscore", "proposal_density": "pscore"}
     mean = ask(http, grown, "expectations", data=draws, where=where)["weighted"]["value"]
     assert mean == pytest.approx(LOG["reward"][LOG["country"] == "DE"].mean())
-    body = {"dataset_id": grown, "where": where, "gamma": 0.9, "random_state": 0}
+    body = {"dataset_id": grown, "where": where, "gamma": 0.9, **DRAWS}
     job = http.post("/v1/estimates/jobs", json=body, headers={"Prefer": "wait=60"}).json()
     assert job["result"] == ask(http, part) | {"dataset_id": grown}
 
@@ -276,7 +279,7 @@ def test_appends_that_race_all_end_up_under_the_name(http):
 def folder(tmp_path):
     """As Spark writes it. Without `step`, the files' order is that of the steps."""
     root = tmp_path / "table"
-    for day, rows in LOG.groupby("day"):
+    for day, rows in LOG[IN_FOLDER].groupby("day"):
         (part := root / f"day={int(day[-2:])}" / "site=a%2Fb").mkdir(parents=True)
         rows.drop(columns=["day", "step"]).to_parquet(part / "part-0.snappy.parquet", index=False)
         rows[:0].drop(columns=["day", "step"]).to_parquet(part / "part-1.snappy.parquet")
@@ -289,8 +292,8 @@ def folder(tmp_path):
 
 
 def test_the_command_and_the_client_take_a_folder_or_a_glob(http, server, ope, folder):
-    flags = ["--gamma", 0.9, "--random-state", 0, "--json"]
-    whole = ask(http, store(http, LOG))["estimates"]
+    flags = ["--gamma", 0.9, "--random-state", 0, "--n-bootstrap-samples", 200, "--json"]
+    whole = ask(http, store(http, LOG[IN_FOLDER]))["estimates"]
     early = ask(http, store(http, LOG[LOG["day"] < "2026-03-10"]))["estimates"]
     fifth = ask(http, store(http, LOG[FIRST["day"].isin(["2026-03-05", "2026-03-06"])]))[
         "estimates"
@@ -306,7 +309,7 @@ def test_the_command_and_the_client_take_a_folder_or_a_glob(http, server, ope, f
             (folder, {"day": [5, 6]}, ["--where", "day=5,6"], fifth),
         ]:
             assert ope("estimate", path, *flags, *flag).json["estimates"] == expected
-            result = client.estimate(path, where=where, gamma=0.9, random_state=0)
+            result = client.estimate(path, where=where, gamma=0.9, **DRAWS)
             assert result.raw["estimates"] == expected
         log = client.upload(folder / "day=1", name="table")
         assert client.upload(folder / "day=2", append_to=log) == client.dataset("table")

@@ -23,7 +23,13 @@ def episodes(seed, n, first=0, plain=False, length=3):
 def parts(http, *frames, as_is=()):
     id = None
     for at, frame in enumerate(frames):
-        id = store(http, frame, as_is=at in as_is, **{"append_to": id} if id else {})
+        id = store(
+            http,
+            frame,
+            ".parquet" if at else ".csv",
+            as_is=at in as_is,
+            **{"append_to": id} if id else {},
+        )
     return id
 
 
