@@ -1,6 +1,7 @@
 """V(s) and Q(s, a) by ordinary and weighted importance sampling (Sutton and Barto, 5.5 and 5.6)."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, get_args
 
 import numpy as np
@@ -16,7 +17,7 @@ from estimators.analyses.state_values.results import (
 from estimators.analyses.state_values.tables import Keys, Table, check_table_size
 from estimators.analyses.task import Task
 from estimators.arrays import Array, Coded, Floats, Range, rounding_within
-from estimators.core.visits.passes import summarise
+from estimators.core.visits.passes import PIECE_STEPS, summarise
 from estimators.core.visits.sums import Sums
 from estimators.core.visits.visits import Pairs, Visit, actions_of, names, states_of
 from estimators.cost import cost
@@ -31,7 +32,7 @@ from estimators.errors import DataError, require
 from estimators.inference.auto import unsupported
 from estimators.inference.stretching import width_findings
 from estimators.inference.tables import Rows, infer_table
-from estimators.runner import Runner
+from estimators.runner import Runner, beside
 
 WORDING = WITH_FEW_REMEDIES | advised(
     overflow="read weighted, not ordinary",
@@ -93,9 +94,11 @@ def plan_state_values(
 
     def work(runner: Runner, _: Runner) -> StateValues:
         columns = [part.codes for part in parts]
-        sums, seen = summarise(policy, columns, visit, settings.gamma, runner)
+        summing = partial(summarise, policy, columns, visit, settings.gamma, runner)
+        saving = cache(partial(checkpoint_of, policy, visit, settings.gamma, previous))
+        sums, seen = beside(summing, saving) if log.episodes.n_steps > PIECE_STEPS else summing()
         tables = [part.table(each) for part, each in zip(parts, sums, strict=True)]
-        saved = checkpoint_of(policy, visit, settings.gamma, tables, seen, previous)
+        saved = saving()(tables, seen)
         return _result(log, [_rows(table, saved, settings) for table in tables], saved)
 
     return Task(

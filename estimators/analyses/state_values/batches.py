@@ -1,5 +1,6 @@
 """Carrying a table of values from one batch of episodes to the next."""
 
+from collections.abc import Callable
 from dataclasses import astuple
 from hashlib import blake2b
 from heapq import nsmallest
@@ -24,50 +25,49 @@ _SAMPLED_CLUSTERS = 1024
 
 
 def checkpoint_of(
-    policy: Policy,
-    visit: Visit,
-    gamma: float,
-    tables: list[Table],
-    seen: Range,
-    before: Checkpoint | None,
-) -> Checkpoint:
+    policy: Policy, visit: Visit, gamma: float, before: Checkpoint | None
+) -> Callable[[list[Table], Range], Checkpoint]:
+    """All that it keeps of whole episodes. The tables and the returns that they saw complete it."""
     design, episodes = policy.log.design, policy.log.episodes
     counts, evaluator = np.array([episodes.n, episodes.n_steps, design.n]), Evaluator(policy, gamma)
-    support = evaluator.support
-    whole = (
-        WholeLog.of(evaluator)
-        if before is None
-        else before.whole and before.whole + WholeLog.of(evaluator)
-    )
-    effect = design_effect(policy.log, evaluator.returns)
+    support, effect = evaluator.support, design_effect(policy.log, evaluator.returns)
+    whole: WholeLog | None = WholeLog.of(evaluator)
     longest, hashes = episodes.horizon, [*_hashes(policy.log)]
     if before is not None:
         counts += before.n_trajectories, before.n_steps, before.n_units
-        seen = min(seen[0], before.lowest_return), max(seen[1], before.highest_return)
         support = support + before.support if before.support else support
+        whole = before.whole + whole if before.whole and whole else None
         effect = max(effect, before.design_effect)
         longest, hashes = max(longest, before.horizon), hashes + before.cluster_hashes
     n_trajectories, n_steps, n_clusters = counts.tolist()
-    version = 1 if all(table.is_plain for table in tables) else 2
-    return Checkpoint(
-        format_version=version,
-        gamma=gamma,
-        visit=visit,
-        n_trajectories=n_trajectories,
-        n_steps=n_steps,
-        lowest_return=seen[0],
-        highest_return=seen[1],
-        states=tables[0].saved(version),
-        actions=tables[1].saved(version) if len(tables) > 1 else None,
-        n_clusters=n_clusters,
-        horizon=longest,
-        support=support,
-        cluster_hashes=nsmallest(_SAMPLED_CLUSTERS, hashes),
-        whole=whole,
-        design_effect=effect,
-        batch_hashes=with_batch(before.batch_hashes if before else [], policy.log),
-        episode_hashes=Marks.of(policy.log).added_to(before.episode_hashes if before else None),
-    )
+    batches = with_batch(before.batch_hashes if before else [], policy.log)
+    marks = Marks.of(policy.log).added_to(before.episode_hashes if before else None)
+
+    def completed(tables: list[Table], seen: Range) -> Checkpoint:
+        if before is not None:
+            seen = min(seen[0], before.lowest_return), max(seen[1], before.highest_return)
+        version = 1 if all(table.is_plain for table in tables) else 2
+        return Checkpoint(
+            format_version=version,
+            gamma=gamma,
+            visit=visit,
+            n_trajectories=n_trajectories,
+            n_steps=n_steps,
+            lowest_return=seen[0],
+            highest_return=seen[1],
+            states=tables[0].saved(version),
+            actions=tables[1].saved(version) if len(tables) > 1 else None,
+            n_clusters=n_clusters,
+            horizon=longest,
+            support=support,
+            cluster_hashes=nsmallest(_SAMPLED_CLUSTERS, hashes),
+            whole=whole,
+            design_effect=effect,
+            batch_hashes=batches,
+            episode_hashes=marks,
+        )
+
+    return completed
 
 
 def _hashes(log: Log) -> dict[int, Label]:

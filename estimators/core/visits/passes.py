@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,23 @@ from estimators.data.design import Design
 from estimators.data.policy import Policy
 from estimators.runner import Runner
 
-PIECE_STEPS = 1 << 21
+# A piece fits the cache. Long tables are costly to join, so it grows with each so many rows.
+PIECE_STEPS, _TABLE_ROWS, _MOST_GROWTH = 1 << 16, 2048, 32
+
+
+class _Summary(NamedTuple):
+    """For V and then Q, the rows that have a visit and their sums; and the range of the returns."""
+
+    tables: list[tuple[Ints, Sums]]
+    seen: Range
+
+    def joined(self, other: "_Summary") -> "_Summary":
+        tables = []
+        for (rows, sums), (more_rows, more) in zip(self.tables, other.tables, strict=True):
+            joint = encode(np.concatenate([rows, more_rows]))
+            tables.append((joint.labels, sums.merged(more, joint.codes)))
+        lows, highs = zip(self.seen, other.seen, strict=True)
+        return _Summary(tables, (min(lows), max(highs)))
 
 
 def summarise(
@@ -22,34 +39,37 @@ def summarise(
 
     `columns` holds each step's row in the table of V and then, if Q is wanted, in that of Q.
     """
-    log, tables, done = policy.log, dict[int, tuple[Ints, Sums]](), 0
-    low, high = np.inf, -np.inf
-    for design, rows in _pieces(log.design):
-        episodes = design.episodes
+    log = policy.log
+
+    def of_piece(design: Design, rows: slice | Ints) -> _Summary:
+        episodes, tables = design.episodes, []
         returns = episodes.tail_sums(log.reward[rows], gamma)
-        low, high = min(low, float(returns.min())), max(high, float(returns.max()))
         log_weights = episodes.tail_sums(policy.log_ratio[rows])
         for index, codes in enumerate(columns):
             if index:  # The action is taken as given.
                 log_weights = episodes.following(log_weights)
             visits = Visits.of(design, codes[rows]).counted(visit)
-            groups, sums = visits.groups, Sums.of(visits, returns, log_weights)
-            if index in tables:
-                joint = encode(np.concatenate([groups, tables[index][0]]))
-                groups, sums = joint.labels, sums.merged(tables[index][1], joint.codes)
-            tables[index] = groups, sums
-        done += episodes.n_steps
+            tables.append((visits.groups, Sums.of(visits, returns, log_weights)))
+        return _Summary(tables, (float(returns.min()), float(returns.max())))
+
+    size = PIECE_STEPS * min(1 + int(columns[-1].max()) // _TABLE_ROWS, _MOST_GROWTH)
+    whole, done = None, 0
+    for design, rows in _pieces(log.design, size):
+        piece = of_piece(design, rows)
+        whole = piece if whole is None else piece.joined(whole)
+        done += design.episodes.n_steps
         runner.progress(done / log.episodes.n_steps)
-    return [sums for _, sums in tables.values()], (low, high)
+    assert whole is not None
+    return [sums for _, sums in whole.tables], whole.seen
 
 
-def _pieces(design: Design) -> Iterator[tuple[Design, slice | Ints]]:
+def _pieces(design: Design, size: int) -> Iterator[tuple[Design, slice | Ints]]:
     """Runs of whole units, and their rows."""
     episodes = design.episodes
     order = design.by_cluster(np.arange(episodes.n))
     starts = np.append(0, np.cumsum(episodes.lengths[order]))
     units = np.flatnonzero(run_starts(design.unit[order])) if design.clustered else order
-    firsts = starts[units].searchsorted(np.arange(0, episodes.n_steps, PIECE_STEPS), "right") - 1
+    firsts = starts[units].searchsorted(np.arange(0, episodes.n_steps, size), "right") - 1
     for first, stop in pairwise(np.union1d(units[firsts], [episodes.n])):
         piece = order[first:stop]
         rows = episodes.rows_of(piece) if design.clustered else slice(starts[first], starts[stop])

@@ -128,4 +128,6 @@ class Visits:
         return type(self)(self.design, self.rows[at], self.group[at], self.episode[at])
 
     def counted(self, visit: Visit) -> Self:
-        return self if visit == "every" else self.where(run_starts(self.group, self.episode))
+        if visit == "every" or self.design.episodes.horizon == 1:
+            return self
+        return self.where(run_starts(self.group, self.episode))
