@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from app.analyses.options import Estimating, EstimatorName, Number, Preferring, settings_of
 from app.analysis import Analysis, AnalysisRequest, result_model
-from app.data.metrics import Metric, read_metrics, read_segment, with_first_reward
+from app.data.metrics import Metric, read_metrics, with_first_reward, with_segment
 from app.data.policies import load_policies
 from app.data.schemas import PolicyFields, SharedData
 from app.data.source import Source
@@ -111,8 +111,8 @@ def plan(request: ComparisonsRequest, source: Source, seed: int) -> Task[Compari
     wanted = Wanted(rows, MODELS if others else (), settings.fit.pscore)
     data = with_first_reward(source, request.data, request.metrics)
     log, policies = load_policies(source, data, request.policies, wanted)
-    columns = read_metrics(source, request.metrics), read_segment(source, data, log)
-    return plan_comparison(log, policies, request.estimator, settings, criteria, seed, *columns)
+    metrics, log = read_metrics(source, request.metrics), with_segment(source, data, log)
+    return plan_comparison(log, policies, request.estimator, settings, criteria, seed, metrics)
 
 
 COMPARISONS = Analysis(

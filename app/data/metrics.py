@@ -79,16 +79,15 @@ def _segment(source: Source, data: SharedData) -> Any:
     return given
 
 
-def read_segment(source: Source, data: SharedData, log: Log) -> Any:
+def with_segment(source: Source, data: SharedData, log: Log) -> Log:
     """A stored column that the request never named is left out, with a note, if it is unfit."""
     try:
         given = _segment(source, data)
-        segment = None if given is None else source.read("segment", given, "labels")
-        if data.segment is None:
-            with_segments(log, segment)
+        return with_segments(
+            log, None if given is None else source.read("segment", given, "labels")
+        )
     except DataError as error:
         if data.segment is not None:
             raise
         source.notes.append(f"Not used: {source.explain(error).problem.detail}")
-        return None
-    return segment
+        return log
