@@ -69,7 +69,7 @@ class Sketch:
         """`Weighty.of` the whole log. In its tails each unit comes as often as it has copies."""
         order = np.flatnonzero(weights)[np.argsort(values[weights > 0])]
         ends = np.cumsum(self.copies[order])
-        ranks = np.arange(0.5, min(ends[-1] / 2, _TAIL))
+        ranks = np.arange(min(ends[-1] / 2, _TAIL)) + 0.5
         units = order[ends.searchsorted(np.append(ranks, ends[-1] - ranks))]
         tails = Weighty.of(values[units], weights[units])
         moments = vars(self.moments(values, weights))
