@@ -359,8 +359,9 @@ def test_ten_equal_policies_are_seldom_called_better():
     for seed in range(100):
         fields, options = contest.fields(rng), {"n_bootstrap_samples": 1000, "random_state": seed}
         called += compare(fields, **options).recommended is not None
-        result = compare(fields, ci="bootstrap", **options)
-        naive += any(row.lower > result.behavior_value for row in result.policies)
+        if naive <= 5:
+            result = compare(fields, ci="bootstrap", **options)
+            naive += any(row.lower > result.behavior_value for row in result.policies)
     assert called <= 5 < naive
 
 

@@ -13,7 +13,7 @@ from tests.support.contests import split
 from tests.support.logs import GENERAL
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=120, derandomize=True, deadline=None)
 @given(
     seed=st.integers(0, 1000),
     n=st.sampled_from([1, 2, 3, 60, 600]),

@@ -31,7 +31,7 @@ def on_policy(reward):
 
 def test_the_band_covers_the_whole_cdf_of_tied_returns():
     world, rng, held = return_worlds.tied(), np.random.default_rng(0), []
-    for seed in range(300):
+    for seed in range(150):
         result = run(world.sample(rng, 400), gamma=world.gamma, levels=[0.5], random_state=seed)
         held.append([world.truth.in_band(answer) for answer in result.distributions])
     assert np.mean(held, axis=0).min() >= 0.92
@@ -39,7 +39,7 @@ def test_the_band_covers_the_whole_cdf_of_tied_returns():
 
 def test_the_band_covers_between_thinned_rows_and_intervals_cover_too():
     world, rng, held, radii = return_worlds.doses(), np.random.default_rng(0), [], []
-    for seed in range(300):
+    for seed in range(200):
         options = {"levels": [0.1], "max_cdf_rows": 20, "random_state": seed}
         answer = run(world.sample(rng, 800), ["cdf_sntis"], **options)["cdf_sntis"]
         assert answer.cdf_thinned

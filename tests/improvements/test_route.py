@@ -28,7 +28,7 @@ def test_the_example_names_its_actions_and_repeats(http):
 def test_the_gridworld(http):
     world = gridworld()
     data = as_json(world.sample(np.random.default_rng(0), 4000, exact=False))
-    result = post(http, data, n_bootstrap_samples=1000).json()
+    result = post(http, data).json()
     best = optimal_value(world)
     assert value_of(world, {r["state"]: r["action"] for r in result["policy"]}) == pytest.approx(
         best

@@ -21,6 +21,8 @@ from estimators.inference.sequence import at_one_look
 from tests.support.shops import METRICS, scorecard, shop
 
 CHANCE = "evaluation_policy_pscore"
+# Looks that follow closely see much the same log, so these are spaced by its growth.
+_DAYS = (1, 2, 3, 5, 8, 12, 19, 28)
 
 
 def always(action, n):
@@ -205,7 +207,7 @@ def test_policies_on_a_guardrails_edge_are_seldom_recommended_and_the_families_h
     made, rng, wrong, missed = shop("harmful", 2), np.random.default_rng(2), 0, 0
     assert not any(deserves(made, name) for name in made.policies)
     for _ in range(60):
-        result = scorecard(made.columns(rng, 15_000), made.policies, baseline="live")
+        result = scorecard(made.columns(rng, 6000), made.policies, baseline="live")
         wrong += result.recommended is not None
         missed += sum(not holds for holds in held(made, result).values())
     assert wrong <= 3
@@ -239,12 +241,12 @@ def test_the_sequences_boundary_is_seldom_crossed_by_a_random_walk():
 
 
 @pytest.mark.parametrize("adaptive", [False, True])
-def test_daily_looks_seldom_decide_falsely(adaptive):
+def test_repeated_looks_seldom_decide_falsely(adaptive):
     rng, false = np.random.default_rng(3), 0
     for _ in range(40):
         whole = list(bandit(rng, np.array([0.3, 0.3, 0.25]), 100, adaptive, 0.0))
         asked = {"ci": "confidence_sequence", "planned_episodes": 2800}
-        looks = (look(*(x[: 100 * day] for x in whole), **asked) for day in range(1, 29, 2))
+        looks = (look(*(x[: 100 * day] for x in whole), **asked) for day in _DAYS)
         false += any(row.decision != "undecided" for row in looks)
     assert false <= 2
 

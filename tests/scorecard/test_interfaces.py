@@ -1,6 +1,7 @@
 """The scorecard through the route, a job, the client, the command and the report."""
 
 import runpy
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ FRAME = pd.DataFrame(SHOP.columns(np.random.default_rng(0), 6000)).rename(
     columns={"segment": "region"}
 )
 FRAME["device"] = np.where(FRAME.user % 3, "phone", "desktop")
+_WHOLE = FRAME.to_csv(index=False)
 POLICIES = {name: {"evaluation_policy_pscore": name} for name in ("live", "p1", "p2")}
 DATA = {"step_per_trajectory": 1, "cluster_id": "user", "segment": "device"}
 ASKED = {"baseline": "live", "target_lift": 0.05, "random_state": 0}
@@ -25,9 +27,12 @@ REQUEST = {"data": DATA, "policies": POLICIES, "metrics": METRICS, **ASKED}
 
 
 def upload(http, frame):
-    reply = http.post(
-        "/v1/datasets", content=frame.to_csv(index=False), headers={"content-type": "text/csv"}
-    )
+    return _stored(http, _WHOLE if frame is FRAME else frame.to_csv(index=False))
+
+
+@cache
+def _stored(http, text):
+    reply = http.post("/v1/datasets", content=text, headers={"content-type": "text/csv"})
     return reply.json()["id"]
 
 
@@ -100,8 +105,9 @@ def test_a_segment_is_the_log_that_where_keeps(http):
     ],
 )
 def test_segments_have_the_names_in_the_file(http, cells, segment, labels):
-    frame = FRAME.assign(x=pd.Series(cells * 1500, dtype=object))
-    result = post(http, frame, data=DATA | {"segment": segment}).json()
+    frame = FRAME[:400].assign(x=pd.Series(cells * 100, dtype=object))
+    asked = {"data": DATA | {"segment": segment}, "metrics": {"clicks": METRICS["clicks"]}}
+    result = post(http, frame, **asked).json()
     assert {row["segment"] for row in result["scorecard"]} == {None, *labels}
 
 

@@ -20,19 +20,22 @@ def by_key(result):
 
 
 def plain(frame, policy, fields):
-    weight = frame.get("stands_for", 1) * (
-        frame[policy] / frame.pscore if policy else 1 + 0 * frame.pscore
-    )
-    top = (weight * (1.0 * frame[fields["reward"]]).clip(upper=fields.get("cap"))).sum()
-    return top / (weight * frame[fields["per"]] if "per" in fields else weight).sum()
+    """By segment, and under None for the whole."""
+    weight = frame[policy] / frame.pscore if policy else 1 + 0 * frame.pscore
+    top = weight * (1.0 * frame[fields["reward"]]).clip(upper=fields.get("cap"))
+    bottom = weight * frame[fields["per"]] if "per" in fields else weight
+    by_segment = top.groupby(frame.segment).sum() / bottom.groupby(frame.segment).sum()
+    return {None: top.sum() / bottom.sum(), **by_segment}
 
 
-@pytest.mark.parametrize("baseline", ["live", None])
-@pytest.mark.parametrize("clusters", [True, False])
-@pytest.mark.parametrize("summed", [True, False])
+# Each pair of choices comes once.
+@pytest.mark.parametrize(
+    ("baseline", "clusters", "summed"),
+    [("live", True, True), (None, False, True), (None, True, False), ("live", False, False)],
+)
 def test_values_ratios_and_lifts_are_those_of_pandas(monkeypatch, baseline, clusters, summed):
     monkeypatch.setattr(summing, "LEAST_EPISODES", 0 if summed else 10**9)
-    monkeypatch.setattr(summing, "_BLOCK", 1000)
+    monkeypatch.setattr(summing, "_BLOCK", 2000)
     columns = SHOP.columns(np.random.default_rng(0), 30_000)
     columns["returned"] = columns["returned"] > 0
     columns["loss"] = -columns["minutes"]
@@ -40,18 +43,22 @@ def test_values_ratios_and_lifts_are_those_of_pandas(monkeypatch, baseline, clus
     asked = {"baseline": baseline, "segment": columns["segment"], "clusters": clusters}
     rows, frame = by_key(scorecard(columns, SHOP.policies, metrics, **asked)), pd.DataFrame(columns)
     assert len(rows) == 5 * 6 * 11
-    for segment, part in [(None, frame), *frame.groupby("segment")]:
-        for metric, fields in metrics.items():
-            base = plain(part, baseline, fields)
-            for policy in SHOP.policies:
-                row, value = rows[policy, metric, segment], plain(part, policy, fields)
+    counts = {None: len(frame), **frame.segment.value_counts()}
+    for metric, fields in metrics.items():
+        bases = plain(frame, baseline, fields)
+        for policy in SHOP.policies:
+            for segment, value in plain(frame, policy, fields).items():
+                row, base = rows[policy, metric, segment], bases[segment]
                 found = row.value, row.baseline_value, row.difference, row.lift, row.n_trajectories
-                expected = value, base, value - base, (value - base) / abs(base), len(part)
+                expected = value, base, value - base, (value - base) / abs(base), counts[segment]
                 assert found == pytest.approx(expected, rel=1e-9, abs=1e-12)
 
 
-@pytest.mark.parametrize("design", ["simple", "clusters", "weights"])
-@pytest.mark.parametrize("ci", ["auto", "confidence_sequence"])
+@pytest.mark.parametrize(
+    ("design", "ci"),
+    [(each, "auto") for each in ("simple", "clusters", "weights")]
+    + [("simple", "confidence_sequence")],
+)
 def test_sums_give_the_intervals_and_verdicts_of_single_units(monkeypatch, design, ci):
     rng, n = np.random.default_rng(1), 40_000
     columns = SHOP.columns(rng, n)

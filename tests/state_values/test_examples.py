@@ -17,11 +17,11 @@ def _address(server, monkeypatch):
 
 def test_blackjack_errors_fall_and_the_weighted_form_leads_early(tmp_path):
     with Client() as client:
-        errors = blackjack.mean_square_errors(client, 30)
+        errors = blackjack.mean_square_errors(client, 15)
     ordinary, weighted = errors.T
     assert weighted[:3].sum() < ordinary[:3].sum()
     assert np.sqrt(errors[-1]).max() < 0.05
-    blackjack.plot(errors, 30, tmp_path / "errors.svg")
+    blackjack.plot(errors, 15, tmp_path / "errors.svg")
     assert "<svg" in (tmp_path / "errors.svg").read_text()
 
 

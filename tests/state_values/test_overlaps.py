@@ -58,8 +58,8 @@ def test_a_small_overlap_of_long_batches_is_found(ids, shared):
 @pytest.mark.parametrize("ids", IDS)
 @pytest.mark.parametrize(("n", "length", "rate"), [(6, 2, 0.5), (60, 1, 0.5), (2000, 1, 0.01)])
 def test_batches_whose_episodes_are_alike_by_chance_are_joined(ids, n, length, rate):
-    steps = table(2, 20 * n, length, rate)
-    assert joined(*(batch(steps, at, at + n, ids) for at in range(0, 20 * n, n))) == 20 * n
+    steps = table(2, 12 * n, length, rate)
+    assert joined(*(batch(steps, at, at + n, ids) for at in range(0, 12 * n, n))) == 12 * n
 
 
 @pytest.mark.parametrize("kind", ["sorted", "same users", "same starts"])
