@@ -28,7 +28,7 @@ def create_server(settings: Settings, runtime: Runtime) -> Server:
     watcher = Watcher(runtime.jobs, admission)
     runtime.worker.on_finish = watcher.nudge
     api = _create_app(settings)
-    api.include_router(DirectRoutes(settings, admission, runtime.datasets).router())
+    DirectRoutes(settings, admission, runtime.datasets).add_to(api.router)
     api.include_router(JobRoutes(runtime.jobs, admission, watcher).router())
     api.include_router(
         dataset_routes.make_router(runtime.datasets, runtime.pool, admission.lanes),

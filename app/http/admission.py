@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, nullcontext
-from typing import TypeVar
+from contextlib import asynccontextmanager, nullcontext
+from typing import Any, TypeVar
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -43,78 +43,104 @@ class Admission:
         except TimeoutError:
             raise store_down() from None
 
-    @asynccontextmanager
-    async def body(self, request: Request) -> AsyncIterator[Blocks]:
+    def body(self, request: Request) -> "_HeldBody":
         """The request's body. A large one counts against an allowance while it is held."""
-        self._check_size(int(request.headers.get("content-length", 0)))
-        with ExitStack() as held:
-            blocks, size, counted = [bytearray()], 0, 0
-            try:
-                async for chunk in request.stream():
-                    self._check_size(size := size + len(chunk))
-                    if size > SMALL_BYTES:
-                        held.enter_context(self._bytes.take(size - counted))
-                        counted = size
-                    if len(blocks[-1]) > BLOCK_BYTES:
-                        blocks.append(bytearray())
-                    blocks[-1] += chunk
-                yield blocks
-            finally:  # An error's traceback would otherwise hold it until a full collection.
-                while len(blocks) > 1:
-                    blocks.pop()
-                    await asyncio.sleep(0)
-                blocks.clear()
+        return _HeldBody(request, self._max_body, self._bytes)
 
     async def upload(self, request: Request) -> AsyncIterator[None]:
         """A dependency of the dataset routes, which bounds the uploads in progress."""
         with self._uploads.take(int(request.method == "POST")):
             yield
 
+
+class _HeldBody:
+    def __init__(self, request: Request, max_bytes: int, allowance: Allowance) -> None:
+        self._request, self._max_bytes, self._allowance = request, max_bytes, allowance
+        self._blocks, self._counted = [bytearray()], 0
+
+    async def __aenter__(self) -> Blocks:
+        self._check_size(int(self._request.headers.get("content-length", 0)))
+        try:
+            await self._read()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self._blocks
+
+    async def __aexit__(self, *error: object) -> None:
+        """An error's traceback would otherwise hold the blocks until a full collection."""
+        try:
+            while len(self._blocks) > 1:
+                self._blocks.pop()
+                await asyncio.sleep(0)
+        finally:
+            self._blocks.clear()
+            self._allowance.used -= self._counted
+
+    async def _read(self) -> None:
+        size = 0
+        async for chunk in self._request.stream():
+            self._check_size(size := size + len(chunk))
+            if size > SMALL_BYTES:
+                self._allowance.add(size - self._counted)
+                self._counted = size
+            if len(self._blocks[-1]) > BLOCK_BYTES:
+                self._blocks.append(bytearray())
+            self._blocks[-1] += chunk
+
     def _check_size(self, size: int) -> None:
-        if size > self._max_body:
+        if size > self._max_bytes:
             detail = (
-                f"The body is over the limit of {self._max_body:,} bytes. "
+                f"The body is over the limit of {self._max_bytes:,} bytes. "
                 "Upload the log to /v1/datasets, and send its `dataset_id`."
             )
             raise ServiceError(413, "body_too_large", detail)
 
 
-@asynccontextmanager
-async def while_wanted(request: Request, seconds: float | None = None) -> AsyncIterator[None]:
+class WhileWanted:
     """Cancels the block, which must not read the body, if the client leaves or time is up.
 
-    It then raises `ClientDisconnect` or `TimeoutError`.
+    It then raises `ClientDisconnect` or `TimeoutError`. Most requests are over before they would
+    need a watcher or a deadline, so both begin only after `UNWATCHED_SECONDS`.
     """
 
-    async def watch() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-        if not limit.expired():
-            limit.reschedule(0)
+    def __init__(self, request: Request, seconds: float | None = None) -> None:
+        self._request, self._seconds = request, seconds
+        self._limit = asyncio.timeout(None)
+        self._watcher: asyncio.Task[None] | None = None
 
-    watchers: list[asyncio.Task[None]] = []
-    # Most requests are over before they would need a watcher.
-    start = asyncio.get_running_loop().call_later(
-        UNWATCHED_SECONDS, lambda: watchers.append(asyncio.create_task(watch()))
-    )
-    try:
-        async with asyncio.timeout(seconds) as limit:
-            yield
-    except TimeoutError:
-        if watchers and watchers[0].done():
-            raise ClientDisconnect from None
-        raise
-    finally:
-        start.cancel()
-        for watcher in watchers:
-            watcher.cancel()
+    async def __aenter__(self) -> None:
+        await self._limit.__aenter__()
+        self._start = asyncio.get_running_loop().call_later(UNWATCHED_SECONDS, self._begin)
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._start.cancel()
+        has_left = self._watcher and not self._watcher.cancel()
+        try:
+            await self._limit.__aexit__(*error)
+        except TimeoutError:
+            if has_left:
+                raise ClientDisconnect from None
+            raise
+
+    def _begin(self) -> None:
+        if self._seconds is not None:
+            began = asyncio.get_running_loop().time() - UNWATCHED_SECONDS
+            self._limit.reschedule(began + self._seconds)
+        self._watcher = asyncio.create_task(self._watch())
+
+    async def _watch(self) -> None:
+        while (await self._request.receive())["type"] != "http.disconnect":
+            pass
+        if not self._limit.expired():
+            self._limit.reschedule(0)
 
 
 @asynccontextmanager
 async def in_time(request: Request, seconds: float) -> AsyncIterator[None]:
-    """`while_wanted`, for a request that cannot be sent as a job instead."""
+    """`WhileWanted`, for a request that cannot be sent as a job instead."""
     try:
-        async with while_wanted(request, seconds):
+        async with WhileWanted(request, seconds):
             yield
     except TimeoutError:
         detail = f"This request was stopped after {seconds:g} s. Ask for less."

@@ -12,7 +12,7 @@ from app.analysis import Analysis
 from app.body import MEDIA_TYPES
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError
-from app.http.admission import Admission, while_wanted
+from app.http.admission import Admission, WhileWanted
 from app.processes import tasks
 from app.processes.messages import Frozen
 from app.settings import Settings
@@ -43,12 +43,18 @@ class DirectRoutes:
         self._limit = settings.max_direct_seconds
         self._deadline = max(LEAST_DEADLINE, OVERRUN * self._limit)
 
-    def router(self) -> APIRouter:
-        router = APIRouter(prefix="/v1", tags=["analyses"], route_class=_Bare)
+    def add_to(self, router: APIRouter) -> None:
+        """To the app's own router, since an included one takes twice as long to find a route."""
         for analysis in ANALYSES:
-            add = router.post(f"/{analysis.name}", name=analysis.name, summary=analysis.question)
-            add(self._endpoint(analysis))
-        return router
+            router.add_api_route(
+                f"/v1/{analysis.name}",
+                self._endpoint(analysis),
+                methods=["POST"],
+                name=analysis.name,
+                summary=analysis.question,
+                tags=["analyses"],
+                route_class_override=_Bare,
+            )
 
     def _endpoint(self, analysis: Analysis[Any]) -> Callable[[Request], Awaitable[Response]]:
         name, lanes, works = analysis.name, self._admission.lanes, {}
@@ -61,7 +67,7 @@ class DirectRoutes:
             try:
                 async with (
                     self._admission.body(request) as body,
-                    while_wanted(request, self._deadline),
+                    WhileWanted(request, self._deadline),
                 ):
                     result = await lanes.run(work, body, lanes.long, if_short)
             except TimeoutError:

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from app.errors import ServiceError, try_later
@@ -24,13 +24,16 @@ class Allowance:
         self.kind, self.limit, self.used = kind, limit, 0
         ADMITTED.labels(kind).set_function(lambda: self.used)
 
-    @contextmanager
-    def take(self, amount: int = 1) -> Iterator[None]:
+    def add(self, amount: int = 1) -> None:
         if self.used + amount > self.limit:
             kind = self.kind.replace("_", " ")
             detail = f"The service is at its limit of {self.limit:,} {kind}. Try again shortly."
             raise try_later(429, "overloaded", detail)
         self.used += amount
+
+    @contextmanager
+    def take(self, amount: int = 1) -> Iterator[None]:
+        self.add(amount)
         try:
             yield
         finally:
@@ -47,11 +50,17 @@ class Lane:
     def busy(self) -> bool:
         return self._places.locked()
 
-    @asynccontextmanager
-    async def place(self) -> AsyncIterator[None]:
-        with self._line.take():
-            async with self._places:
-                yield
+    async def enter(self) -> None:
+        self._line.add()
+        try:
+            await self._places.acquire()
+        except BaseException:
+            self._line.used -= 1
+            raise
+
+    def leave(self) -> None:
+        self._places.release()
+        self._line.used -= 1
 
 
 class _NoRoom(Exception):
@@ -83,8 +92,11 @@ class Lanes:
                 result = await self._begin(work, body, long, if_short)
                 if result is not None or if_short is None:
                     return result
-            async with long.place():
+            await long.enter()
+            try:
                 return await self._pool.run(work, self._cap, body)
+            finally:
+                long.leave()
         except OutOfMemory as error:
             raise _out_of_memory(error) from None
         except ProcessDied:
@@ -102,13 +114,16 @@ class Lanes:
                 return
             if wanted.busy:
                 raise _NoRoom
-            await place.aclose()
-            await place.enter_async_context((lane := wanted).place())
+            await wanted.enter()  # It has room, so this does not wait.
+            lane.leave()
+            lane = wanted
 
-        async with AsyncExitStack() as place:
-            await place.enter_async_context(lane.place())
+        await lane.enter()
+        try:
             chosen = if_short if if_short and long.busy else work
             return await self._pool.run(chosen, self._cap, body, move)
+        finally:
+            lane.leave()
 
 
 def _out_of_memory(error: OutOfMemory) -> ServiceError:

@@ -2,18 +2,24 @@
 
 import json
 import logging
+import sys
+import time
 import traceback
-from datetime import UTC, datetime
+from contextlib import suppress
+from functools import lru_cache
 
 _logger = logging.getLogger("ope")
 
 
 def log(event: str, level: int = logging.INFO, /, **fields: object) -> None:
-    _logger.log(level, event, extra={"fields": fields})
+    """Writes the line itself, as a `LogRecord` would cost a small request a tenth of its time."""
+    if _logger.isEnabledFor(level):
+        with suppress(OSError):  # A full disk or a closed pipe must not fail the work.
+            sys.stderr.write(_line(time.time(), level, _logger.name, event, fields) + "\n")
 
 
 def log_failure(event: str, error: BaseException, **fields: object) -> None:
-    _logger.error(event, exc_info=error, extra={"fields": fields})
+    log(event, logging.ERROR, **fields, **describe(error))
 
 
 class Fault(Exception):
@@ -31,18 +37,28 @@ def describe(error: BaseException) -> dict[str, object]:
     }
 
 
+def _line(when: float, level: int, logger: str, event: str, fields: dict[str, object]) -> str:
+    start = {
+        "time": f"{_second(int(when))}.{int(when % 1 * 1000):03}+00:00",
+        "level": logging.getLevelName(level).lower(),
+        "logger": logger,
+        "event": event,
+    }
+    return json.dumps(start | fields)
+
+
+@lru_cache(1)
+def _second(when: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(when))
+
+
 class JsonFormatter(logging.Formatter):
+    """For the libraries' lines."""
+
     def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "event": record.getMessage(),
-            **getattr(record, "fields", {}),
-        }
-        if record.exc_info and record.exc_info[1]:
-            line |= describe(record.exc_info[1])
-        return json.dumps(line)
+        error = record.exc_info and record.exc_info[1]
+        fields = describe(error) if error else {}
+        return _line(record.created, record.levelno, record.name, record.getMessage(), fields)
 
 
 def configure_logs(level: str) -> None:

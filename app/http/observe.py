@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import random
 import re
-import secrets
 import time
+from functools import cache
 
-from starlette.datastructures import Headers
+from prometheus_client import Counter, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import ServiceError, try_later
@@ -29,9 +30,9 @@ class Observer:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         started, status = time.perf_counter(), 0
-        request_id = Headers(scope=scope).get("x-request-id", "")
+        request_id = dict(scope["headers"]).get(b"x-request-id", b"").decode("latin-1")
         if not _REQUEST_ID.fullmatch(request_id):
-            request_id = secrets.token_hex(8)
+            request_id = random.randbytes(8).hex()
         fields = scope.setdefault("state", {})["log"] = {"request_id": request_id}
         stamp = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
 
@@ -62,8 +63,14 @@ def _record(scope: Scope, status: int, seconds: float, fields: dict[str, str]) -
     # Only names of our own: a raw path or method would let clients write to logs and labels.
     route = getattr(scope.get("route"), "path", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    REQUESTS.labels(method, route, status).inc()
-    REQUEST_SECONDS.labels(method, route).observe(seconds)
+    count, times = _series(method, route, status)
+    count.inc()
+    times.observe(seconds)
     level = logging.DEBUG if route in PROBES and status == 200 else logging.INFO
     milliseconds = round(1000 * seconds, 1)
     log("request", level, **fields, method=method, route=route, status=status, ms=milliseconds)
+
+
+@cache
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return REQUESTS.labels(method, route, status), REQUEST_SECONDS.labels(method, route)

@@ -17,7 +17,7 @@ from app.analyses import ANALYSES
 from app.analysis import Analysis
 from app.body import JSON
 from app.errors import ServiceError
-from app.http.admission import Admission, in_time, while_wanted
+from app.http.admission import Admission, WhileWanted, in_time
 from app.http.analyses import media_type_of
 from app.http.prefix import prefix_of
 from app.jobs.queue import Record
@@ -191,7 +191,7 @@ class JobRoutes:
         if wait := re.search(r'\bwait\s*=\s*"?([0-9]+\.?[0-9]*)', prefer or "", re.IGNORECASE):
             seconds = min(float(wait[1]), MAX_WAIT_SECONDS)
             with self._admission.watchers.take():
-                async with while_wanted(request):
+                async with WhileWanted(request):
                     async for latest in self._watcher.follow(record, seconds):
                         record = latest
         return record

@@ -27,12 +27,15 @@ _EXAMPLE = json.dumps(ANALYSES[0].request.model_json_schema()["examples"][0]).en
 def serve(connection: socket.socket) -> None:
     lock, incoming = threading.Lock(), connection.makefile("rb")
 
-    def send(kind: str, value: object, content: bytes = b"") -> None:
+    def send(kind: str, value: object) -> None:
         with lock:
-            first = head((kind, value), len(content))
-            # One write wakes the service once, but a long one is not worth its copy.
-            for piece in (first + content,) if len(content) < 1 << 16 else (first, content):
-                connection.sendall(piece)
+            if not isinstance(value, bytes):
+                connection.sendall(head((kind, value), 0))
+            elif len(value) < 1 << 16:  # One write wakes the service once.
+                connection.sendall(SIZES.pack(0, len(value)) + value)
+            else:  # A long one is not worth its copy.
+                connection.sendall(SIZES.pack(0, len(value)))
+                connection.sendall(value)
 
     def do(n_pickled: int, n_body: int) -> None:
         try:
@@ -42,7 +45,7 @@ def serve(connection: socket.socket) -> None:
         except Exception as error:
             send("error", _portable(error))
         else:
-            send("bytes", None, result) if isinstance(result, bytes) else send("result", result)
+            send("result", result)
 
     with without_pandas(), one_blas_thread():  # Once, and not in each request.
         _settle_in()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+# The sizes of a message's pickle and of its bytes. A result that is bytes has no pickle.
 SIZES = struct.Struct("!QQ")
 # The news that work has not ended at once, and that it is long. It may say the latter itself,
 # and otherwise its CPU time does.
@@ -45,13 +46,14 @@ class Frozen:
     """Work that is sent again and again, and so is pickled once here and read once there."""
 
     def __init__(self, work: Callable[[Call], Any]) -> None:
-        self._work, self._pickled = work, pickle.dumps(work)
+        self._work = work
+        self.pickled = pickle.dumps(self)
 
     def __call__(self, call: Call) -> Any:
         return self._work(call)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _thaw, (self._pickled,)
+        return _thaw, (pickle.dumps(self._work),)
 
 
 @cache
@@ -61,5 +63,5 @@ def _thaw(pickled: bytes) -> Any:
 
 def head(message: object, n_bytes: int) -> bytes:
     """All that comes before the bytes."""
-    pickled = pickle.dumps(message)
+    pickled = message.pickled if isinstance(message, Frozen) else pickle.dumps(message)
     return SIZES.pack(len(pickled), n_bytes) + pickled

@@ -7,7 +7,6 @@ and other libraries crash, and a limit on each process could not bound several t
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,19 +80,20 @@ class Pool:
         Raises the work's `ServiceError`, a `Fault` for any other, `OutOfMemory` or `ProcessDied`.
         """
         for _ in range(N_WARM + 1):
-            # A reset, unlike a plain end, shows that it died with the work unread.
-            with suppress(ConnectionError):
+            try:
                 return await self._run_once(work, cap, body, hear, reuse)
+            except ConnectionError:
+                continue  # It died with the work unread.
         raise ProcessDied
 
     async def _run_once(
         self, work: Work, cap: Cap, body: Blocks, hear: Hear | None, reuse: bool
     ) -> Any:
         process, keep = await self._take(reuse, cap.n_bytes // 4), False
-        self._busy[process] = cap
+        self._busy[process], process.n_bytes_before = cap, process.n_bytes
         try:
+            await process.connection.send(work, body)
             self._refill()
-            await process.send(work, body)
             kind, value = await self._follow(process, hear)
             keep = reuse and not isinstance(value, OutOfMemory)
         except ConnectionError:
@@ -131,7 +131,7 @@ class Pool:
         """Its last message. Quick work ends before the first look, and so pays for none."""
         long_at, long_cpu, looked = self.loop.time() + LONG_WALL_SECONDS, math.inf, False
         while True:
-            kind, value = await process.receive(LOOK_SECONDS)
+            kind, value = await process.connection.receive(LOOK_SECONDS)
             if kind in ("result", "error"):
                 if looked:
                     process.measure()
@@ -158,6 +158,7 @@ class Pool:
             return
         if process.n_bytes > min(cap.n_bytes, self.max_bytes):
             raise OutOfMemory
+        self._make_room()
         peers = [each for each, its in self._busy.items() if its is cap]
         everyone = [each for each, its in self._busy.items() if its is not _SPARED]
         for group, most in ((peers, cap.n_bytes), (everyone, self.max_bytes)):
@@ -166,6 +167,14 @@ class Pool:
                 large = [each for each in group if each.n_bytes - each.n_bytes_before > least]
                 if process is (large or group)[-1]:
                     raise OutOfMemory(crowded=True)
+
+    def _make_room(self) -> None:
+        """What resting processes keep counts against `max_bytes` too, and is given up first."""
+        if sum(each.n_bytes for each in (*self._busy, *self._resting)) > self.max_bytes:
+            for process in [each for each in self._resting if each.n_bytes > 0]:
+                self._resting.remove(process)
+                process.kill()
+            self._refill()
 
     def _release(self, process: Process, keep: bool) -> None:
         held = process.n_bytes + sum(each.n_bytes for each in self._resting)
@@ -184,7 +193,9 @@ class Pool:
         self.loop.call_later(1, self._trim)
         room = LEAN_BYTES
         for place, process in enumerate(self._resting[::-1]):
-            if self.loop.time() - process.rested_at < REST_SECONDS:
+            # Under load, `_refill` would at once replace the spare, which has never worked.
+            is_spare = self._busy and not process.rested_at
+            if is_spare or self.loop.time() - process.rested_at < REST_SECONDS:
                 continue
             if place < N_WARM and process.is_lean(room):
                 room -= process.n_bytes

@@ -43,7 +43,7 @@ def test_a_logged_failure_has_its_frames_and_not_its_message():
     try:
         float("patient-4711")
     except ValueError as error:
-        record = logging.makeLogRecord({"levelname": "ERROR", "exc_info": (None, error, None)})
+        record = logging.makeLogRecord({"levelno": logging.ERROR, "exc_info": (None, error, None)})
     line = JsonFormatter().format(record)
     assert json.loads(line)["error"] == "ValueError"
     assert "test_operations.py" in line
@@ -58,7 +58,7 @@ def test_metrics_count_requests_by_route(http):
     assert metric(http, "ope_disk_free_bytes") > 0
 
 
-def test_an_unforeseen_fault_is_a_problem_that_points_to_the_log(caplog):
+def test_an_unforeseen_fault_is_a_problem_that_points_to_the_log(capsys):
     async def broken(scope, receive, send):
         raise ValueError("patient-4711")
 
@@ -67,5 +67,5 @@ def test_an_unforeseen_fault_is_a_problem_that_points_to_the_log(caplog):
             return await client.get("http://localhost/")
 
     detail = refused(asyncio.run(call()), 500, "internal_error")
-    assert caplog.records[0].fields["request_id"] in detail
-    assert "patient-4711" not in detail
+    assert json.loads(line := capsys.readouterr().err)["request_id"] in detail
+    assert "patient-4711" not in detail + line

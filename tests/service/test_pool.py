@@ -18,7 +18,7 @@ from app.processes.launcher import Launcher
 from app.processes.messages import LONG, SLOW, OutOfMemory, ProcessDied
 from app.processes.pool import Cap, Pool
 from tests.support import chores
-from tests.support.server import ROOT, wait_until
+from tests.support.server import ROOT, is_gone, wait_until
 
 MEGABYTE = 1 << 20
 ROOMY = Cap(1 << 40)
@@ -97,6 +97,19 @@ def test_one_alone_past_its_cap(pool):
 def test_work_is_not_charged_for_what_earlier_work_left_behind(pool):
     run(pool, partial(chores.litter, 30 * MEGABYTE))
     assert run(pool, partial(chores.hold, 1, 0.1), Cap(20 * MEGABYTE)) == 1
+
+
+@linux
+def test_what_resting_processes_keep_gives_way_to_work_that_needs_the_room(pool):
+    async def crowd():
+        large = partial(chores.hold, 375 * MEGABYTE, 0.1)
+        await pool.run(partial(chores.litter, 35 * MEGABYTE), ROOMY)
+        littered = psutil.Process(await pool.run(chores.pid, ROOMY))
+        await pool.run(large, ROOMY, reuse=False)  # Which takes the process that rested longest.
+        return littered
+
+    littered = pool.loop.run_until_complete(crowd())
+    wait_until(lambda: is_gone(littered), 1)
 
 
 @linux
