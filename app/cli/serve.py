@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -36,12 +37,11 @@ def serve(
     with _process(host=host, port=port, data_dir=data_dir) as settings:
         from app.http.server import listen
 
-        with listen(settings) as listener, _running(settings) as (runtime, loop):
+        with listen(settings) as listener, _running(settings, "app.main") as (runtime, loop):
             from app.http.logs import log
             from app.main import create_server
 
             server = create_server(settings, runtime)
-            gc.freeze()  # Or each full collection walks every module, stalling requests.
             sys.setswitchinterval(0.001)  # How long a store's thread can hold up the loop.
             name = f"[{settings.host}]" if ":" in settings.host else settings.host
             log("ready", docs=f"http://{name}:{listener.getsockname()[1]}/docs")
@@ -63,7 +63,8 @@ def worker(data_dir: DataDir = None) -> None:
 
 
 @contextmanager
-def _running(settings: "Settings") -> Iterator[tuple["Runtime", "Runner"]]:
+def _running(settings: "Settings", *modules: str) -> Iterator[tuple["Runtime", "Runner"]]:
+    """`modules` are loaded before the wait for the first processes."""
     from app.processes.launcher import Launcher
 
     with closing(Launcher()) as launcher:  # First, so that its imports run beside ours.
@@ -73,6 +74,10 @@ def _running(settings: "Settings") -> Iterator[tuple["Runtime", "Runner"]]:
 
         from app.jobs.runtime import running
 
+        for module in modules:
+            import_module(module)
+        gc.freeze()  # Or each full collection walks every module, stalling requests.
+        gc.enable()
         with Runner(loop_factory=new_event_loop) as loop, running(settings, launcher, loop) as run:
             yield run, loop
 
@@ -83,6 +88,7 @@ def _process(**flags: Any) -> Iterator["Settings"]:
     if os.name == "nt":
         _fail("The service needs Linux or macOS. On Windows, run it in Docker or WSL.")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # This process computes nothing.
+    gc.disable()  # Until all is loaded: imports make no garbage, and start a sixth sooner.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: sys.exit(0))
     from pydantic import ValidationError

@@ -4,6 +4,7 @@ It is reached through an inherited socket, so it needs no temporary file. It lea
 which it kills when the service has gone.
 """
 
+import gc
 import os
 import signal
 import socket
@@ -72,7 +73,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A supervisor may send it to every process.
     # macOS does not survive a fork once NumPy is loaded, so there each process loads it for itself.
     if sys.platform == "linux":
+        gc.disable()
         import_module("app.processes.preload")
+        gc.freeze()  # Or a collection would write to every page that the processes share.
+        gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps them.
     orders = socket.socket(fileno=sys.stdin.fileno())
     while descriptors := socket.recv_fds(orders, 1, 1)[1]:

@@ -1,6 +1,5 @@
 """Loads what work would import on first use, so that no request waits for an import."""
 
-import gc
 import pkgutil
 from importlib import import_module
 
@@ -27,4 +26,3 @@ with without_pandas():
     for name in MODULES:
         import_module(name)
 import_module("pyarrow").set_cpu_count(usable_cores())
-gc.freeze()  # Or a collection would write to every page that the processes share.
