@@ -7,15 +7,28 @@ import numpy as np
 
 from app.datasets.dataset import Dataset
 from estimators import DataError
+from estimators.arrays import Ints
 
 _MOST_NUMBERS = 6
 
 
 def some_rows(dataset: Dataset, offset: int, limit: int) -> Dataset:
+    return _view(
+        dataset, np.arange(min(offset, dataset.n_rows), min(offset + limit, dataset.n_rows))
+    )
+
+
+def sample_of(dataset: Dataset, size: int) -> Dataset:
+    """Rows from all over, since a file may be sorted by what is looked at."""
+    drawn = np.random.default_rng(0).choice(dataset.n_rows, min(size, dataset.n_rows), False)
+    return _view(dataset, np.sort(drawn))
+
+
+def _view(dataset: Dataset, rows: Ints) -> Dataset:
     """A row of totals bars an analysis, but must be seen to be mended."""
     shown = copy(dataset)
     shown.manifest = dataset.manifest.model_copy(update={"totals": None})
-    return shown.select(np.arange(min(offset, dataset.n_rows), min(offset + limit, dataset.n_rows)))
+    return shown.select(rows)
 
 
 def cells_of(rows: Dataset, column: str) -> list[str] | None:

@@ -4,6 +4,7 @@ A wrong guess that looks right costs more than none, so where two columns fit al
 guessed.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from app.analyses.expectations import Draws
@@ -18,11 +20,12 @@ from app.data.schemas import Data
 from app.data.suspects import names_unit
 from app.datasets.aliases import snake_case
 from app.datasets.dataset import Dataset
-from app.web.cells import cells_of, some_rows
+from app.web.cells import cells_of, sample_of, some_rows
+from app.web.treatment_chances import treated_label
 from estimators import DataError
 from estimators.fields import CHOICE, DIST, LOGGERS, MARKERS, TARGET_PSCORE
 
-_ROWS, _COLUMNS, _MOST_STATES = 2000, 200, 50
+_ROWS, _COLUMNS, _MOST_STATES, _MOST_FLAGS = 2000, 200, 50, 20
 
 # Words of a column's name. Of several patterns for one field, the first that fits is the surer.
 _CHANCE = "p|pi|ps|pr|prob|probs|probability|chance|likelihood|propensity|pscore"
@@ -34,7 +37,7 @@ _REWARD = (
     "revenue|profit|score|good|gain|earned|won|sales|y",
 )
 _ACTION = (
-    "actions?|treatment|arm|decision|choice",
+    "actions?|treatment|treated|treat|arm|decision|choice",
     "chosen|shown|given|taken|offer|variant|drug|therapy|item|ad|banner|dose",
 )
 # Not a status, a stage or a level, which may be how the row ended: a model fitted on that would
@@ -54,6 +57,9 @@ class Guesses(BaseModel):
     policies: dict[str, dict[str, Any]] = Field(description="What seem to be target policies.")
     stored: dict[str, str] = Field(
         description="The column that each field takes if a request leaves the field out."
+    )
+    doubts: dict[str, str] = Field(
+        description="The columns that look like a `pscore` and may be none, each with the reason."
     )
 
 
@@ -80,6 +86,10 @@ class _Column:
         return sum(0 <= x <= 1 for x in self.numbers) > 0.8 * len(self.cells)
 
     @property
+    def is_logged(self) -> bool:
+        return self.says(_OLD) or not self.says(_NEW)
+
+    @property
     def is_label(self) -> bool:
         return not self.is_numeric or all(x.is_integer() for x in self.numbers)
 
@@ -92,6 +102,12 @@ class _Unclaimed:
 
     def those(self, fits: Callable[[_Column], bool]) -> list[_Column]:
         return [x for x in self.all.values() if x.name not in self.data.values() and fits(x)]
+
+    def names_an_action(self, column: _Column) -> bool:
+        """Such as p_pills: the chance of that action, and not of whichever was logged."""
+        action = self.all.get(self.data.get("action", ""))
+        labels = {*map(snake_case, {*action.cells})} - {""} if action else set()
+        return 0 < len(labels) <= _MOST_STATES and column.says("|".join(labels))
 
     def claim(self, field: str, words: tuple[str, ...], fits: Callable[[_Column], bool]) -> None:
         for each in () if field in self.data else words:
@@ -115,44 +131,65 @@ def guess(dataset: Dataset) -> Guesses:
     ]
     free = _Unclaimed(columns, dict(stored))
     _guess_logged(free)
+    doubts = _doubts(sample_of(dataset, _ROWS), free)
+    _guess_pscore(free, doubts)
     _guess_episodes(free)
     policies = _policies(free)
     data = {field: value for field, value in free.data.items() if field not in stored}
-    return Guesses(data=data, policies=policies, stored=stored)
+    return Guesses(data=data, policies=policies, stored=stored, doubts=doubts)
+
+
+def _number(cell: str) -> float:
+    try:
+        return float({"true": "1", "false": "0"}.get(cell.lower(), cell.replace(",", ".")))
+    except ValueError:
+        return math.nan
 
 
 def _numbers(cells: list[str]) -> list[float]:
-    numbers = []
-    for cell in cells:
-        with suppress(ValueError):
-            numbers.append(
-                float({"true": "1", "false": "0"}.get(cell.lower(), cell.replace(",", ".")))
-            )
-    return numbers
+    return [number for number in map(_number, cells) if not math.isnan(number)]
 
 
 def _guess_logged(free: _Unclaimed) -> None:
-    def is_logged(column: _Column) -> bool:
-        return column.says(_OLD) or not column.says(_NEW)
-
     def is_plain(column: _Column) -> bool:
-        return is_logged(column) and not column.says(f"{_CHANCE}|predicted|pred|expected")
-
-    def may_be_pscore(column: _Column) -> bool:
-        of_reward = column.says("|".join(_REWARD))
-        return column.is_chance and is_logged(column) and not (column.is_label or of_reward)
+        return column.is_logged and not column.says(f"{_CHANCE}|predicted|pred|expected")
 
     def may_be_state(column: _Column) -> bool:
         is_later = column.says("next|new|after|final|end")
         return column.is_label and not is_later and 1 < len({*column.cells}) <= _MOST_STATES
 
-    if free.data.keys().isdisjoint(LOGGERS):
-        words = ("propensity|pscore|ps", _OLD, _CHANCE)
-        free.claim("pscore", words, may_be_pscore)
     free.claim("reward", _REWARD, lambda x: x.is_numeric and is_plain(x))
     free.claim("action", _ACTION, lambda x: x.is_label and is_plain(x))
     if "state_features" not in free.data:
         free.claim("state", _STATE, may_be_state)
+
+
+def _doubts(rows: Dataset, free: _Unclaimed) -> dict[str, str]:
+    """Where the action is not known, any column of two values may be the treatment."""
+    action, columns = free.data.get("action"), free.all.values()
+    flags = [action] if action else [x.name for x in columns if len({*x.cells}) <= 2]
+    taken = {flag: cells for flag in flags[:_MOST_FLAGS] if (cells := cells_of(rows, flag))}
+    doubts = {}
+    for name in (x.name for x in columns if x.is_chance and x.is_logged and not x.is_label):
+        chances = np.array([_number(cell) for cell in cells_of(rows, name) or ()])
+        for flag, cells in taken.items():
+            if label := treated_label(chances, cells, flag == action):
+                doubts[name] = (
+                    f"“{name}” may be the chance that “{flag}” is “{label}”, whatever was done. If"
+                    " so, it gives a wrong answer here: the other rows need 1 minus it."
+                )
+    return doubts
+
+
+def _guess_pscore(free: _Unclaimed, doubts: dict[str, str]) -> None:
+    def fits(column: _Column) -> bool:
+        of_other = column.says("|".join(_REWARD)) or free.names_an_action(column)
+        return column.is_chance and column.is_logged and not (column.is_label or of_other)
+
+    if free.data.keys().isdisjoint(LOGGERS):
+        free.claim("pscore", ("propensity|pscore|ps", _OLD, _CHANCE), fits)
+        if free.data.get("pscore") in doubts:
+            del free.data["pscore"]
 
 
 def _guess_episodes(free: _Unclaimed) -> None:
@@ -222,7 +259,9 @@ def _policies(free: _Unclaimed) -> dict[str, dict[str, Any]]:
             and column.is_chance
             and (column.says(_CHANCE) or not column.is_label)
         ):
-            found[column.name] = {TARGET_PSCORE: column.name}
+            of_treatment = len(labels) == 2 and column.says("treat|treated|treatment")
+            if not (of_treatment or free.names_an_action(column)):
+                found[column.name] = {TARGET_PSCORE: column.name}
         elif action and {*column.cells} <= {*labels} and (is_new or is_worded):
             found[column.name] = {CHOICE: column.name}
     return found

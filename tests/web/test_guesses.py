@@ -1,5 +1,8 @@
 """Guesses at the columns of logs as people name them."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -89,6 +92,16 @@ CASES = {
         ALONE | {"action": "drug"},
         {},
     ),
+    "one action's chance is not the logged one's": (
+        {"drug": NAMES, "p_a": CHANCES, "p_new_b": CHANCES},
+        ALONE | {"action": "drug"},
+        {},
+    ),
+    "nor is a new policy's chance of treating": (
+        {"treated": FLAGS, "p_new_treat": CHANCES},
+        ALONE | {"action": "treated"},
+        {},
+    ),
     "our own names need no guess": (
         {"episode_id": IDS, "rewards": CHANCES, "action": ARMS, "pscore": CHANCES, "score": FLAGS},
         {},
@@ -97,12 +110,33 @@ CASES = {
 }
 
 
+def guessed(folder, columns):
+    (file := folder / "log.csv").write_text(as_csv([columns, *zip(*columns.values(), strict=True)]))
+    return guess(import_file(file, Path(tempfile.mkdtemp(dir=folder)), as_is=True))
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_what_is_guessed(tmp_path, case):
     columns, data, policies = CASES[case]
-    (file := tmp_path / "log.csv").write_text(
-        as_csv([columns, *zip(*columns.values(), strict=True)])
-    )
-    (tmp_path / "stored").mkdir()
-    found = guess(import_file(file, tmp_path / "stored", as_is=True))
+    found = guessed(tmp_path, columns)
     assert (found.data, found.policies) == (data, policies)
+
+
+@pytest.mark.parametrize("flag", ["treatment", "W"])
+@pytest.mark.parametrize("ends", [(0.2, 0.8), (0.05, 0.4), (0.6, 0.95), (0.3, 0.3)])
+def test_the_chance_of_treatment_is_not_taken_for_that_of_the_logged_action(tmp_path, flag, ends):
+    rng = np.random.default_rng(0)
+    chances = rng.uniform(*ends, 5000).round(3)
+    order = np.argsort(treated := rng.random(5000) < chances)  # As such files often are.
+    chances, treated = chances[order], treated[order]
+    found = guessed(tmp_path, {flag: 1 * treated, "propensity": chances})
+    assert "pscore" not in found.data
+    assert f"that “{flag}” is “1”" in found.doubts["propensity"]
+    pscore = np.where(treated, chances, 1 - chances)
+    found = guessed(tmp_path, {flag: 1 * treated, "propensity": pscore})
+    assert (found.data["pscore"], found.doubts) == ("propensity", {})
+
+
+def test_an_even_chance_is_both(tmp_path):
+    found = guessed(tmp_path, {"treatment": FLAGS, "propensity": [0.5] * N})
+    assert (found.data["pscore"], found.doubts) == ("propensity", {})

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from scipy.stats import norm
 
+from app.examples import as_csv
 from tests.support.workbench import store, ward
 
 SHELVES = ["sale", "new <b>", "O'Neil, Ltd"]
@@ -76,6 +78,44 @@ def test_a_target_can_follow_scores_that_follow_its_candidates(bench):
     found = {row["estimator"]: row["value"] for row in bench.result["estimates"]}
     assert found["snpdis"] == weighted(BEST)
     expect(bench.report.locator(".facts")).to_contain_text("the highest of the scores in “m”")
+
+
+def test_a_candidate_can_be_a_table(bench):
+    bench.upload([[*row, "Aisle" if at == 0 else at % 2] for at, row in enumerate(LOG)])
+    bench.choose("Described by", "A table of what to do")
+    expect(bench.field("The table's file", bench.refusal())).to_be_focused()
+    content = as_csv([["Aisle", "Shown"], [1, SHELVES[0]], [0, SHELVES[2]]]).encode()
+    file = {"name": "plan.csv", "mimeType": "text/csv", "buffer": content}
+    bench.redrawing(lambda: bench.field("The table's file").set_input_files(file))
+    for _ in range(2):
+        bench.run()
+        assert values(bench) == {"plan": weighted(np.arange(900) % 2 * 2 == SHOWN)}
+        bench.tab.get_by_role("link", name="Change and run again").click()
+        expect(bench.group("Policy 1")).to_contain_text("looked up by Aisle")
+
+
+def test_a_target_can_be_a_gaussian(bench):
+    doses, means = SCORES[:, 0], SCORES[:, 1] / 4
+    rows = zip(doses, norm.pdf(doses), SPENT, means, strict=True)
+    bench.upload([["action", "pscore", "reward", "Advice"], *rows])
+    bench.pick("What is one policy worth?")
+    bench.choose("Described by", "A Gaussian, for a dose or a price")
+    bench.choose("Its mean", "Advice")
+    expect(bench.field("Standard deviation", bench.refusal())).to_be_focused()
+    bench.field("Standard deviation").fill("0,8")
+    bench.run()
+    found = {row["estimator"]: row["value"] for row in bench.result["estimates"]}
+    assert found["snpdis"] == weighted(norm.pdf(doses, means, 0.8) / norm.pdf(doses))
+    bench.tab.get_by_role("link", name="Change and run again").click()
+    expect(bench.field("Standard deviation")).to_have_value("0.8")
+
+
+def test_a_chance_of_treatment_is_not_filled_in_and_is_doubted_if_chosen(bench):
+    rows = zip(1 * (SHOWN == 0), SPENT, strict=True)
+    bench.upload([["Treated", "Outcome", "Propensity"], *([*row, 1 / 3] for row in rows)])
+    assert bench.chosen("Chance of that action") == "Choose a column…"
+    bench.choose("Chance of that action", "Propensity")
+    expect(bench.tab.locator(".doubt")).to_contain_text("the chance that “Treated” is “1”")
 
 
 def test_an_even_split_needs_no_column_of_chances(bench):

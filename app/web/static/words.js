@@ -54,6 +54,7 @@ const FIELDS = {
   ],
   epsilon: ["Chance of a random action", "Also called epsilon. Otherwise it takes the highest."],
   temperature: ["Temperature", "Of a softmax. Near 0 it takes the highest; large, all alike."],
+  std: ["Standard deviation", "In the units of the action."],
   top_k: ["How many of the highest", "It picks among them at random."],
   behavior_policy: [
     "Logging policy, as a rule",

@@ -8,6 +8,7 @@ import { columnSelect, dataField } from "./columns.js";
 import { field, put, schemaField, select, textBox } from "./controls.js";
 import { hasTarget } from "./draft.js";
 import { itemList } from "./lists.js";
+import { gaussian, table } from "./rules.js";
 import {
   blankPolicy,
   BY_ACTION,
@@ -34,6 +35,8 @@ const FORMS = {
     "A model's scores, in one column",
     "A list in each row, in the order of its candidates, or else of the actions.",
   ],
+  table: ["A table of what to do"],
+  gaussian: ["A Gaussian, for a dose or a price"],
 };
 const CHOOSING = [
   [undefined, "The highest score"],
@@ -140,7 +143,8 @@ function describe(form, policy, id, answers) {
     policy.form = name;
     await listActions(form);
   });
-  const one = policy.form === "always" ? constant : FORMS[policy.form]?.[1] && oneColumn;
+  const own = { always: constant, table, gaussian };
+  const one = own[policy.form] ?? (FORMS[policy.form]?.[1] && oneColumn);
   const how = {
     id: `${id}-form`,
     label: "Described by",

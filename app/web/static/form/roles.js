@@ -89,6 +89,10 @@ function chance(form, field, canFit, shown) {
     if (even) delete draft.data.behavior_policy;
     draft.fitsPscore = on;
   });
+  const { stored, doubts } = form.guesses;
+  const column = { ...stored, ...draft.data }.pscore;
+  if (!fits && Object.hasOwn(doubts, column))
+    field.append(h("p.doubt", { role: "status" }, doubts[column]));
   field.append(checkBox("All actions were equally likely", even, tickEven, "even-pscore"));
   if (canFit)
     field.append(

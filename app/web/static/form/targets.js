@@ -27,6 +27,8 @@ export function ownName({ form, columns, choosing, amounts }) {
   const chosen = columns[form];
   if (form === "uniform") return "every action alike";
   if (form === "always") return chosen == null ? undefined : `always ${chosen}`;
+  if (form === "gaussian") return chosen?.mean && `around ${chosen.mean}`;
+  if (form === "table") return chosen?.name;
   const names = form in BY_ACTION ? chosen?.flatMap(([, name]) => name ?? []) : [chosen];
   if (typeof names?.[0] !== "string") return undefined;
   if (TARGETS.includes(chosen)) return "target";
@@ -48,6 +50,11 @@ export function policyOf(fields, data, stored) {
     return held("each", byAction(given));
   }
   if (name !== RULE) return held(name, given);
+  const { mean, std, table, on } = given;
+  if (typeof mean === "string" && ["string", "number"].includes(typeof std))
+    return held("gaussian", { mean, ...(typeof std === "string" ? { column: std } : { std }) });
+  if (typeof table === "string" && Array.isArray(on))
+    return held("table", { table, on, name: `table …${table.slice(-6)}` });
   const choosing = CHOOSING.find((each) => given[each] != null);
   const parts = Object.keys(given).filter((part) => given[part] != null && part !== choosing);
   const { action, scores } = parts.length === 1 ? given : {};
@@ -66,6 +73,19 @@ export function targetOf({ form, columns, choosing, amounts }, data, stored, id)
     const action = columns.always ?? refuse(id, "Say which action this policy takes.");
     const isAmount = data.action_type === "continuous" && Number.isFinite(+action);
     return { [RULE]: { action: isAmount ? +action : action } };
+  }
+  if (form === "gaussian") {
+    const { mean, column, std } = columns.gaussian ?? {};
+    return {
+      [RULE]: {
+        mean: mean ?? refuse(id, "Choose the column with this policy's mean."),
+        std: column ?? std ?? refuse(`${id}.${RULE}.std`, "Fill in this number."),
+      },
+    };
+  }
+  if (form === "table") {
+    const { table, on } = columns.table ?? refuse(id, "Choose the file with this policy's table.");
+    return { [RULE]: { table, on } };
   }
   if (form === "scores" && hasCandidates(data, stored))
     refuse(id, "This log has candidates, so give the scores as a list in each row.");

@@ -38,13 +38,7 @@ export function uploader(dataset) {
         ? (bar.value = share)
         : (bar.removeAttribute("value"), fill(text, `Reading ${file.name}…`));
     try {
-      const { charset, ...query } = reading;
-      const stored = await upload(
-        file,
-        headersFor(file.name, charset),
-        { ...query, name: await freeName(file.name) },
-        progress,
-      );
+      const stored = await store(file, reading, progress);
       last = { id: stored.id, file, reading };
       if (status.isConnected) location.hash = `#/logs/${stored.id}`;
     } catch (error) {
@@ -56,6 +50,12 @@ export function uploader(dataset) {
   }
 
   return h("div.uploader", dropZone(take), status, options);
+}
+
+/** Gives the dataset, which is named for the file. */
+export async function store(file, { charset, ...query } = {}, onProgress = undefined) {
+  const headers = headersFor(file.name, charset);
+  return upload(file, headers, { ...query, name: await freeName(file.name) }, onProgress);
 }
 
 function dropZone(take) {
