@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.analyses import ANALYSES
-from tests.support.server import Server, wait_until
+from tests.support.server import wait_until
 from tests.support.workloads import (
     answer,
     bandit,
@@ -101,15 +101,14 @@ def test_a_cancel_ends_the_process_and_frees_the_disk(server, http):
     assert [path.name for path in folders(server, job_id)[0].iterdir()] == ["job.json"]
 
 
-def test_a_cancel_or_delete_that_crosses_the_end_of_a_job_is_no_error(tmp_path):
-    with Server(tmp_path, workers=1) as server, server.client() as http:
-        ended(http, submit(http, bandit()))
-        for method, tail in [("POST", "/cancel"), ("DELETE", "")] * 8:
-            job_id = submit(http, bandit())
-            wait_until(lambda each=job_id: job(http, each)["status"] != "queued", pause=0)
-            assert http.request(method, f"/v1/jobs/{job_id}{tail}").is_success
-        assert ended(http, submit(http, bandit()))["status"] == "succeeded"
-        assert '"level": "error"' not in server.log
+def test_a_cancel_or_delete_that_crosses_the_end_of_a_job_is_no_error(server, http):
+    logged = len(server.log)
+    for method, tail in [("POST", "/cancel"), ("DELETE", "")] * 8:
+        job_id = submit(http, bandit())
+        wait_until(lambda each=job_id: job(http, each)["status"] != "queued", pause=0)
+        assert http.request(method, f"/v1/jobs/{job_id}{tail}").is_success
+    assert ended(http, submit(http, bandit()))["status"] == "succeeded"
+    assert '"level": "error"' not in server.log[logged:]
 
 
 def test_a_key_that_a_delete_has_freed_starts_a_new_job_at_once(http):
@@ -151,7 +150,7 @@ def test_the_list_comes_in_pages_newest_first(http):
 
 
 def test_events_show_rising_progress_and_end_with_the_result(http):
-    job_id = submit(http, lasting(1.5))
+    job_id = submit(http, lasting(0.8))
     with http.stream("GET", f"/v1/jobs/{job_id}/events") as stream:
         assert stream.headers["content-type"].startswith("text/event-stream")
         events = [json.loads(line[6:]) for line in stream.iter_lines() if line.startswith("data: ")]

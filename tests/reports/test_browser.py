@@ -9,7 +9,7 @@ from tests.support.browser import barriers
 from tests.support.report_cases import AWKWARD, CASES, MARKUP, answer, page
 
 # Text that leaves its card, and axis labels that run into each other.
-FAULTS = """() => {
+FAULTS = """({document, innerWidth}) => {
     const faults = [], box = node => node.getBoundingClientRect();
     for (const node of document.querySelectorAll("h1, p, dd, .name, .numbers, .badge, text")) {
         const own = box(node), card = box(node.closest("header, section"));
@@ -24,6 +24,21 @@ FAULTS = """() => {
     }
     return document.documentElement.scrollWidth > innerWidth ? ["the page", ...faults] : faults;
 }"""
+# In a frame that is never painted, which is several times quicker than resizing the window.
+FAULTS_BY_WIDTH = f"""([html, widths]) => {{
+    const frame = document.body.appendChild(document.createElement("iframe"));
+    frame.style.cssText = "visibility: hidden; border: 0; height: 800px";
+    frame.contentDocument.write(html);
+    frame.contentDocument.close();
+    const faults = widths.flatMap(width => {{
+        frame.style.width = `${{width}}px`;
+        if (frame.contentWindow.innerWidth != width) throw new Error("it kept its width");
+        if (!frame.contentDocument.querySelector("h1")) throw new Error("it is empty");
+        return ({FAULTS})(frame.contentWindow).map(fault => [width, fault]);
+    }});
+    frame.remove();
+    return faults;
+}}"""
 
 
 @pytest.fixture(scope="module")
@@ -49,12 +64,10 @@ def tab(shared_tab):
 
 @pytest.mark.parametrize(("name", "case"), CASES)
 def test_a_page_fits_a_desktop_a_tablet_a_phone_and_a4(tab, name, case):
-    tab.set_content(page(name, case))
     # A4, less Chromium's margins, is 718 px wide.
-    for width, media in ((718, "print"), (1100, "screen"), (768, "screen"), (360, "screen")):
+    for media, widths in (("print", [718]), ("screen", [1100, 768, 360])):
         tab.emulate_media(media=media)
-        tab.set_viewport_size({"width": width, "height": 800})
-        assert tab.evaluate(FAULTS) == []
+        assert tab.evaluate(FAULTS_BY_WIDTH, [page(name, case), widths]) == []
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES if case == "names"])
@@ -69,11 +82,9 @@ def test_users_text_stays_text(tab, name):
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES if case == "plain"])
-def test_a_report_has_no_barrier_to_access(browser, name):
-    tab = browser.new_page()
+def test_a_report_has_no_barrier_to_access(tab, name):
     tab.set_content(page(name, "plain"))
     assert barriers(tab) == []
-    tab.close()
 
 
 def test_a_policys_name_is_shown_as_typed_in_the_answer_and_the_plot(tab):

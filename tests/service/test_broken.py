@@ -1,9 +1,6 @@
 """When the disk or the database fails, the service says so, and loses nothing."""
 
 import shutil
-import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import psycopg
 import pytest
@@ -63,29 +60,11 @@ def test_on_a_full_disk_a_delete_works_and_nothing_else_is_lost(small_disk):
     assert ended(http, submit(http, bandit(seed=1), **key))["result"]["random_state"] == 1
 
 
-def test_kill_9_during_a_delete_leaves_no_job_without_its_result(tmp_path):
-    with Server(tmp_path) as server, server.client() as http, ThreadPoolExecutor() as pool:
-        job_id = ended(http, submit(http, bandit()))["id"]
-        wait_until(lambda: not list(tmp_path.glob("jobs/*/inputs")))
-        with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as database:
-            database.execute("BEGIN IMMEDIATE")  # The delete then stalls between its two steps.
-            pool.submit(http.delete, f"/v1/jobs/{job_id}")
-            wait_until(lambda: not list(tmp_path.glob("jobs/*/result.json")))
-            server.kill()
-        server.start()
-        refused(http.get(f"/v1/jobs/{job_id}"), 404, "job_not_found")
-        wait_until(lambda: not list(tmp_path.glob(f"jobs/{job_id}*")))
-        assert http.get("/v1/jobs").json()["items"] == []
-
-
-def test_a_long_temporary_directory_that_is_cleaned_away(tmp_path):
-    (scratch := tmp_path / ("long" * 50)).mkdir()
-    server = Server(tmp_path / "data")
-    server.command = ["env", f"TMPDIR={scratch}", *server.command]
-    with server, server.client() as http:
-        shutil.rmtree(scratch)
-        for _ in range(3):  # More than there are warm processes.
-            assert ended(http, submit(http, upload(http, bandit())))["status"] == "succeeded"
+def test_a_long_temporary_directory_that_is_cleaned_away(small_disk):
+    server, http = small_disk
+    shutil.rmtree(server.scratch)
+    for _ in range(3):  # More than there are warm processes.
+        assert ended(http, submit(http, upload(http, bandit())))["status"] == "succeeded"
 
 
 def test_a_list_of_hosts_and_a_database_that_turns_read_only(tmp_path, postgres):

@@ -67,6 +67,7 @@ def test_the_stack_runs_a_job(tmp_path, postgres):
     }
 
     with ExitStack() as running:
+        checks = []
         for name, kind in (("worker", Worker), ("api", Server)):
             environment = {
                 variable: re.sub(
@@ -77,8 +78,11 @@ def test_the_stack_runs_a_job(tmp_path, postgres):
             process = kind(tmp_path / "data", **{k[4:].lower(): v for k, v in environment.items()})
             assert stack[name]["command"] == ["ope", process.command[-1]]
             assert not healthy(stack[name], environment)
-            running.enter_context(process)
-            wait_until(functools.partial(healthy, stack[name], environment))
+            running.callback(process.start(wait=False).close)
+            checks.append((process, functools.partial(healthy, stack[name], environment)))
+        for process, check in checks:
+            process.wait()
+            wait_until(check)
         http = running.enter_context(process.client())
         assert http.get("/v1/jobs").status_code == 401
         http.headers["X-API-Key"] = key

@@ -16,21 +16,20 @@ def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", *arguments, *OFFLINE], check=True)
 
 
-def wheel(folder):
-    pip("wheel", ROOT, "--wheel-dir", folder)
-    return next(folder.glob("*.whl"))
-
-
-def git_url(folder):
+def test_a_git_url_installs_every_file_and_the_command(tmp_path):
     if not ((ROOT / ".git").exists() and shutil.which("git")):
         pytest.skip("this is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    pip("install", f"git+{ROOT.as_uri()}", "--target", tmp_path, "--no-compile")
+    listing = ["git", "ls-tree", "-r", "--name-only", "HEAD", "app", "estimators"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
+        assert (tmp_path / name).is_file()
+    command, env = [sys.executable, tmp_path / "bin" / "ope", "--help"], {"PYTHONPATH": tmp_path}
+    assert b"serve" in subprocess.check_output(command, cwd=tmp_path / "bin", env=env)
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_it_serves_from_a_project_that_has_its_own_app(tmp_path, monkeypatch, source):
+def test_a_wheel_serves_from_a_project_that_has_its_own_app(tmp_path, monkeypatch):
     site, project = tmp_path / "site", tmp_path / "project"
-    pip("install", source(tmp_path), "--target", site)
+    pip("install", ROOT, "--target", site)  # It builds the wheel.
     (project / "app").mkdir(parents=True)
     (project / "app" / "__init__.py").write_text("raise SystemExit('the wrong app')")
     monkeypatch.setenv("PYTHONPATH", str(site))

@@ -4,7 +4,9 @@ import gzip
 import io
 import json
 import sys
+import time
 import zipfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -17,7 +19,7 @@ from app.body import NPZ, parse_body
 from app.data.limits import MAX_NPZ_INFLATED_BYTES, MAX_STEPS
 from app.http.admission import BLOCK_BYTES
 from app.settings import Settings
-from tests.support.server import Server, wait_until
+from tests.support.server import Server, is_gone, wait_until
 from tests.support.workloads import (
     admitted,
     answer,
@@ -25,10 +27,13 @@ from tests.support.workloads import (
     begin_post,
     ended,
     endless,
+    hungry,
+    lengthy,
     metric,
     refused,
     submit,
     under_way,
+    wide,
 )
 
 JSON = {"Content-Type": "application/json"}
@@ -43,6 +48,8 @@ LIMITS = {
     "max_queued_jobs": 2,
     "max_direct_seconds": 1e6,
     "max_job_seconds": 1e6,
+    "max_api_memory_bytes": "800MB",
+    "max_job_memory_bytes": "200MB",
 }
 
 
@@ -111,6 +118,21 @@ def test_a_long_request_blocks_no_short_one_and_stops_when_its_client_leaves(tig
         assert waiting.result() == answer(http, long)
 
 
+def test_work_that_was_predicted_short_makes_way_and_ends_with_its_client(tight):
+    (server, http), body = tight, json.dumps(wide(60_000)).encode()
+    with begin_post(server, "/v1/estimates", len(body), body):
+        admitted(http, "long_requests", 1)
+        (process := server.computing()).suspend()  # So that it cannot end by itself.
+        with begin_post(server, "/v1/estimates", len(body), body):
+            admitted(http, "long_requests", 2)
+            admitted(http, "large_requests", 0)
+            assert answer(http, bandit())
+            assert ended(http, submit(http, bandit(20_000)))
+        admitted(http, "long_requests", 1)
+    wait_until(lambda: is_gone(process))
+    admitted(http, "long_requests", 0)
+
+
 def test_a_burst_gets_answers_and_429s_and_nothing_else(tight):
     _, http = tight
     with ThreadPoolExecutor(16) as pool:
@@ -120,9 +142,10 @@ def test_a_burst_gets_answers_and_429s_and_nothing_else(tight):
 
 
 def test_a_full_queue_and_too_many_watchers(tight):
-    _, http = tight
+    server, http = tight
     ids = [submit(http, endless())]
     under_way(http, ids[0])
+    server.job_processes()[0].suspend()  # It need not take the cores.
     ids += [submit(http, bandit(), **{"Idempotency-Key": key}) for key in "ab"]
     overloaded(http.post("/v1/estimates/jobs", json=bandit()), "queue_full")
     assert submit(http, bandit(), **{"Idempotency-Key": "b"}) == ids[2]
@@ -159,14 +182,23 @@ def test_absurd_sizes_are_refused_before_they_are_allocated(tight, content):
 
 
 def zeros_npz(name, n_bytes, **others):
-    """A few megabytes that inflate to an array of `n_bytes` zeros, beside some small arrays."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for key, array in others.items():
-            with archive.open(f"{key}.npy", "w") as member:
-                np.save(member, array)
-        with archive.open(f"{name}.npy", "w") as member:
-            np.save(member, np.broadcast_to(np.int8(0), n_bytes))
+    """A few megabytes that inflate to an array of `n_bytes` zeros, beside some small arrays.
+
+    One megabyte is deflated, and repeated.
+    """
+    header, content, packer = io.BytesIO(), io.BytesIO(), zlib.compressobj(wbits=-15)
+    layout = {"descr": "|i1", "fortran_order": False, "shape": (n_bytes,)}
+    np.lib.format.write_array_header_1_0(header, layout)
+    first, block = header.getvalue() + bytes(n_bytes % MEGABYTE), bytes(MEGABYTE)
+    start, each = (packer.compress(x) + packer.flush(zlib.Z_FULL_FLUSH) for x in (first, block))
+    np.savez(content, **others)
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr(f"{name}.npy", start + each * (n_bytes // MEGABYTE) + packer.flush())
+        member = archive.filelist[-1]
+        member.compress_type, member.file_size = zipfile.ZIP_DEFLATED, header.tell() + n_bytes
+        member.CRC = zlib.crc32(first)
+        for _ in range(n_bytes // MEGABYTE):
+            member.CRC = zlib.crc32(block, member.CRC)
     return content.getvalue()
 
 
@@ -250,13 +282,13 @@ def test_the_limits_that_grow_with_a_stored_log(roomy):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
-def test_a_direct_request_past_the_memory_fails_alone(roomy):
+def test_a_direct_request_past_the_memory_fails_alone(tight):
     column = {"array": "zeros"}
     request = as_bytes(
         {"data": dict.fromkeys(("value", "log_target_density", "log_proposal_density"), column)}
     )
-    content = zeros_npz("zeros", 300 * MEGABYTE, request=request)
-    reply = roomy.post("/v1/expectations", content=content, headers={"Content-Type": NPZ})
+    content = zeros_npz("zeros", 120 * MEGABYTE, request=request)
+    reply = tight[1].post("/v1/expectations", content=content, headers={"Content-Type": NPZ})
     assert "OPE_MAX_API_MEMORY_BYTES" in refused(reply, 413, "out_of_memory")
 
 
@@ -305,25 +337,27 @@ def test_heavy_work_is_pointed_to_the_job_route(http):
     assert "/v1/estimates/jobs" in refused(reply, 413, "use_a_job")
 
 
-def test_time_limits(tmp_path):
-    with capped(tmp_path, workers=0, max_silence_seconds=1) as (server, http):
-        with begin_post(server, "/v1/estimates", 100, b"{") as connection:
-            assert connection.recv(12) == b"HTTP/1.1 408"
-        job_id = submit(http, endless())
-    with capped(tmp_path, max_job_seconds=1) as (server, http):
+def test_time_limits_hold_for_a_client_or_a_process_that_never_looks_up(tmp_path):
+    limits = {"max_silence_seconds": 0.5, "max_direct_seconds": 0.2, "max_job_seconds": 1}
+    with capped(tmp_path, workers=1, **limits) as (server, http):
         refused(http.post("/v1/estimates/jobs", json=endless()), 413, "job_time_limit")
-        assert ended(http, job_id)["error"]["code"] == "job_time_limit"
+        job_id = submit(http, lengthy(0.3))
+        wait_until(server.job_processes, pause=0.005)
+        with server.frozen(), begin_post(server, "/v1/estimates", 100, b"{") as silent:
+            others, started = server.launcher.children(), time.monotonic()
+            reply = http.post("/v1/estimates", json=bandit())
+            assert "stopped after 1 s" in refused(reply, 413, "use_a_job")
+            assert time.monotonic() - started >= 1
+            assert silent.recv(12) == b"HTTP/1.1 408"
+            assert ended(http, job_id)["error"]["code"] == "job_time_limit"
+        wait_until(lambda: sum(map(is_gone, others)) >= 2)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
-def test_a_job_past_its_memory_fails_alone(tmp_path):
-    with capped(tmp_path, max_job_memory_bytes="400MB") as (_, http):
-        hungry = submit(
-            http,
-            bandit(2, n_bootstrap_samples=10**7, estimators=["tis", "sntis", "pdis", "snpdis"]),
-        )
-        assert ended(http, hungry)["error"]["code"] == "job_memory_limit"
-        assert ended(http, submit(http, bandit()))["status"] == "succeeded"
+def test_a_job_past_its_memory_fails_alone(tight):
+    _, http = tight
+    assert ended(http, submit(http, hungry()))["error"]["code"] == "job_memory_limit"
+    assert ended(http, submit(http, bandit()))["status"] == "succeeded"
 
 
 def test_a_full_disk_refuses_jobs_and_uploads_but_not_answers(tmp_path):

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -50,21 +50,24 @@ class Process:
         self.command, self.cwd = [*program, command], cwd
         self.settings = {"data_dir": data_dir, **settings}
         self.process = None
-        self._log = self._scratch = None
+        self._log = self.scratch = None
 
     def start(self, wait=True):
         env = {name: value for name, value in os.environ.items() if not name.startswith("OPE_")}
         env |= {f"OPE_{name.upper()}": str(value) for name, value in self.settings.items()}
         self._log = self._log or tempfile.TemporaryFile("a+b")  # noqa: SIM115
         # A killed process leaves its temporary files behind.
-        self._scratch = env["TMPDIR"] = self._scratch or tempfile.mkdtemp()
+        # The name is too long for the address of a socket, as it is on some systems.
+        self.scratch = env["TMPDIR"] = self.scratch or tempfile.mkdtemp("long" * 30)
         self._log_start = len(self.log)
         self.process = subprocess.Popen(
             self.command, cwd=self.cwd, env=env, stdout=self._log, stderr=self._log, process_group=0
         )
-        if wait:
-            wait_until(lambda: self.process.poll() is not None or self.is_ready())
-            assert self.process.poll() is None, self.log
+        return self.wait() if wait else self
+
+    def wait(self):
+        wait_until(lambda: self.process.poll() is not None or self.is_ready())
+        assert self.process.poll() is None, self.log
         return self
 
     def is_ready(self):
@@ -81,6 +84,34 @@ class Process:
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    @property
+    def launcher(self):
+        (only,) = psutil.Process(self.process.pid).children()
+        return only
+
+    def computing(self):
+        """The process that from now on works longer than any short request takes."""
+        before = {}
+
+        def look():
+            for process in self.launcher.children():
+                with suppress(psutil.NoSuchProcess):
+                    seconds = process.cpu_times().user
+                    if seconds - before.setdefault(process.pid, seconds) > 0.3:
+                        return process
+            return None
+
+        return wait_until(look)
+
+    @contextmanager
+    def frozen(self):
+        """No work can go on, in the processes that there are or in new ones."""
+        os.killpg(self.launcher.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(self.launcher.pid, signal.SIGCONT)
 
     def job_processes(self):
         """Those that have begun a job or a part, and have neither left it nor died."""
@@ -107,8 +138,8 @@ class Process:
                 self.stop(signal.SIGKILL)
         if self._log:
             self._log.close()
-            shutil.rmtree(self._scratch, ignore_errors=True)
-            self._log = self._scratch = None
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self._log = self.scratch = None
 
     def __enter__(self):
         try:
@@ -130,10 +161,12 @@ class Server(Process):
         self.url = f"http://127.0.0.1:{settings['port']}"
 
     def client(self, **options):
-        return httpx.Client(**{"base_url": self.url, "timeout": 120, "trust_env": False} | options)
+        # No TLS is spoken, and loading the certificates would take 20 ms for each client.
+        usual = {"base_url": self.url, "timeout": 120, "trust_env": False, "verify": False}
+        return httpx.Client(**usual | options)
 
     def is_ready(self):
-        with suppress(httpx.TransportError), self.client(verify=False) as http:
+        with suppress(httpx.TransportError), self.client() as http:
             return http.get("/readyz").status_code == 200
         return False
 

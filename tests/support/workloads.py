@@ -41,6 +41,13 @@ def lasting(seconds, seed=0):
     return lengthy(min(20, seconds * usable_cores()), seed)
 
 
+@cache
+def splittable():
+    """A bootstrap that `part_seconds=0.1` cuts into several parts."""
+    return lengthy(2)
+
+
+@cache
 def endless():
     """A job that no test will see the end of."""
     return bandit(100_000, n_bootstrap_samples=MAX_RESAMPLES)
@@ -49,9 +56,8 @@ def endless():
 @cache
 def _rate(n):
     """Resamples a second, measured so that workloads keep their length as the code speeds up."""
-    count = 10**9 // n
-    body = json.dumps(bandit(n, n_bootstrap_samples=count)).encode()
-    for _ in range(2):  # The first run loads what is imported on use.
+    for count in (100, 10**9 // n):  # The first run loads what is imported on use.
+        body = json.dumps(bandit(n, n_bootstrap_samples=count)).encode()
         prepared, started = prepare(ANALYSES[0], body, JSON, None), time.process_time()
         prepared.run(Runner(threads=1))
     return count / (time.process_time() - started)

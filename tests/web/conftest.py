@@ -4,7 +4,7 @@ from tests.support.server import Server
 from tests.support.workbench import KEY, Workbench
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def locked(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("locked"), api_key=KEY) as running:
         yield running

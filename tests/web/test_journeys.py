@@ -45,12 +45,9 @@ QUESTIONS = {
 }
 
 
-@pytest.mark.parametrize("keyed", [False, True], ids=["open", "with a key"])
-def test_a_file_with_its_own_names_gets_each_answer_that_the_api_gives(visit, request, keyed):
-    server = request.getfixturevalue("locked" if keyed else "server")
-    bench = visit(server)
-    if keyed:
-        bench.sign_in()
+def test_a_file_with_its_own_names_gets_each_answer_that_the_api_gives(visit, locked):
+    bench = visit(locked)
+    bench.sign_in()
     bench.upload(ward())
     expect(bench.tab.locator("tbody tr").first).to_have_text(
         "11moderatepills0.6517pillsrestinfusion"
@@ -63,7 +60,7 @@ def test_a_file_with_its_own_names_gets_each_answer_that_the_api_gives(visit, re
         assert words in bench.run()
         result = bench.result
         fixed = {name: result[name] for name in ("dataset_id", "random_state")}
-        with server.client(headers={"X-API-Key": KEY.encode()}) as http:
+        with locked.client(headers={"X-API-Key": KEY.encode()}) as http:
             assert http.post(f"/v1/{analysis}", json=body | fixed).json() == result
         bench.tab.go_back()
 

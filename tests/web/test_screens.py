@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from app.examples import as_csv
-from tests.support.browser import barriers
+from tests.support.browser import LAYOUT_RULES, barriers
 from tests.support.workbench import ward, with_cell
 
 
@@ -12,7 +12,7 @@ def check(tab):
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
         if width != 768:
-            assert barriers(tab) == []
+            assert barriers(tab, LAYOUT_RULES if width == 1280 else None) == []
 
 
 def test_every_screen_fits_and_has_no_barrier(visit, locked):
