@@ -11,7 +11,7 @@ import numpy as np
 
 from tests.support.files import send
 from tests.support.server import Server
-from tests.support.workloads import bandit, ended, submit
+from tests.support.workloads import answer, bandit, ended, submit
 
 
 @contextmanager
@@ -29,6 +29,7 @@ def serving(**settings):
         Server(folder, **settings) as server,
         server.client(timeout=3600) as http,
     ):
+        answer(http, bandit())
         if settings.get("workers") != 0:
             ended(http, submit(http, bandit()))
         yield server, http
