@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from app.datasets.errors import AS_IS, check_width, quote, unreadable
 from app.datasets.formats import FileKind
 from app.datasets.grid import HEADER_ROWS, UNEVEN, under_header
-from app.datasets.lines import BATCH_ROWS
+from app.datasets.lines import BATCH_BYTES, BATCH_ROWS
 from app.datasets.text import utf8_bytes
 
 # Left to choose what marks a comment, DuckDB drops rows without a word; left to read the header,
@@ -30,7 +30,6 @@ SEP_LINE = re.compile(rb'"?sep=([ -~\t])"?\1*\n')
 TITLES = re.compile(rb'(?:[^,;\t|"\n]*\n)++(?=[^\n]*?[A-Za-z][^\n]*?[,;\t|])')
 # DuckDB keeps all that it has read of a file until it meets its memory limit.
 KEPT_BYTES = 768_000_000
-BATCH_BYTES = 1 << 25
 QUOTES = {"doubled": ('"', '"'), "backslash": ('"', "\\"), "none": ("", "")}
 BAD_QUOTE = (
     'Look for a quote (") that is not closed. If the file writes a quote in a cell as \\", read it '

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.errors import check_width, quote, too_large, unreadable
-from app.datasets.lines import BATCH_ROWS, as_text
+from app.datasets.lines import BATCH_BYTES, BATCH_ROWS, as_text
 
 BATCH_CELLS = 1 << 20
 # Keys inside objects are taken from this many records, and dropped if they are too many to be
@@ -40,15 +40,18 @@ def read_json(db: duckdb.DuckDBPyConnection, path: Path, lines: bool) -> Iterato
     if first == b"{" and not lines and _is_one_value(db, source):
         yield from _columns_of_object(path)
         return
-    if not (keys := _outer_keys(db, source)):
+    keys, n_records, alike = _outer_keys(db, source)
+    if not keys:
         return
-    keys += _inner_keys(db, source, sorted(set(keys)))
+    keys += (inner := _inner_keys(db, source, sorted(set(keys))))
     check_width(len(keys))
-    query = f"SELECT json_extract_string(json, $pointers) FROM {RECORDS}"
-    pointers = [_pointer(key) for key in keys]
+    query = f"SELECT json_extract_string(json, $wanted) FROM {RECORDS}"
+    # Each pointer searches the record's keys, which in a wide one takes most of the time.
+    wanted = "$.*" if alike and not inner else [_pointer(key) for key in keys]
     names = [".".join(key) for key in keys]
-    rows = min(BATCH_ROWS, BATCH_CELLS // len(keys) + 1)
-    for batch in db.sql(query, params=source | {"pointers": pointers}).to_arrow_reader(rows):
+    fitting = min(BATCH_CELLS // len(keys), BATCH_BYTES * n_records // path.stat().st_size)
+    rows = min(BATCH_ROWS, fitting + 1)
+    for batch in db.sql(query, params=source | {"wanted": wanted}).to_arrow_reader(rows):
         cells = batch.column(0).flatten()
         columns = [cells[index :: len(keys)] for index in range(len(keys))]
         yield pa.RecordBatch.from_arrays(columns, names)
@@ -74,11 +77,15 @@ def _pointer(keys: Keys) -> str:
     return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
 
 
-def _outer_keys(db: duckdb.DuckDBPyConnection, source: dict[str, str]) -> list[Keys]:
-    """Every key of every record. One that a record holds twice comes twice, and is ambiguous."""
+def _outer_keys(
+    db: duckdb.DuckDBPyConnection, source: dict[str, str]
+) -> tuple[list[Keys], int, bool]:
+    """Every key of every record, the number of records, and whether each has just these keys in
+    this order. One that a record holds twice comes twice, and is ambiguous.
+    """
     query = f"""SELECT CASE WHEN json LIKE '{{%' THEN json_keys(json) END FROM {RECORDS}"""
     keys: Counter[str] = Counter()
-    row = 0
+    row, n_cells, shapes = 0, 0, set[str]()
     for batch in db.sql(query, params=source).to_arrow_reader(BATCH_ROWS):
         lists = batch.column(0)
         if lists.null_count:
@@ -91,7 +98,12 @@ def _outer_keys(db: duckdb.DuckDBPyConnection, source: dict[str, str]) -> list[K
         for shape in joined.dictionary.to_pylist():
             keys |= Counter(shape.split("\0") if shape else [])
             check_width(len(keys))
-    return [(key,) for key in keys.elements()]
+        n_cells += len(lists.flatten())
+        if len(shapes) < 2:
+            shapes.update(joined.dictionary[:2].to_pylist())
+    # The count rules out a key that comes twice, or that holds the mark that joins them.
+    alike = len(shapes) == 1 and n_cells == row * len(keys) == row * keys.total()
+    return [(key,) for key in keys.elements()], row, alike
 
 
 def _inner_keys(

@@ -180,6 +180,13 @@ def test_json_records_may_differ_in_their_keys(load):
     assert (late.names, late.place(0)) == (["a", "b"], "record 1")
 
 
+@pytest.mark.parametrize("n_alike", [1, 1 << 14])
+def test_json_values_go_by_their_keys_and_not_by_their_places(load, n_alike):
+    dataset = load('{"a":1,"b":2}\n' * n_alike + '{"b":4,"a":3}', ".jsonl")
+    assert (dataset.numbers("a")[-1], dataset.numbers("b")[-1]) == (3, 4)
+    assert load('{"x\\u0000y":1,"a":2}\n' * 3, ".jsonl").numbers("a").tolist() == [2] * 3
+
+
 def test_json_keys_are_only_names(load):
     names = ["$.a", "a", "*", "0", "a/b", "~0", "it's", '"', "A", "../x", "-"]
     dataset = load({name: [i, i] for i, name in enumerate(names)}, ".jsonl")
