@@ -11,7 +11,7 @@ from tests.support.server import ROOT
 from tests.support.worlds import World
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-# The measurements' commands take many minutes, and are run as benchmarks.
+# The commands in the pages of measurements are benchmarks, which take many minutes.
 RUNNABLE = [
     str(page.relative_to(ROOT))
     for page in PAGES
