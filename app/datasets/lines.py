@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from app.datasets.errors import too_large, unreadable
 
-BATCH_ROWS = 1 << 14
+BATCH_ROWS = 1 << 15
 BATCH_BYTES = 1 << 25
 MAX_LINE_BYTES = 1 << 28
 

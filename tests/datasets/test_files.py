@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from app.datasets.lines import BATCH_ROWS
 from app.errors import ServiceError
 from estimators import DataError
 from tests.support.files import CONTENT_TYPES, file_bytes
@@ -180,7 +181,7 @@ def test_json_records_may_differ_in_their_keys(load):
     assert (late.names, late.place(0)) == (["a", "b"], "record 1")
 
 
-@pytest.mark.parametrize("n_alike", [1, 1 << 14])
+@pytest.mark.parametrize("n_alike", [1, BATCH_ROWS])
 def test_json_values_go_by_their_keys_and_not_by_their_places(load, n_alike):
     dataset = load('{"a":1,"b":2}\n' * n_alike + '{"b":4,"a":3}', ".jsonl")
     assert (dataset.numbers("a")[-1], dataset.numbers("b")[-1]) == (3, 4)
