@@ -5,10 +5,11 @@ it at once (CPython gh-106905). So every header is read under one lock.
 """
 
 import math
+import mmap
 import threading
+from contextlib import suppress
 from functools import lru_cache
 from io import BytesIO
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,6 +51,9 @@ def mapped(path: Path) -> Array:
     with path.open("rb") as file:
         npy.read_magic(file)
         shape, fortran_order, dtype = read_header(file)
-        cells = mmap(file.fileno(), 0, access=ACCESS_READ)
+        cells = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        # Linux then caches the file in large pages. Small ones take longer to map than to read.
+        with suppress(AttributeError, OSError):
+            cells.madvise(mmap.MADV_HUGEPAGE)
         flat = np.frombuffer(cells, dtype, math.prod(shape), file.tell())
     return flat.reshape(shape, order="F" if fortran_order else "C")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate, pairwise
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,6 +17,9 @@ from estimators.arrays import Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Sums = Sequence[Any]
+# So many numbers stay in cache, yet hide the cost of a NumPy call.
+RUN_CELLS = 1 << 17
 
 
 @cache
@@ -27,6 +30,10 @@ def usable_cores() -> int:
     return int(cpu_count())
 
 
+def _unheard(fraction: float) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Runner:
     """Runs blocks of resamples on threads, and reports progress from 0 to 1.
@@ -35,8 +42,13 @@ class Runner:
     own seed, so the result does not depend on where or in what order they run.
     """
 
-    progress: Callable[[float], None] = lambda fraction: None
+    progress: Callable[[float], None] = field(default=_unheard)
     threads: int = field(default_factory=usable_cores)
+
+    @property
+    def heard(self) -> bool:
+        """Whether anyone follows its progress. If not, a small request need not pace it."""
+        return self.progress is not _unheard
 
     def stage(self, start: float, stop: float) -> Self:
         """A runner for one part of the work, whose 0 to 1 is this one's `start` to `stop`."""
@@ -49,6 +61,8 @@ class Runner:
 
     def split(self, *sizes: float) -> list[Self]:
         """A runner for each of several stages in turn, with progress in proportion to its size."""
+        if not self.heard:
+            return [self] * len(sizes)
         edges = [done / (sum(sizes) or 1) for done in accumulate(sizes, initial=0.0)]
         return [self.stage(*ends) for ends in pairwise(edges)]
 
@@ -110,15 +124,22 @@ def beside(work: Callable[[], Result], other: Callable[[], object]) -> Result:
 
 def map_rows(work: Callable[[slice], Result], n_rows: int, width: int = 1) -> list[Result]:
     """`work` on runs of rows that fit the cache, so that several passes read memory once."""
-    size = max((1 << 17) // width, 1)
-    return map_chunks(work, [slice(first, first + size) for first in range(0, n_rows, size)])
+    size = max(RUN_CELLS // width, 1)
+    if 0 < n_rows <= size:
+        return [work(slice(0, n_rows))]
+    return map_chunks(work, runs(0, n_rows, size))
 
 
-def fill_rows(work: Callable[[slice], Floats], n_rows: int, width: int = 1) -> Floats:
-    """One number a row, from `work` on runs of rows, with no temporary of the whole size."""
-    out = np.empty(n_rows)
-    map_rows(lambda rows: np.copyto(out[rows], work(rows)), n_rows, width)
-    return out
+def runs(first: int, stop: int, most: int) -> list[slice]:
+    """Equal runs of at most so many rows: one, or an even number, so that two cores end at once."""
+    count = -((first - stop) // most)
+    size = -((first - stop) // (count + count % 2 * (count > 1) or 1)) or 1
+    return [slice(low, min(low + size, stop)) for low in range(first, stop, size)]
+
+
+def sum_rows(work: Callable[[slice], Sums], n_rows: int) -> list[float]:
+    """The totals of several numbers that `work` gives for each run of rows."""
+    return [float(sum(parts)) for parts in zip(*map_rows(work, n_rows), strict=True)]
 
 
 @cache

@@ -1,7 +1,7 @@
 """Settings that several analyses share. Each group is a base class for their requests."""
 
 from dataclasses import fields
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, Strict
 
@@ -110,13 +110,12 @@ class Estimating(Weighting, Resampling):
     )
 
 
+_SETTINGS = frozenset(field.name for field in fields(Settings))
+
+
 def settings_of(request: Schema) -> Settings:
     """The library's settings, from those of them that the request has."""
-    values: dict[str, Any] = {
-        field.name: getattr(request, field.name)
-        for field in fields(Settings)
-        if field.name in type(request).model_fields
-    }
+    values = {name: value for name, value in vars(request).items() if name in _SETTINGS}
     if fit := values.pop("fit", None):
         values["fit"] = fit.options()
     return Settings(**values)

@@ -55,10 +55,10 @@ def group_rows(source: Source, named: dict[str, Any]) -> Grouping:
 
 def stored_count(source: Source) -> int:
     field = "step_per_trajectory"
-    values = np.unique(source.read(field, field, "numbers"))
-    if len(values) != 1 or not 1 <= values[0] <= MAX_STEPS or values[0] % 1:
+    values = source.read(field, field, "numbers")
+    if (count := values.min()) != values.max() or not 1 <= count <= MAX_STEPS or count % 1:
         raise DataError(field, "must be one whole number, the same in every row")
-    return int(values[0])
+    return int(count)
 
 
 def stored_grouping(source: Source, ids: str, step: str | None) -> Grouping:
@@ -109,9 +109,9 @@ def stored_endings(
     """The stored flags that the request left out, if they agree with the episodes and may show that
     one was cut short.
     """
-    short, n_rows = rows.lengths < rows.lengths.max(), rows.lengths.sum()
-    if source.dataset is None or not short.any():
+    if source.dataset is None or rows.lengths.min() == (longest := rows.lengths.max()):
         return {}
+    short, n_rows = rows.lengths < longest, rows.lengths.sum()
     ends, flags = rows.last_rows()[short], {}
     for name in ENDINGS:
         if name in used or name in data.model_fields_set or not source.has(name):

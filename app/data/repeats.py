@@ -96,17 +96,25 @@ def _columns(dataset: Dataset) -> list[str]:
     return [column.name for column in sorted(columns, key=lambda column: column.type != "float")]
 
 
-def _bits(dataset: Dataset, name: str) -> Array:
-    """Each row's cells as integers, (N, width). A column that cannot be read has none."""
+def _cells(dataset: Dataset, name: str) -> Array:
+    """Each row's cells as numbers, (N, width). A column that cannot be read has none."""
     try:
         if (cells := dataset.cells(name)).has_words:
             values = cells.text().dictionary_encode().indices.to_numpy()
         else:
             values = cells.array(Piece.with_gaps)
     except DataError:
-        return np.empty((dataset.n_rows, 0), np.uint64)
-    values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64, copy=False)
-    return np.asarray(values.view(np.uint64).reshape(dataset.n_rows, -1))
+        return np.empty((dataset.n_rows, 0))
+    return np.asarray(values.reshape(dataset.n_rows, -1))
+
+
+def _as_bits(cells: Array) -> Array:
+    wide = cells.astype(np.float64 if cells.dtype.kind == "f" else np.int64, copy=False)
+    return np.asarray(wide.view(np.uint64))
+
+
+def _bits(dataset: Dataset, name: str) -> Array:
+    return _as_bits(_cells(dataset, name))
 
 
 def _mixed(hashes: Array, dataset: Dataset, name: str) -> Array:
@@ -275,11 +283,15 @@ class _Search:
         counts = [len(np.unique(_bits(glance, name)[:, :1])) for name in self._narrow]
         if max(counts, default=0) < _FEWEST:
             return np.arange(0)
-        bits = _bits(self.dataset, self._narrow[int(np.argmax(counts))])[:, :1].reshape(-1)
+        cells = _cells(self.dataset, self._narrow[int(np.argmax(counts))])[:, 0]
         share = np.uint64(2**64 * _MOST_ROWS // n_rows)
-        # Less 1, so that the commonest cell of all, 0, is never chosen.
-        chosen = map_rows(lambda rows: bits[rows] * ODD - np.uint64(1) < share, len(bits))
-        return np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen]))[: 10 * _MOST_ROWS]
+
+        def chosen(rows: slice) -> Ints:
+            # Less 1, so that the commonest cell of all, 0, is never chosen.
+            hashes = _as_bits(cells[rows]) * ODD - np.uint64(1)
+            return np.flatnonzero(hashes < share) + int(rows.start)
+
+        return np.concatenate(map_rows(chosen, n_rows))[: 10 * _MOST_ROWS]
 
     def _doubled_runs(self) -> Iterator[Pair]:
         """Where rows are too plain to be told apart: like halves of the log, or two like parts."""

@@ -1,7 +1,6 @@
 """Where a request's arrays come from: the body itself, or the columns of a stored dataset."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -76,6 +75,8 @@ class Source:
         # The log's fields as the request names them, since a table may be looked up by any.
         self.log_fields: dict[str, Any] = {}
         self._open_table = open_table
+        # Choosing the columns asks after each name many times.
+        self._find: Callable[[str], str | None] = cache(dataset.find) if dataset else lambda _: None
 
     def table(self, field: str, name: str) -> Dataset:
         if self._open_table is None:
@@ -93,18 +94,21 @@ class Source:
         """The fields that the request gives, and those of `stored` that it omits and the dataset
         has, as a column's name. Nothing is read yet.
         """
-        omitted = [name for name in stored if name not in data.model_fields_set and self.has(name)]
-        return {name: name for name in omitted} | {k: v for k, v in data if v is not None}
+        spoken = data.model_fields_set
+        omitted = {name: name for name in stored if name not in spoken and self.has(name)}
+        return omitted | {name: value for name, value in vars(data).items() if value is not None}
 
     def has(self, name: str) -> bool:
-        return self.dataset is not None and self.dataset.find(name) is not None
+        return self._find(name) is not None
 
     def found(self, names: Iterable[str]) -> set[str]:
         """The dataset's own names for those of these columns that it has."""
         found = set()
         for name in names:
-            with suppress(DataError):  # Two columns have that name, so neither is read.
-                found.add(self.dataset.find(name) if self.dataset else None)
+            try:
+                found.add(self._find(name))
+            except DataError:  # Two columns have that name, so neither is read.
+                continue
         return {name for name in found if name is not None}
 
     def used(self, named: dict[str, Any]) -> set[str]:

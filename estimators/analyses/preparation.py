@@ -251,8 +251,10 @@ def prepare(
     """Fit once what the estimators lack, and value the policy by each. `shared` keeps
     what serves the log's other policies too, and `like` is of this policy by another metric.
     """
-    costs = (each.seconds for each in _costs(policy, rows, settings))
-    logging, modelling, fitting, valuing = runner.split(*costs)
+    logging = modelling = fitting = valuing = runner
+    if runner.heard:
+        costs = (each.seconds for each in _costs(policy, rows, settings))
+        logging, modelling, fitting, valuing = runner.split(*costs)
     # First, since the kernel's width and the other models depend on it.
     if settings.fit.pscore and not policy.log.pscore_fit:
         policy = replace(policy, log=fit_pscore(policy.log, settings.fit, seed, logging))

@@ -25,7 +25,7 @@ from estimators.core.selection import Candidate
 from estimators.core.stationary import corrected
 from estimators.core.statistic import Statistic, Term
 from estimators.core.support import Support, measure_support
-from estimators.core.terms import Mean, SelfNormalised
+from estimators.core.terms import Mean, SelfNormalised, over_steps
 from estimators.data.marginals import Event, marginals
 from estimators.data.nuisances import Process
 from estimators.data.policy import Policy, log_ratios
@@ -255,21 +255,18 @@ class Evaluator:
 
         def block(index: int) -> Floats:
             panel = episodes.panels[index]
-            residual = panel.take(reward)
-            residual -= panel.take(logged)
+            residual = np.subtract(panel.view(reward), panel.view(logged), dtype=np.float64)
             if panel.width > 1:
-                following = panel.take(expected)[1:]
-                following *= gamma
-                residual[:-1] += following
-            return residual
+                residual[:-1] += np.multiply(panel.view(expected)[1:], gamma, dtype=np.float64)
+            return np.ascontiguousarray(residual)
 
         return episodes.blocks(block)
 
     @cached
     def residual_sums(self) -> Floats:
         """Each episode's Σ γ^t δ_t."""
-        discounts = self.gamma ** np.arange(self.log.episodes.horizon)
-        return self.log.episodes.collect([discounts[: len(b)] @ b for b in self._residuals])
+        discounts, blocks = self.gamma ** np.arange(self.log.episodes.horizon), self._residuals
+        return self.log.episodes.collect(lambda index: over_steps(discounts, blocks[index]))
 
     @cached
     def residual_outcomes(self) -> Outcomes:
@@ -315,18 +312,15 @@ class Evaluator:
         if estimator.normalised:
             pooled, discounts = weights.pool(signal), np.exp(log_discounts)
             return SelfNormalised(self.design, weights.by_unit, pooled, discounts, estimator.model)
-        parts = map_chunks(
-            lambda index: _plain(weights.logs[index], signal[index], log_discounts),
-            range(len(signal)),
-        )
-        values = self.log.episodes.collect(parts)
+        logs = weights.logs
+        values = self.log.episodes.collect(lambda i: _plain(logs[i], signal[i], log_discounts))
         values = values + self.baseline.values if estimator.model else values
         return Mean(self.design, values, weights.by_unit)
 
     def _signed(self, weights: EpisodeWeights, normalised: bool) -> Mean | SelfNormalised:
         """With weights below 0, Σ W G / Σ W enters as the mean of its linear approximation."""
         design, returns = self.design, self.returns
-        weight = weights.signs * np.exp(self.log.episodes.collect([x[0] for x in weights.logs]))
+        weight = weights.signs * np.exp(self.log.episodes.collect(lambda i: weights.logs[i][0]))
         if not normalised:
             return Mean(design, weight * returns, weights.by_unit)
         if (total := design.mean(weight)) <= 0:  # As undefined as where no weight is above 0.

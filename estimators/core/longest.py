@@ -29,16 +29,15 @@ class Longest:
     @classmethod
     def of(cls, policy: Policy) -> Self:
         design, episodes = policy.log.design, policy.log.episodes
-        longest = np.flatnonzero(episodes.lengths == episodes.horizon)
+        count = episodes.n if episodes.equal else int((episodes.lengths == episodes.horizon).sum())
         excess, late, sample = 0.0, 0.0, design.sample_weight
-        if not shows_time_limit(len(longest), np.inf):
+        if not shows_time_limit(count, np.inf):
+            longest = np.flatnonzero(episodes.lengths == episodes.horizon)
             rows = episodes.rows_of(longest).reshape(len(longest), -1)[:, :-1]
             late = float(policy.log.reward[rows[:, rows.shape[1] // 2 :]].sum())
             more = np.expm1(np.minimum(policy.log_ratio[rows].sum(axis=1), LARGEST_LOG))
             excess = float(more.sum() if sample is None else more @ sample[longest])
-        return cls(
-            episodes.horizon, len(longest), episodes.n, excess, design.masses.powers[1], late
-        )
+        return cls(episodes.horizon, count, episodes.n, excess, design.masses.powers[1], late)
 
     def __add__(self, other: "Longest") -> "Longest":
         length = max(self.length, other.length)

@@ -8,11 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from estimators.arrays import Floats, Range, magnitude, rounding_within
+from estimators.arrays import Array, Floats, Range, magnitude, rounding_within
 from estimators.caching import cached
 from estimators.core.tail import mean_excess, tail_size
 from estimators.data.design import Design
 from estimators.data.masses import Masses
+from estimators.runner import Sums, map_rows, sum_rows
 
 # The values kept at each extreme: a tail, and its threshold.
 _KEPT = 201
@@ -71,16 +72,23 @@ def weighted_moments(values: Floats, weights: Floats) -> Moments:
 def _moments(y: Floats, m: Floats | None, masses: Masses) -> _Fields:
     """m may be in other units than `masses` are, and None stands for equal ones."""
     total, scale = len(y) if m is None else float(m.sum()) or 1, magnitude(y)
-    e = y / scale
-    mean = float(e.sum() if m is None else e @ m) / total
-    e -= mean
-    if m is None:
+
+    def first(units: slice) -> Sums:
+        e = y[units] / scale
+        return [e.sum() if m is None else e @ m[units]]
+
+    def central(units: slice) -> Sums:
+        e = y[units] / scale
+        e -= mean
+        if m is None:
+            squares = e * e
+            return [0.0, (second := squares.sum()), 0.0, second, squares @ e]
+        e *= (mass := m[units])
         squares = e * e
-        products = [0.0, squares.sum(), 0.0, squares.sum(), squares @ e]
-    else:
-        e *= m
-        squares = e * e
-        products = [e @ m, squares.sum(), e * m @ m, squares @ m, squares @ e]
+        return [e @ mass, squares.sum(), e * mass @ mass, squares @ mass, squares @ e]
+
+    mean = sum_rows(first, len(y))[0] / total
+    products = sum_rows(central, len(y))
     unit = masses.powers[1] / total
     return masses, mean * scale, scale, tuple((products * unit**_POWERS_OF_M).tolist())
 
@@ -95,7 +103,7 @@ class Outcomes(Moments):
 
     @classmethod
     def of(cls, design: Design, values: Floats) -> Self:
-        ordered = np.sort(values)
+        ordered = _extremes(values)
         lowest, highest = (tuple(tail.tolist()) for tail in (ordered[:_KEPT], ordered[-_KEPT:]))
         moments = _moments(design.average(values), design.mass, design.masses)
         return cls(*moments, len(values), lowest, highest)
@@ -141,10 +149,15 @@ class Weighty(Moments):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats) -> Self:
-        moments = _moments(values, weights, Masses.of(weights))
-        if not weights.all():
-            values, weights = values[weights > 0], weights[weights > 0]
-        return cls(*moments, _largest(-values, weights), _largest(values, weights))
+        def of_run(units: slice) -> tuple[Array, Array]:
+            y, m = values[units], weights[units]
+            y, m = (y, m) if m.all() else (y[m > 0], m[m > 0])
+            return _largest(-y, m), _largest(y, m)
+
+        sides = map(np.concatenate, zip(*map_rows(of_run, len(values)), strict=True))
+        tails = (np.sort(side)[-_KEPT:] for side in sides)
+        lowest, highest = (tuple(zip(x.real.tolist(), x.imag.tolist(), strict=True)) for x in tails)
+        return cls(*_moments(values, weights, Masses.of(weights)), lowest, highest)
 
     def __add__(self, other: "Weighty") -> "Weighty":
         both = self.lowest + other.lowest, self.highest + other.highest
@@ -172,10 +185,21 @@ class Weighty(Moments):
         return low, high
 
 
-def _largest(values: Floats, weights: Floats) -> Pairs:
+def _extremes(values: Floats) -> Floats:
+    """In rising order, some of the values, among them all that are kept at either end."""
+
+    def of_run(rows: slice) -> Floats:
+        ordered = np.sort(values[rows])
+        return np.delete(ordered, slice(_KEPT, -_KEPT)) if len(ordered) > 2 * _KEPT else ordered
+
+    first, *others = map_rows(of_run, len(values))
+    return np.sort(np.concatenate([first, *others])) if others else first
+
+
+def _largest(values: Floats, weights: Floats) -> Array:
+    """Pairs as complex numbers, which sort by one part and then by the other."""
     if len(values) > _KEPT:
         kept = np.flatnonzero(values >= np.partition(values, -_KEPT)[-_KEPT])
         values, weights = values[kept], weights[kept]
-    pairs = values + 1j * weights  # Complex numbers sort by one part, and then by the other.
-    pairs = np.sort(np.partition(pairs, -_KEPT)[-_KEPT:] if len(pairs) > _KEPT else pairs)
-    return tuple(zip(pairs.real.tolist(), pairs.imag.tolist(), strict=True))
+    pairs = values + 1j * weights
+    return np.partition(pairs, -_KEPT)[-_KEPT:].copy() if len(pairs) > _KEPT else pairs

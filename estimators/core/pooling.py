@@ -67,7 +67,7 @@ class EpisodeWeights:
         """Of whole-episode weights: each episode's share of its unit's."""
         if not self.design.clustered:
             return np.ones(self.layout.n)
-        return self.design.episodes.collect(self._shares)
+        return self.design.episodes.collect(self._shares.__getitem__)
 
     @property
     def _units(self) -> Episodes:

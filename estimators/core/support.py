@@ -1,13 +1,14 @@
 """Whether the log tries what the target does, measured on single steps."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from estimators.arrays import LARGEST_LOG, Array, Floats, Ints, finite, stream
 from estimators.data.checks import ROUNDING
 from estimators.data.policy import Listed, Policy, as_indices
-from estimators.runner import map_rows
+from estimators.runner import map_rows, sum_rows
 
 # Rounding pscore to three decimals moves a ratio by about this much.
 ROUNDING_GAP = 0.002
@@ -63,8 +64,7 @@ class Support:
 
 def measure_support(policy: Policy) -> Support:
     design = policy.log.design
-    parts = map_rows(lambda rows: _ratio_sums(policy, rows), design.episodes.n_steps)
-    excess, squares, ruled_out = np.sum(parts, axis=0).tolist()
+    excess, squares, ruled_out = sum_rows(partial(_ratio_sums, policy), design.episodes.n_steps)
     # Each ratio has mean 1 given all before it, so steps count as uncorrelated. Not so where a
     # whole cluster was assigned its action at once.
     if design.clustered:

@@ -23,17 +23,17 @@ def tail_size(n: int) -> int:
     return int(min(n / 5, 3 * n**0.5))
 
 
-def pareto_index(ordered: Floats) -> float | None:
-    """The shape k that Vehtari et al. (2024) fit to the largest of the sorted weights.
+def pareto_index(ordered: Floats, n: int) -> float | None:
+    """The shape k that Vehtari et al. (2024) fit to the largest of n weights, given in order.
 
     There is no index for a short tail, or where the largest weights tie, as those of a few discrete
     actions do: a continuous law says nothing of them.
     """
-    size = tail_size(len(ordered))
+    size = tail_size(n)
     if size < _SHORTEST_TAIL:
         return None
     tail = ordered[-size - 1 :]
-    distinct = np.count_nonzero(np.diff(tail) > 1e-9 * tail[1:])
+    distinct = np.count_nonzero(tail[1:] - tail[:-1] > 1e-9 * tail[1:])
     excess = tail[1:] - tail[0]
     if distinct < size / 2 or _quartile(excess) <= max(1e-9 * tail[0], 1e-100 * tail[-1]):
         return None
@@ -70,9 +70,9 @@ def _fit(excess: Floats) -> Pareto:
     excess = excess / unit
     thetas = 1 / excess[-1] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / 3
     thetas = thetas[thetas != 0]
-    shapes = np.log1p(-thetas[:, None] * excess).mean(axis=1)
+    shapes = np.log1p(-thetas[:, None] * excess).sum(axis=1) / len(excess)
     likelihood = len(excess) * (np.log(-thetas / shapes) - shapes)
     posterior = np.exp(likelihood - likelihood.max())
     theta = float(posterior @ thetas / posterior.sum()) or 1e-12
-    shape = float(np.log1p(-theta * excess).mean())
+    shape = float(np.log1p(-theta * excess).sum()) / len(excess)
     return Pareto(shape, -unit * shape / theta)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Array, Floats
 from estimators.caching import cached
 from estimators.core.pooling import EpisodeWeights, single_steps
 from estimators.core.statistic import Term
@@ -75,13 +75,14 @@ class SelfNormalised(Term):
         """The delta method: n Σ_t discount_t W_it (y_it − mean_t) / Z_t."""
         weights, panels, means = self.by, self.by.units.panels, self.means
         slopes = self.design.n * self.discounts / np.maximum(weights.total, 1)
-        later, scaled = (slopes * means) @ weights.carry, weights.scaled
-        parts = weights.each(
-            lambda i: slopes[: panels[i].width] @ deviations(scaled[i], self.signal[i], means)
-        )
-        for index, held in weights.held:
-            parts[index] -= later[panels[index].group] * held
-        return np.concatenate(parts)
+        later = (slopes * means) @ weights.carry if weights.held else slopes
+        scaled, signal, held = weights.scaled, self.signal, dict(weights.held)
+
+        def part(index: int) -> Floats:
+            own = over_steps(slopes, deviations(scaled[index], signal[index], means))
+            return own - later[panels[index].group] * held[index] if index in held else own
+
+        return weights.units.joined(part)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +102,8 @@ def deviations(scaled: Floats, signal: Floats, means: Floats) -> Floats:
     block = signal - means[: len(signal), None]
     block *= scaled
     return block
+
+
+def over_steps(factors: Array, block: Floats) -> Floats:
+    """Σ_t factor_t x_it for one panel. BLAS is slow on a single row."""
+    return factors[0] * block[0] if len(block) == 1 else factors[: len(block)] @ block

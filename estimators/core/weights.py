@@ -8,7 +8,7 @@ import numpy as np
 from estimators.arrays import LARGEST_LOG, Floats
 from estimators.caching import cached
 from estimators.data.episodes import Episodes
-from estimators.runner import map_chunks
+from estimators.runner import Result, map_chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,8 @@ class Weights:
 
     @cached
     def shift(self) -> Floats:
-        peaks = self.peaks(self._panel_peaks)
+        each = self._panel_peaks
+        peaks = each[0] if len(each) == 1 else self.peaks(each)
         return np.where(peaks > -np.inf, peaks, 0.0)
 
     @cached
@@ -45,7 +46,7 @@ class Weights:
     def _panel_peaks(self) -> list[Floats]:
         return self.each(lambda index: self.logs[index].max(axis=1))
 
-    def each(self, work: Callable[[int], Floats]) -> list[Floats]:
+    def each(self, work: Callable[[int], Result]) -> list[Result]:
         """`work` on the index of each panel."""
         return map_chunks(work, range(len(self.logs)))
 
@@ -60,6 +61,8 @@ class Weights:
     @cached
     def held(self) -> list[tuple[int, Floats]]:
         """For each panel that ends early: its index, and its last weights relative to its group."""
+        if not self.units.panels[-1].group:
+            return []
         peaks = np.where(self.group_peaks > -np.inf, self.group_peaks, 0.0)
         return [
             (index, np.exp(self.logs[index][-1] - peaks[panel.group]))
@@ -130,13 +133,12 @@ class Weights:
 
     def at(self, step: int) -> Floats:
         """Each unit's scaled weight at one step, as a new array."""
-        column = np.empty(self.units.n)
-        for index, panel in enumerate(self.units.panels):
-            if step < panel.width:
-                column[panel.span] = self.scaled[index][step]
-            else:
-                column[panel.span] = np.exp(self.logs[index][-1] - self.shift[step])
-        return column
+        return self.units.joined(lambda index: self.of_panel(index, step))
+
+    def of_panel(self, index: int, step: int) -> Floats:
+        if step < self.units.panels[index].width:
+            return self.scaled[index][step]  # type: ignore[no-any-return]
+        return np.exp(self.logs[index][-1] - self.shift[step])  # type: ignore[no-any-return]
 
     def peaks(self, panel_peaks: Iterable[Floats]) -> Floats:
         """The largest entry at each step, where a panel's last entry stands for all later steps."""

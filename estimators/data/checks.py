@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 
 from estimators.arrays import Array, Bools, Coded, Floats, Ints
-from estimators.data.episodes import LARGE_LOG
 from estimators.errors import DataError, missing
-from estimators.runner import fill_rows, map_rows
+from estimators.lazy import too_long, vector, widened
+from estimators.runner import map_rows
 
 # Within these bounds no sum, square or single ratio can leave float64.
 LARGEST = 1e100
@@ -50,18 +50,19 @@ def numeric(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Array:
 def floats(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Floats:
     """The values as float64. A large float32 array stays as it is, and is widened by the panel."""
     array = numeric(field, values, ndim)
-    if array.dtype == np.float32 and len(array) > LARGE_LOG:
+    if array.dtype == np.float32 and too_long(len(array)):
         return array
-    return array.astype(np.float64, copy=False)
+    return widened(array, np.float64)
 
 
 def within(array: Array, low: float = -LARGEST, high: float = LARGEST) -> bool:
     """Whether every number lies between these ends, as NaN does not."""
 
     def holds(rows: slice) -> bool:
-        return low <= float(array[rows].min()) and float(array[rows].max()) <= high
+        run = array[rows]
+        return low <= float(run.min()) and float(run.max()) <= high
 
-    return all(map_rows(holds, len(array), array[0].size))
+    return all(map_rows(holds, len(array), array.size // len(array)))
 
 
 def numbers(
@@ -96,7 +97,7 @@ def whole_numbers(field: str, values: object, hint: str = "") -> Ints:
         refuse(field, array, np.abs(array) > 2**53, "is too large to be exact: send it as text")
     elif array.dtype == np.uint64:
         refuse(field, array, array >= 2**63, "is too large: send it as text")
-    return array.astype(np.int64, copy=False)
+    return widened(array, np.int64)
 
 
 def labels(field: str, values: object, hint: str = "") -> Ints | Array | Coded:
@@ -161,19 +162,20 @@ def densities(field: str, values: object) -> Floats:
 
 
 def pscore(values: object, continuous: bool, field: str = "pscore") -> Floats:
-    array = densities(field, values) if continuous else numbers(field, values)
-    if float(array.min()) < SMALLEST_PSCORE:
-        array = array.astype(np.float64, copy=False)
-        hint = "is negative. If these are log-probabilities, send exp() of them"
-        refuse(field, array, array < 0, hint)
-        hint = (
-            f"cannot be the chance of an action that was taken: {field} must be above 0 (at least"
-            f" {SMALLEST_PSCORE:g}). If it was rounded, send more digits"
-        )
-        refuse(field, array, array < SMALLEST_PSCORE, hint)
-    if not continuous and array.max() > 1 + ROUNDING:
-        hint = 'is above 1. For the density of a continuous action, set action_type to "continuous"'
-        refuse(field, array, array > 1 + ROUNDING, hint)
+    array = densities(field, values) if continuous else floats(field, values)
+    if within(array, SMALLEST_PSCORE, LARGEST if continuous else 1 + ROUNDING):
+        return array
+    numbers(field, array)
+    array = array.astype(np.float64, copy=False)
+    hint = "is negative. If these are log-probabilities, send exp() of them"
+    refuse(field, array, array < 0, hint)
+    hint = (
+        f"cannot be the chance of an action that was taken: {field} must be above 0 (at least"
+        f" {SMALLEST_PSCORE:g}). If it was rounded, send more digits"
+    )
+    refuse(field, array, array < SMALLEST_PSCORE, hint)
+    hint = 'is above 1. For the density of a continuous action, set action_type to "continuous"'
+    refuse(field, array, array > 1 + ROUNDING, hint)
     return array
 
 
@@ -199,7 +201,7 @@ def distribution(field: str, values: object) -> Floats:
     if all(map_rows(exact, *array.shape)):
         return array
     probabilities(field, array, (2,))
-    totals = fill_rows(lambda rows: array[rows] @ ones, *array.shape)
+    totals = vector(lambda rows: array[rows] @ ones, *array.shape)
     hint = "is this row's sum, but it must be 1: give the probability of every action"
     refuse(field, totals, np.abs(totals - 1) > rounded_sum(array.shape[1]), hint)
     scaled: Floats = array / totals[:, None]

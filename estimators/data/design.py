@@ -125,7 +125,7 @@ class Design:
     def mean(self, values: Array) -> float:
         """The weighted mean of one value an episode."""
         if not self.weighted:
-            return float(values.mean(dtype=np.float64))
+            return float(values.sum(dtype=np.float64)) / len(values)
         return float((self.weight / self.n) @ values)
 
     def std_error(self, influence: Floats) -> float:

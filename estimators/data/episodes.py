@@ -8,16 +8,14 @@ import numpy as np
 
 from estimators.arrays import Array, Bools, Floats, Ints
 from estimators.caching import cached
-from estimators.runner import map_chunks
+from estimators.lazy import remade, too_long, widened
+from estimators.runner import RUN_CELLS, map_chunks, runs
 
-# A panel this size stays in cache, yet is large enough to hide the cost of a NumPy call.
-PANEL_CELLS = 1 << 17
-PANEL_EPISODES = (64, 8192)
+# A panel has about `RUN_CELLS` cells, within these numbers of episodes.
+PANEL_EPISODES = (64, RUN_CELLS)
 # Episodes share a width while padding adds at most this share of their steps, plus a few cells.
 PADDING_SHARE = 0.25
 PADDING_CELLS = 4096
-# Past this many steps, memory matters more than a second pass: blocks are remade, not kept.
-LARGE_LOG = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +29,9 @@ class Panel:
     span: slice
     group: int
     width: int
-    starts: Ints
     lengths: Ints
+    # The first row of each episode; or, if all are as long and lie in turn, just their rows.
+    place: Ints | slice
 
     @cached
     def live(self) -> Bools | None:
@@ -41,19 +40,28 @@ class Panel:
             return None
         return np.arange(self.width)[:, None] < self.lengths
 
-    def take(self, column: Array) -> Floats:
-        """A per-step column as a new block, with 0 after each episode's end."""
-        first, cells = self.starts[0], self.width * len(self.starts)
-        if self.live is None and self.starts[-1] + self.width - first == cells:
-            block = column[first : first + cells].reshape(-1, self.width).T
-            return np.array(block, dtype=np.float64, order="C")
-        rows = self.starts + np.arange(self.width)[:, None]
-        block = column.take(rows, mode="clip").astype(np.float64, copy=False)
+    @property
+    def rows(self) -> Ints:
+        """The row of each cell."""
+        if isinstance(self.place, slice):
+            return np.arange(self.place.start, self.place.stop).reshape(-1, self.width).T
+        return self.place + np.arange(self.width)[:, None]
+
+    def view(self, column: Array) -> Array:
+        """A per-step column as a block, with 0 after each episode's end. Treat it as read-only."""
+        if isinstance(self.place, slice):
+            return column[self.place].reshape(-1, self.width).T
+        block = column.take(self.rows, mode="clip")
         return block if self.live is None else np.where(self.live, block, 0.0)
+
+    def take(self, column: Array) -> Floats:
+        """As `view`, but a new block of floats."""
+        copy = isinstance(self.place, slice) or None
+        return np.array(self.view(column), dtype=np.float64, order="C", copy=copy)
 
     def put(self, column: Array, block: Floats) -> None:
         """The reverse of `take`: write the block's logged steps into a per-step column."""
-        column[self.logged(self.starts + np.arange(self.width)[:, None])] = self.logged(block)
+        column[self.logged(self.rows)] = self.logged(block)
 
     def logged(self, block: Array) -> Array:
         """The cells of a block that are logged steps, as a vector."""
@@ -93,6 +101,10 @@ class Episodes:
         """The first row of each episode."""
         return np.cumsum(self.lengths) - self.lengths
 
+    def firsts(self, column: Array) -> Array:
+        """A per-step column at each episode's first step."""
+        return column if self.horizon == 1 else column[self.starts]
+
     @cached
     def ends(self) -> Ints:
         """The last row of each episode."""
@@ -116,15 +128,21 @@ class Episodes:
     @cached
     def panels(self) -> list[Panel]:
         """Blocks that hold every step once, in cells proportional to the number of steps."""
-        starts, lengths = self.to_panel_order(self.starts), self.to_panel_order(self.lengths)
-        panels = []
+        lengths, panels = self.to_panel_order(self.lengths), []
         for group, (first, stop) in enumerate([(0, self.n)] if self.equal else _groups(lengths)):
             width = int(lengths[first])
-            size = min(max(PANEL_CELLS // width, PANEL_EPISODES[0]), PANEL_EPISODES[1])
-            for low in range(first, stop, size):
-                span = slice(low, min(low + size, stop))
-                panels.append(Panel(span, group, width, starts[span], lengths[span]))
+            size = min(max(RUN_CELLS // width, PANEL_EPISODES[0]), PANEL_EPISODES[1])
+            for span in runs(first, stop, size):
+                panels.append(Panel(span, group, width, lengths[span], self._place(span, width)))
         return panels
+
+    def _place(self, span: slice, width: int) -> Ints | slice:
+        if self.equal:
+            return slice(span.start * width, span.stop * width)
+        episodes = self.order[span]
+        starts, cells = self.starts[episodes], width * len(episodes)
+        in_turn = self.lengths[episodes[-1]] == width and starts[-1] + width - starts[0] == cells
+        return slice(starts[0], starts[0] + cells) if in_turn else starts
 
     @cached
     def as_single_steps(self) -> "Episodes":
@@ -140,14 +158,28 @@ class Episodes:
     def blocks(self, make: Callable[[int], Floats]) -> Sequence[Floats]:
         """`make(index)` for each panel. Treat the blocks as read-only."""
         indices = range(len(self.panels))
-        return _Remade(make, indices) if self.n_steps > LARGE_LOG else map_chunks(make, indices)
+        return _Remade(make, indices) if too_long(self.n_steps) else map_chunks(make, indices)
+
+    def joined(self, part: Callable[[int], Floats]) -> Floats:
+        """One value an episode, in panel order, from `part(index)` for each panel."""
+        if not (self.equal and too_long(self.n)):
+            return np.concatenate(map_chunks(part, range(len(self.panels))))
+        size = len(self.panels[0].lengths)
+
+        def run(episodes: slice) -> Floats:
+            first, skipped = divmod(min(episodes.start, self.n - 1), size)
+            parts = [part(first), *map(part, range(first + 1, -(-episodes.stop // size)))]
+            whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+            return whole[skipped:][: episodes.stop - episodes.start]
+
+        return remade(run, self.n)
 
     def to_panel_order(self, values: Array) -> Array:
         return values if self.equal else values[self.order]
 
-    def collect(self, parts: list[Floats]) -> Floats:
-        """One value an episode, in the log's order, from one array a panel."""
-        joined = np.concatenate(parts)
+    def collect(self, part: Callable[[int], Floats]) -> Floats:
+        """As `joined`, in the log's order."""
+        joined = self.joined(part)
         if self.equal:
             return joined
         values = np.empty_like(joined)
@@ -184,7 +216,7 @@ class Episodes:
     def sum(self, column: Array) -> Floats:
         """Each episode's total of a per-step column."""
         if self.horizon == 1:
-            return np.asarray(column, dtype=np.float64)
+            return widened(column, np.float64)
         if self.equal:
             return np.einsum("it->i", column.reshape(self.n, -1), dtype=np.float64)  # type: ignore[no-any-return]
         return np.add.reduceat(column, self.starts, dtype=np.float64)
@@ -196,8 +228,8 @@ class Episodes:
         discounts = gamma ** np.arange(self.horizon)
         if self.equal:
             return np.einsum("it,t->i", reward.reshape(self.n, -1), discounts)  # type: ignore[no-any-return]
-        parts = map_chunks(lambda panel: discounts[: panel.width] @ panel.take(reward), self.panels)
-        return self.collect(parts)
+        panels = self.panels
+        return self.collect(lambda i: discounts[: panels[i].width] @ panels[i].take(reward))
 
 
 @dataclass(frozen=True)
@@ -219,7 +251,7 @@ class _SingleSteps(Episodes):
     @cached
     def panels(self) -> list[Panel]:
         spans = [panel.span for panel in self.source.panels]
-        return [Panel(span, 0, 1, self.starts[span], self.lengths[span]) for span in spans]
+        return [Panel(span, 0, 1, self.lengths[span], span) for span in spans]
 
 
 def _groups(lengths: Ints) -> list[tuple[int, int]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.caching import cached
+from estimators.runner import Sums, sum_rows
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,14 @@ class Masses:
 
     @classmethod
     def of(cls, mass: Floats) -> Self:
-        second = mass * mass
-        third = second * mass
-        sums = len(mass), mass.sum(), second.sum(), third.sum(), second @ second, second @ third
-        return cls(tuple(map(float, sums)))
+        def sums(units: slice) -> Sums:
+            first = mass[units]
+            second = first * first
+            third = second * first
+            lower = len(first), first.sum(), second.sum(), third.sum()
+            return *lower, second @ second, second @ third
+
+        return cls(tuple(sum_rows(sums, len(mass))))
 
     def __add__(self, other: "Masses") -> "Masses":
         return Masses(tuple(map(sum, zip(self.powers, other.powers, strict=True))))

@@ -14,7 +14,8 @@ from estimators.data.log import Log
 from estimators.data.nuisances import FitReport, Nuisances
 from estimators.errors import DataError
 from estimators.fields import Q_MATRIX, VALUE_COLUMNS, VALUES
-from estimators.runner import fill_rows, map_rows
+from estimators.lazy import vector, vectors, widened
+from estimators.runner import map_rows
 
 # How many columns stand for what a policy does, where a model only needs to tell its choices apart.
 MARKS = 3
@@ -123,7 +124,7 @@ class Policy(ABC):
         if given is not None and not self.nuisances.fit_of(VALUES):
             return given
         values = self.nuisances.need(VALUES, "a model-based estimate")
-        return values[self.log.episodes.starts].astype(np.float64, copy=False)
+        return widened(self.log.episodes.firsts(values), np.float64)
 
     @property
     def fits(self) -> list[FitReport]:
@@ -224,7 +225,7 @@ class Listed(Policy):
             alike = groups.of(action) == logged[rows[at]]
             return np.asarray(np.bincount(at, chance * alike, len(rows)), dtype=np.float64)
 
-        return fill_rows(total, len(logged), self.width)
+        return vector(total, len(logged), self.width)
 
     def possible(self) -> Ints:
         """Every action that it may take, in any order and with repeats."""
@@ -251,14 +252,11 @@ class Stochastic(Listed):
         return Choices(row, action, chances[row, action].astype(np.float64, copy=False))
 
     def expect(self, q: Floats) -> Values:
-        values = Values(*np.empty((2, len(q))))
+        def both(rows: slice) -> Values:  # One pass over the matrix serves both.
+            mean = np.einsum("ij,ij->i", self.column[rows], q[rows], dtype=np.float64)
+            return Values(_picked(q[rows], self.action[rows]), mean)
 
-        def fill(rows: slice) -> None:  # One pass over the matrix serves both.
-            values.q[rows] = pick(q[rows], self.action[rows])
-            np.einsum("ij,ij->i", self.column[rows], q[rows], out=values.v[rows], dtype=np.float64)
-
-        map_rows(fill, *q.shape)
-        return values
+        return Values(*vectors(both, 2, len(q), min(q.shape[1], 8)))
 
     def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
         directions = rng.standard_normal((self.width, MARKS))
@@ -280,7 +278,7 @@ class Stochastic(Listed):
 
     def chance_of_group(self, groups: Groups) -> Floats:
         logged, each = groups.of(self.action), groups.of(np.arange(self.width))
-        return fill_rows(
+        return vector(
             lambda rows: np.einsum("ij,ij->i", self.column[rows], each == logged[rows, None]),
             *self.column.shape,
         )
@@ -298,7 +296,8 @@ class Deterministic(Listed):
 
     @cached
     def prob(self) -> Floats:
-        return np.equal(self.action, self.column).astype(np.float64)
+        logged, own = self.action, self.column
+        return vector(lambda rows: (logged[rows] == own[rows]).astype(np.float64), len(own))
 
     @property
     def action_labels(self) -> Array | None:
@@ -373,17 +372,19 @@ def as_indices(logged: Ints, own: Ints) -> tuple[Ints, Ints, int]:
 
 def log_ratios(prob: Floats, pscore: Floats) -> Floats:
     # Dividing first keeps a ratio of exactly 1 exact; `make_log` rules out an overflow.
-    return fill_rows(
+    return vector(
         lambda rows: safe_log(np.divide(prob[rows], pscore[rows], dtype=np.float64)), len(prob)
     )
 
 
 def pick(matrix: Array, columns: Array) -> Floats:
     """matrix[i, columns[i]] for each row i."""
+    return vector(
+        lambda rows: _picked(matrix[rows], columns[rows]), len(matrix), min(matrix.shape[1], 4)
+    )
 
-    def run(rows: slice) -> Floats:
-        cells = np.arange(0, matrix[rows].size, matrix.shape[1])
-        cells += columns[rows]
-        return matrix[rows].reshape(-1).take(cells)
 
-    return fill_rows(run, len(matrix), min(matrix.shape[1], 8))
+def _picked(matrix: Array, columns: Array) -> Floats:
+    cells = np.arange(0, matrix.size, matrix.shape[1])
+    cells += columns
+    return matrix.reshape(-1).take(cells).astype(np.float64, copy=False)

@@ -18,7 +18,7 @@ from estimators.data.rankings import first_repeat
 from estimators.data.scored import Chooser
 from estimators.errors import DataError
 from estimators.fields import CANDIDATES, EACH_LOGGER, GROUPS, LOGGER_RULE, Q_MATRIX
-from estimators.runner import fill_rows
+from estimators.lazy import vector
 
 
 def settled(log: Log, given: Mapping[str, Any], width: int | None) -> Log:
@@ -136,4 +136,4 @@ def expected_on_offer(policy: Listed, q: Floats) -> Values:
             raise DataError(Q_MATRIX, problem, int(given.origin[rows[at[place.argmin()]]]))
         return np.asarray(np.bincount(at, chance * q[rows[at], place], len(rows)), dtype=np.float64)
 
-    return Values(pick(q, offer.place), fill_rows(mean, *q.shape))
+    return Values(pick(q, offer.place), vector(mean, *q.shape))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from estimators.arrays import Array, Coded, Floats, Ints, encode, magnitude
+from estimators.data.episodes import Episodes
 from estimators.data.log import Log
 from estimators.diagnostics.rules import judge
 
@@ -40,7 +41,8 @@ def suspected_effect(log: Log, values: Floats) -> float:
 def seem_clustered(log: Log, ids: Array | Coded) -> bool:
     """Whether episodes that share one of these ids, given for each row, have alike returns."""
     assert log.given is not None
-    groups = log.given.rows.by_episode("cluster_id", encode(ids).codes, "spans two clusters")
+    codes = ids.codes if isinstance(ids, Coded) else ids
+    groups = log.given.rows.by_episode("cluster_id", codes, "spans two clusters")
     groups = groups if log.given.kept is None else groups[log.given.kept]
     effect = _of_groups(_residuals(log, log.episodes.sum(log.reward)), groups)
     return bool(judge({"design_effect": effect}).reasons)
@@ -49,13 +51,13 @@ def seem_clustered(log: Log, ids: Array | Coded) -> bool:
 def _residuals(log: Log, values: Floats) -> Floats:
     """A log may be sorted by its loggers, first states and actions, and be none the worse."""
     values = values[:MOST_EPISODES] / magnitude(values[:MOST_EPISODES])
-    lengths = log.episodes.lengths[: len(values)]
-    cells, starts = np.zeros(len(values), dtype=np.int64), np.cumsum(lengths) - lengths
+    head, cells = Episodes(log.episodes.lengths[: len(values)]), np.zeros(len(values), np.int64)
     if (logger := log.design.logger) is not None:
         cells = encode(logger.codes[: len(values)]).codes
-    for column in (log.state and log.state.codes, None if log.continuous else log.action):
+    states = None if log.state is None else log.state.codes
+    for column in (states, None if log.continuous else log.action):
         if column is not None:
-            finer = encode(cells * len(values) + encode(column[starts]).codes)
+            finer = encode(cells * len(values) + encode(head.firsts(column[: head.n_steps])).codes)
             cells = finer.codes if len(finer.labels) <= len(values) / 5 else cells
     return np.asarray(values - (np.bincount(cells, values) / np.bincount(cells))[cells])
 

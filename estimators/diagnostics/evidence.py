@@ -210,7 +210,7 @@ class Evidence:
         models, design, shift = self.models, self.log.design, 0.0
         given, values = models.initial_state_value_prediction, models.state_value_prediction
         if given is not None and values is not None:
-            shift = abs(design.mean(given) - design.mean(values[design.episodes.starts]))
+            shift = abs(design.mean(given) - design.mean(design.episodes.firsts(values)))
         derived = models.has(Q_MATRIX) and not self.log.continuous
         if derived or not self._has_supplied_model or self.per_decision.thin:
             return shift

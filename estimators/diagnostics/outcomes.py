@@ -4,7 +4,7 @@ import numpy as np
 
 from estimators.arrays import Floats, magnitude
 from estimators.diagnostics.rules import Findings
-from estimators.runner import map_rows
+from estimators.runner import sum_rows
 
 
 def outcome_findings(influence: Floats, rounding: float = 0.0) -> Findings:
@@ -18,7 +18,7 @@ def outcome_findings(influence: Floats, rounding: float = 0.0) -> Findings:
         squares = unit * unit
         return float(unit @ unit), float(squares @ unit), float(squares @ squares)
 
-    second, third, fourth = map(sum, zip(*map_rows(power_sums, len(influence), 4), strict=True))
+    second, third, fourth = sum_rows(power_sums, len(influence))
     if second == 0 or scale <= rounding:
         return {"no_influence": True}
     carriers = second**2 / fourth

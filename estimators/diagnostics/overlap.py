@@ -1,18 +1,21 @@
 """What a set of importance weights says of itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from estimators.arrays import Array, Floats
 from estimators.caching import cached
 from estimators.core.support import ROUNDING_GAP
-from estimators.core.tail import pareto_index
+from estimators.core.tail import pareto_index, tail_size
 from estimators.core.weights import Weights
 from estimators.diagnostics.rules import COLLAPSED_SIZE, GRAVE_SHARE, LOW_SIZE, Findings, judge
 
 # A number, or an array with an entry for each step or for each row of a table.
 Numbers = Array | float
+FEWEST_LARGEST = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +42,21 @@ class Overlap:
         return self.weights.worst_step(self.n_steps)
 
     @cached
-    def ordered(self) -> Floats:
-        """The weights at the worst step. One sort serves the tail index and the histogram."""
-        column = self.weights.at(self.worst_step)
-        column.sort()
-        return column
+    def ordered(self) -> Sequence[Floats]:
+        """Each panel's weights at the worst step. One sort serves the tail and the histogram."""
+        weights, step = self.weights, self.worst_step
+        return weights.units.blocks(lambda index: np.sort(weights.of_panel(index, step)))
+
+    @cached
+    def largest(self) -> Floats:
+        """The tail of those weights, in rising order."""
+        size = max(tail_size(self.n) + 1, FEWEST_LARGEST)
+        tails = (block[-size:] for block in self.ordered)
+        return reduce(lambda some, more: np.sort(np.append(some, more))[-size:], tails)
 
     @cached
     def pareto_index(self) -> float | None:
-        return pareto_index(self.ordered)
+        return pareto_index(self.largest, self.n)
 
     @property
     def means(self) -> Floats:

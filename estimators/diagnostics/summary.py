@@ -1,24 +1,25 @@
 """The measurements behind the verdicts, in a size that does not grow with the log."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from estimators.arrays import Label, finite
+from estimators.arrays import Floats, Label, finite
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import PolicyValue
 from estimators.core.support import largest_ratio
 from estimators.data.log import Log
 from estimators.data.policy import Listed
 from estimators.diagnostics.evidence import Evidence
-from estimators.diagnostics.overlap import Overlap
+from estimators.diagnostics.overlap import FEWEST_LARGEST, Overlap
 from estimators.diagnostics.rules import judge
 from estimators.diagnostics.wording import Explanation, explain
 from estimators.fields import VALUES
 
-MOST_STEPS, MOST_EPISODES, MOST_BINS = 100, 5, 20
+MOST_STEPS, MOST_EPISODES, MOST_BINS = 100, FEWEST_LARGEST, 20
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def summarise(
         evidence.evaluator.support,
     )
     step, residual = overlap.worst_step, _residual(evidence, rows)
-    n_zeros = int(overlap.ordered.searchsorted(0, "right"))
+    histogram = _histogram(overlap)
     return Diagnostics(
         steps=_steps(overlap),
         worst_step=step,
@@ -100,8 +101,8 @@ def summarise(
         mean_weight_std_error=float(overlap.mean_errors[step]),
         pareto_k=overlap.pareto_index,
         largest_episodes=_largest(overlap, evidence.log),
-        n_zero_weights=n_zeros,
-        weight_histogram=_histogram(overlap, n_zeros),
+        n_zero_weights=overlap.n - sum(each.episodes for each in histogram),
+        weight_histogram=histogram,
         mean_ratio=support.mean_ratio,
         mean_ratio_std_error=support.mean_ratio_error,
         largest_possible_ratio=largest_ratio(evidence.evaluator.policy),
@@ -132,29 +133,43 @@ def _untried(evidence: Evidence) -> float | None:
 
 def _largest(overlap: Overlap, log: Log) -> list[EpisodeRow]:
     """Of units that tie, the first in the design's order."""
-    weights, step = overlap.weights.at(overlap.worst_step), overlap.worst_step
-    least = max(overlap.ordered[-MOST_EPISODES:][0], np.finfo(float).tiny)
-    ties = np.flatnonzero(weights == least)[:MOST_EPISODES]
-    top = np.append(np.flatnonzero(weights > least), ties)
-    top = top[np.argsort(-weights[top], kind="stable")[:MOST_EPISODES]]
-    total = float(overlap.weights.total[step])
-    return [EpisodeRow(log.unit_name(unit), float(weights[unit]) / total) for unit in top.tolist()]
+    weights, step, top = overlap.weights, overlap.worst_step, list[tuple[float, int]]()
+    least = max(float(overlap.largest[-MOST_EPISODES:][0]), sys.float_info.min)
+    for index, panel in enumerate(weights.units.panels):
+        own = weights.of_panel(index, step)
+        units = [*(own > least).nonzero()[0], *(own == least).nonzero()[0][:MOST_EPISODES]]
+        top += [(float(own[unit]), panel.span.start + int(unit)) for unit in units]
+    top.sort(key=lambda pair: -pair[0])
+    total = float(weights.total[step])
+    return [EpisodeRow(log.unit_name(unit), weight / total) for weight, unit in top[:MOST_EPISODES]]
 
 
-def _histogram(overlap: Overlap, n_zeros: int) -> list[WeightBin]:
+def _histogram(overlap: Overlap) -> list[WeightBin]:
     """The lowest bin also takes the weights under a billionth of the largest."""
-    weights = overlap.ordered[n_zeros:]
-    if len(weights) == 0:
+
+    def positive(index: int) -> Floats:
+        ordered = overlap.ordered[index]
+        return ordered[ordered.searchsorted(0, "right") :]
+
+    def extent(index: int) -> tuple[int, float]:
+        return len(weights := positive(index)), float(weights[0]) if len(weights) else 1.0
+
+    def bins(index: int) -> list[tuple[int, float]]:
+        weights = positive(index)
+        cuts = pairwise([0, *weights.searchsorted(edges[1:-1]).tolist(), len(weights)])
+        return [(stop - first, float(weights[first:stop].sum())) for first, stop in cuts]
+
+    counts, leasts = zip(*overlap.weights.each(extent), strict=True)
+    if not any(counts):
         return []
-    lowest = max(float(weights[0]), 1e-9)
-    n_bins = min(MOST_BINS, int(len(weights) ** 0.5)) if lowest < 1 - 1e-9 else 1
+    lowest = max(min(leasts), 1e-9)
+    n_bins = min(MOST_BINS, int(sum(counts) ** 0.5)) if lowest < 1 - 1e-9 else 1
     edges = [lowest ** (1 - i / n_bins) for i in range(n_bins + 1)]
-    cuts = [0, *weights.searchsorted(edges[1:-1]).tolist(), len(weights)]
     total = float(overlap.weights.total[overlap.worst_step])
-    unit = overlap.n / total
+    unit, sums = overlap.n / total, np.add.reduce(overlap.weights.each(bins)).tolist()
     return [
-        WeightBin(low * unit, high * unit, stop - first, float(weights[first:stop].sum()) / total)
-        for (low, high), (first, stop) in zip(pairwise(edges), pairwise(cuts), strict=True)
+        WeightBin(low * unit, high * unit, int(count), weight / total)
+        for (low, high), (count, weight) in zip(pairwise(edges), sums, strict=True)
     ]
 
 

@@ -25,6 +25,7 @@ from estimators.inference.lacking import (
     shares_at,
     source,
 )
+from estimators.lazy import constant
 
 # Shares that cancel to this part of an even one differ only by rounding.
 _ROUNDING = 1e-9
@@ -125,7 +126,7 @@ def _of_returns(value: Value, shares: Floats) -> _Part:
 
 
 def _even(design: Design) -> Floats:
-    return np.full(design.n, 1 / design.n) if design.mass is None else design.mass / design.n
+    return constant(1 / design.n, design.n) if design.mass is None else design.mass / design.n
 
 
 def _noises(part: _Part, design: Design, method: Method) -> list[Noise]:

@@ -1,5 +1,6 @@
 import pytest
 
+from estimators import lazy
 from estimators.data import episodes
 
 
@@ -9,4 +10,4 @@ def panels(request, monkeypatch):
     if request.param == "many panels":
         monkeypatch.setattr(episodes, "PADDING_CELLS", 0)
         monkeypatch.setattr(episodes, "PANEL_EPISODES", (2, 3))
-        monkeypatch.setattr(episodes, "LARGE_LOG", 0)
+        monkeypatch.setattr(lazy, "MOST_KEPT", 0)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from estimators import estimate, make_log
+from estimators import estimate, lazy, make_log
 from estimators.core.tail import pareto_index
 from estimators.data import episodes
 from tests.support import reference
@@ -16,7 +16,7 @@ from tests.support.logs import random_log
 def test_the_measurements_match_plain_loops(seed, remade, monkeypatch):
     monkeypatch.setattr(episodes, "PADDING_CELLS", 0)
     monkeypatch.setattr(episodes, "PANEL_EPISODES", (7, 7))
-    monkeypatch.setattr(episodes, "LARGE_LOG", 0 if remade else 1 << 24)
+    monkeypatch.setattr(lazy, "MOST_KEPT", 0 if remade else 1 << 24)
     rng = np.random.default_rng(seed)
     data = random_log(rng, rng.choice([1, 3, 7], 60), zeros=0.1)
     split = reference.split(data)
@@ -49,15 +49,15 @@ def test_the_measurements_match_plain_loops(seed, remade, monkeypatch):
 @pytest.mark.parametrize("shape", [-0.3, 0.2, 0.5, 1.0])
 def test_the_tail_index_finds_the_shape_of_a_pareto_law(shape):
     quantiles = stats.genpareto.ppf((np.arange(100_000) + 0.5) / 100_000, shape)
-    assert pareto_index(quantiles) == pytest.approx(shape, abs=0.02)
+    assert pareto_index(quantiles, 100_000) == pytest.approx(shape, abs=0.02)
 
 
 def test_weights_that_tie_or_are_few_have_no_tail_index():
     rng = np.random.default_rng(0)
     products = np.exp(np.log(rng.choice([0.4, 1.6], (5000, 8))).cumsum(axis=1)[:, -1])
-    assert pareto_index(np.sort(products)) is None
-    assert pareto_index(np.ones(5000)) is None
-    assert pareto_index(np.sort(rng.lognormal(size=50))) is None
+    assert pareto_index(np.sort(products), 5000) is None
+    assert pareto_index(np.ones(5000), 5000) is None
+    assert pareto_index(np.sort(rng.lognormal(size=50)), 50) is None
 
 
 def test_a_heavy_tail_is_a_reason():
