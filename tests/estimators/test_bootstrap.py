@@ -7,7 +7,7 @@ from scipy import stats
 from estimators import CATALOGUE, Evaluator, Mean, Runner, estimate, make_log
 from estimators.data.design import Design
 from estimators.data.episodes import Episodes
-from estimators.inference.engine import families
+from estimators.inference.engine import families, stepwise
 from estimators.inference.engine.counts import draw_counts
 from estimators.inference.engine.replicates import replicate
 from estimators.inference.engine.resampling import resample_sums
@@ -131,6 +131,16 @@ def test_weights_that_span_more_than_any_float_are_resampled_right(panels):
     data["pscore"] = np.repeat([1e-4, 0.3, 1e-2, 1e-3, 1e-9, 0.9], lengths)
     _, empty = compare_with_rebuilt_logs(data, ["snpdis", "sndr", "sntis"], 0, 1e-4)
     assert not empty.any()
+
+
+@pytest.mark.parametrize("zeros", [0, 0.0005])
+@pytest.mark.parametrize("lengths", [[1100] * 4, [1500, 3, 1100, 40, 1, 1024, 40]])
+def test_a_few_long_episodes_are_resampled_right(panels, lengths, zeros):
+    data = random_log(np.random.default_rng(4), lengths, zeros=zeros)
+    assert stepwise.suits(make_log(**data).episodes)
+    compare_with_rebuilt_logs(data, ["snpdis", "sndr", "sm_sndr"], 1, 1e-7)
+    data["pscore"] *= np.repeat(0.1 ** np.arange(len(lengths)), lengths)
+    compare_with_rebuilt_logs(data, ["snpdis", "sndr"], 1, 1e-7)
 
 
 def numbers(row):

@@ -10,11 +10,12 @@ from estimators.arrays import Array
 from estimators.caching import cached
 from estimators.data.episodes import Episodes
 from estimators.inference.engine.counts import Counts
-from estimators.runner import map_chunks
+from estimators.runner import map_chunks, runs
 
 Singles = NDArray[np.float32]
 # One panel's share of some columns: pairs of a first row and a (rows × units) matrix.
 Pieces = list[tuple[int, Singles]]
+_TILE_UNITS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +47,11 @@ def column_sums(units: Episodes, wanted: Iterable[Columns], counts: Counts) -> S
     """
     sums = {columns: _zeros(columns.height, len(counts)) for columns in wanted}
     for index, panel in enumerate(units.panels):
-        tile = counts[:, panel.span].astype(np.float32).T
-        for columns, total in sums.items():
-            for first, block in columns.pieces[index]:
-                total[first : first + len(block)] += product(block, tile)
+        for part in runs(0, len(panel.lengths), _TILE_UNITS):
+            tile = counts[:, panel.span][:, part].astype(np.float32).T
+            for columns, total in sums.items():
+                for first, block in columns.pieces[index]:
+                    total[first : first + len(block)] += product(block[:, part], tile)
     return sums
 
 

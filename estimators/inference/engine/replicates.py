@@ -12,11 +12,17 @@ from estimators.core.statistic import Statistic, Term
 from estimators.core.terms import Mean, SelfNormalised
 from estimators.cost import Cost, resampling_cost
 from estimators.data.design import Design
-from estimators.inference.engine import families
+from estimators.inference.engine import families, stepwise
 from estimators.inference.engine.lifted import Lifted
-from estimators.inference.engine.resamplers import MeanResampler, SelfNormalisedResampler
+from estimators.inference.engine.resamplers import (
+    MeanResampler,
+    SelfNormalisedResampler,
+    StepwiseResampler,
+)
 from estimators.inference.engine.resampling import Batch, resample_sums
 from estimators.runner import Runner
+
+Resampler = MeanResampler | SelfNormalisedResampler | StepwiseResampler
 
 
 class Replicates(NamedTuple):
@@ -68,15 +74,17 @@ def replicate(
     ]
 
 
-def _resamplers(terms: list[Term]) -> dict[Term, MeanResampler | SelfNormalisedResampler]:
+def _resamplers(terms: list[Term]) -> dict[Term, Resampler]:
     lifted = cache(Lifted)  # Terms with the same weights share their sums.
-    return {
-        term: MeanResampler(term)
-        if isinstance(term, Mean)
-        else SelfNormalisedResampler(term, lifted(term.by))
-        for term in terms
-        if isinstance(term, Mean | SelfNormalised)
-    }
+
+    def resampler(term: Mean | SelfNormalised) -> Resampler:
+        if isinstance(term, Mean):
+            return MeanResampler(term)
+        if stepwise.suits(term.by.units):
+            return StepwiseResampler(term)
+        return SelfNormalisedResampler(term, lifted(term.by))
+
+    return {term: resampler(term) for term in terms if isinstance(term, Mean | SelfNormalised)}
 
 
 def _empty(statistic: Statistic, values: Floats, empty: dict[object, Bools]) -> Bools:
@@ -96,5 +104,5 @@ def replicates_cost(design: Design, n_resamples: int, means: int, normalised: in
         means,
         counts=share * units.n,
         products=share * (2 * units.n * means + (units.n_steps + 4 * units.n) * normalised),
-        cells=5 + units.shared_horizon * normalised / 2,
+        cells=5 + units.shared_horizon * normalised / (20 if stepwise.suits(units) else 2),
     )

@@ -1,12 +1,13 @@
 """Each kind of term in a batch of resamples, from the sums of a few columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Floats, magnitude, safe_log
+from estimators.arrays import Bools, Floats, magnitude
 from estimators.caching import cached
 from estimators.core.terms import Mean, SelfNormalised, deviations
+from estimators.inference.engine import stepwise
 from estimators.inference.engine.columns import Columns, Pieces
 from estimators.inference.engine.lifted import LIFT, Lifted
 from estimators.inference.engine.lone_tail import LoneTail
@@ -105,15 +106,21 @@ class SelfNormalisedResampler:
         if self._tail is not None:
             later, unweighted = self._tail.resample(*self.lifted.resampled_ends(batch.sums))
             values, empty = values + later, empty | unweighted
-        if not term.has_model:
-            values[empty] = np.nan
-        for row in np.flatnonzero(self.lifted.imprecise(totals, batch.sums)):
-            values[row], empty[row] = self._in_log_space(batch.counts[row])
-        return values, empty
+        if (imprecise := self.lifted.imprecise(totals, batch.sums)).any():
+            values[imprecise], empty[imprecise] = stepwise.resample(term, batch.counts[imprecise])
+        return _defined(term, values, empty)
 
-    def _in_log_space(self, counts: Array) -> tuple[float, bool]:
-        """The same for one resample, whose weights are too small for float32."""
-        weights = self.term.by
-        pairs = zip(weights.units.panels, weights.logs, strict=True)
-        weights = replace(weights, logs=[logs + safe_log(counts[p.span]) for p, logs in pairs])
-        return replace(self.term, by=weights).value, not weights.total.all()
+
+@dataclass(frozen=True, eq=False)
+class StepwiseResampler:
+    """For the designs that `stepwise.suits`. It reads the counts, and no sums."""
+
+    term: SelfNormalised
+    columns: tuple[Columns, ...] = ()
+
+    def __call__(self, batch: Batch) -> tuple[Floats, Bools]:
+        return _defined(self.term, *stepwise.resample(self.term, batch.counts))
+
+
+def _defined(term: SelfNormalised, values: Floats, empty: Bools) -> tuple[Floats, Bools]:
+    return values if term.has_model else np.where(empty, np.nan, values), empty

@@ -8,7 +8,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.caching import cached
 from estimators.data.episodes import Episodes
-from estimators.inference.engine import families
+from estimators.inference.engine import families, stepwise
 from estimators.inference.engine.columns import Columns, Sums, column_sums
 from estimators.inference.engine.counts import Counts, draw_counts
 from estimators.inference.engine.families import Families, family_sums
@@ -45,7 +45,7 @@ def resample_sums(
     def of_counts(counts: Counts) -> Floats:
         return statistic(Batch(len(counts), column_sums(units, wanted, counts), lambda: counts))
 
-    n, by_horizon = units.n, (1 << 19) // units.shared_horizon
+    n, by_horizon = units.n, (1 << 19) // _height(units)
     rows = max(min((1 << 19) // n, 2500), min((1 << 25) // n, 128), 8)
     return _run(of_counts, n, n_resamples, max(min(rows, by_horizon), 2), seed, runner)
 
@@ -73,10 +73,15 @@ def _in_families(
             sums |= column_sums(units, uneven, batch.counts)
         return statistic(batch)
 
-    n, by_horizon = units.n, (1 << 15) // units.shared_horizon
+    n, by_horizon = units.n, (1 << 15) // _height(units)
     rows = max(min((1 << 19) // n, 160), min((1 << 21) // n, 32), 2)
     n_families = -(-n_resamples // families.SIZE)
     return _run(of_counts, n, n_families, max(min(rows, by_horizon), 1), seed, runner)[:n_resamples]
+
+
+def _height(units: Episodes) -> int:
+    """The most sums that a term needs for each resample."""
+    return 1 if stepwise.suits(units) else units.shared_horizon
 
 
 def _build(wanted: Sequence[Columns]) -> None:
