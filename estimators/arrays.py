@@ -56,6 +56,19 @@ def by_code(codes: Array, items: Ints) -> dict[int, Ints]:
     return {code: ordered[first:stop] for code, (first, stop) in spans if stop > first}
 
 
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """So many numbers from each start on, end to end."""
+    shifts = starts - (np.cumsum(lengths) - lengths)
+    return np.asarray(np.repeat(shifts, lengths) + np.arange(lengths.sum()))
+
+
+def pick(matrix: Array, columns: Array) -> Floats:
+    """matrix[i, columns[i]] for each row i."""
+    cells = np.arange(0, matrix.size, matrix.shape[1])
+    cells += columns
+    return matrix.reshape(-1).take(cells).astype(np.float64, copy=False)
+
+
 def take(column: Any, rows: Ints) -> Any:
     """These rows of an array or of labels. A column that is absent stays so."""
     if column is None:

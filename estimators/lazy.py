@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from estimators.arrays import Array
+from estimators.arrays import Array, pick
 from estimators.runner import RUN_CELLS, map_rows
 
 # Past this many entries, memory matters more than a second pass: arrays are remade, not kept.
@@ -52,6 +52,12 @@ def vectors(
 
 def _one_of(work: Callable[[slice], Sequence[Array]], index: int, rows: slice) -> Array:
     return work(rows)[index]
+
+
+def picked(matrix: Array, columns: Array) -> Array:
+    """`pick`, for a matrix of any size."""
+    width = min(matrix.shape[1], 4)
+    return vector(lambda rows: pick(matrix[rows], columns[rows]), len(matrix), width)
 
 
 def remade(work: Work, size: int) -> Array:

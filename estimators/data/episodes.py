@@ -1,12 +1,13 @@
 """How rows form episodes, and dense panels over episodes of unequal length."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Floats, Ints
+from estimators.arrays import Array, Bools, Floats, Ints, ranges
 from estimators.caching import cached
 from estimators.lazy import remade, too_long, widened
 from estimators.runner import RUN_CELLS, map_chunks, runs
@@ -162,15 +163,15 @@ class Episodes:
 
     def joined(self, part: Callable[[int], Floats]) -> Floats:
         """One value an episode, in panel order, from `part(index)` for each panel."""
-        if not (self.equal and too_long(self.n)):
+        if not too_long(self.n):
             return np.concatenate(map_chunks(part, range(len(self.panels))))
-        size = len(self.panels[0].lengths)
+        edges = [panel.span.start for panel in self.panels]
 
         def run(episodes: slice) -> Floats:
-            first, skipped = divmod(min(episodes.start, self.n - 1), size)
-            parts = [part(first), *map(part, range(first + 1, -(-episodes.stop // size)))]
+            first, stop = bisect_right(edges, episodes.start) - 1, bisect_left(edges, episodes.stop)
+            parts = [part(first), *map(part, range(first + 1, stop))]
             whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-            return whole[skipped:][: episodes.stop - episodes.start]
+            return whole[episodes.start - edges[first] : episodes.stop - edges[first]]
 
         return remade(run, self.n)
 
@@ -182,15 +183,13 @@ class Episodes:
         joined = self.joined(part)
         if self.equal:
             return joined
-        values = np.empty_like(joined)
+        values = np.empty(self.n)
         values[self.order] = joined
         return values
 
     def rows_of(self, episodes: Ints) -> Ints:
         """The rows of these episodes, in their order."""
-        lengths = self.lengths[episodes]
-        shifts = self.starts[episodes] - (np.cumsum(lengths) - lengths)
-        return np.asarray(np.repeat(shifts, lengths) + np.arange(lengths.sum()))
+        return ranges(self.starts[episodes], self.lengths[episodes])
 
     def tail_sums(self, column: Array, gamma: float = 1.0) -> Floats:
         """Σ_{k ≥ t} γ^(k−t) x_k at each row, within its episode.

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Array, Coded, Floats, Ints, encode
+from estimators.arrays import Array, Coded, Floats, Ints, encode, ranges
 from estimators.caching import cached
 from estimators.data import checks
 from estimators.errors import DataError
-from estimators.runner import map_chunks
+from estimators.runner import RUN_CELLS, map_chunks
 
-BLOCK_CELLS = 1 << 17
 # Lists that are read this many times each are sorted once, and not scanned at every reading.
 _OFTEN = 12
 
@@ -49,9 +48,7 @@ class Lists:
 
     def cells(self, which: Ints) -> Ints:
         """The places in `values` of these lists' cells, in order."""
-        lengths = self.lengths[which]
-        shifts = self.starts[which] - (np.cumsum(lengths) - lengths)
-        return np.asarray(np.repeat(shifts, lengths) + np.arange(lengths.sum()))
+        return ranges(self.starts[which], self.lengths[which])
 
     def __getitem__(self, which: Ints) -> "Lists":
         return Lists(self.values[self.cells(which)], self.lengths[which])
@@ -66,7 +63,7 @@ class Lists:
             return values.reshape(len(self), -1).take(which, axis=0)
         return values[self.starts[which, None] + np.arange(self.lengths[which[0]])]
 
-    def runs(self, which: Ints, cells: int = BLOCK_CELLS, by: Ints | None = None) -> list[Ints]:
+    def runs(self, which: Ints, cells: int = RUN_CELLS, by: Ints | None = None) -> list[Ints]:
         """Places in `which`, in runs that fit the cache. A run's lists have one length and, if it
         is given, one value of `by`.
         """

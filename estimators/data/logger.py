@@ -10,6 +10,7 @@ from estimators.data import checks
 from estimators.data.actions import Actions
 from estimators.errors import DataError, missing
 from estimators.fields import LOG_PSCORE, LOGGER_DIST, LOGGERS
+from estimators.lazy import picked
 
 
 def read_logger(given: Mapping[str, Any], actions: Actions, continuous: bool) -> dict[str, Floats]:
@@ -50,7 +51,7 @@ def _from_distribution(values: object, actions: Actions) -> dict[str, Floats]:
     chances = checks.distribution(LOGGER_DIST, values)
     checks.same_length(LOGGER_DIST, chances, len(actions.codes), "action")
     actions.check_width(chances.shape[1])
-    pscore = chances[np.arange(len(chances)), actions.codes].astype(np.float64)
+    pscore = picked(chances, actions.codes)
     problem = "is the chance of the action that was taken. Check the order of the columns"
     checks.refuse(LOGGER_DIST, pscore, pscore < checks.SMALLEST_PSCORE, problem)
     return {"pscore": pscore, "pscore_dist": chances}

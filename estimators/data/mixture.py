@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints, relative, safe_log
+from estimators.arrays import Floats, Ints, pick, relative, safe_log
 from estimators.data import checks
 from estimators.data.actions import spelt
 from estimators.data.design import Design
@@ -70,7 +70,7 @@ def own_pscore(design: Design, pscores: Floats, origin: Ints) -> Floats:
     """Each row's chance under the logger that made it."""
     assert design.logger is not None
     logger = np.repeat(design.logger.codes, design.episodes.lengths)
-    own = np.take_along_axis(pscores, logger[:, None], axis=1)[:, 0]
+    own = pick(pscores, logger)
     if own[row := int(own.argmin())] < checks.SMALLEST_PSCORE:
         name = str(design.logger.labels[logger[row]])[:80]
         problem = f"gives the logger {name!r} no chance of an action that it took"

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Floats, Ints, encode, safe_log, take
+from estimators.arrays import Array, Bools, Floats, Ints, encode, pick, safe_log, take
 from estimators.caching import cached
 from estimators.data.groups import Groups
 from estimators.data.kernels import Kernel, log_kernel
@@ -14,7 +14,7 @@ from estimators.data.log import Log
 from estimators.data.nuisances import FitReport, Nuisances
 from estimators.errors import DataError
 from estimators.fields import Q_MATRIX, VALUE_COLUMNS, VALUES
-from estimators.lazy import vector, vectors, widened
+from estimators.lazy import picked, vector, vectors, widened
 from estimators.runner import map_rows
 
 # How many columns stand for what a policy does, where a model only needs to tell its choices apart.
@@ -237,7 +237,7 @@ class Stochastic(Listed):
 
     @cached
     def prob(self) -> Floats:
-        return pick(self.column, self.action)
+        return picked(self.column, self.action)
 
     @property
     def width(self) -> int:
@@ -254,7 +254,7 @@ class Stochastic(Listed):
     def expect(self, q: Floats) -> Values:
         def both(rows: slice) -> Values:  # One pass over the matrix serves both.
             mean = np.einsum("ij,ij->i", self.column[rows], q[rows], dtype=np.float64)
-            return Values(_picked(q[rows], self.action[rows]), mean)
+            return Values(pick(q[rows], self.action[rows]), mean)
 
         return Values(*vectors(both, 2, len(q), min(q.shape[1], 8)))
 
@@ -314,7 +314,7 @@ class Deterministic(Listed):
         return Choices(np.arange(len(rows)), self.column[rows], np.ones(len(rows)))
 
     def expect(self, q: Floats) -> Values:
-        return Values(pick(q, self.action), pick(q, self.column))
+        return Values(picked(q, self.action), picked(q, self.column))
 
     def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
         return rng.standard_normal((len(rows), MARKS))[self.kinds(rows)]
@@ -375,16 +375,3 @@ def log_ratios(prob: Floats, pscore: Floats) -> Floats:
     return vector(
         lambda rows: safe_log(np.divide(prob[rows], pscore[rows], dtype=np.float64)), len(prob)
     )
-
-
-def pick(matrix: Array, columns: Array) -> Floats:
-    """matrix[i, columns[i]] for each row i."""
-    return vector(
-        lambda rows: _picked(matrix[rows], columns[rows]), len(matrix), min(matrix.shape[1], 4)
-    )
-
-
-def _picked(matrix: Array, columns: Array) -> Floats:
-    cells = np.arange(0, matrix.size, matrix.shape[1])
-    cells += columns
-    return matrix.reshape(-1).take(cells).astype(np.float64, copy=False)

@@ -10,13 +10,13 @@ from estimators.arrays import Bools, Floats, Ints, safe_log
 from estimators.caching import cached
 from estimators.data.choosing import Rule, Softmax
 from estimators.data.episodes import Episodes
-from estimators.data.lists import BLOCK_CELLS, Lists
+from estimators.data.lists import Lists
 from estimators.data.log import Log
 from estimators.data.offers import Offer
 from estimators.data.plackett_luce import MOST_SLOTS
 from estimators.data.policy import Listed, Policy
 from estimators.data.sparse import OnLists
-from estimators.runner import map_chunks
+from estimators.runner import RUN_CELLS, map_chunks
 
 # With more scores than this, sampling error dwarfs that of marginals good to four digits.
 _EXACT_CELLS = 400_000
@@ -58,7 +58,7 @@ class Ranked(OnLists):
             out[rows] = work(self.lists.block(which[run], self.scores), self.place[rows])
 
         # Marginals take a pass for each item, which is only quick over many lists at once.
-        cells = min(max(BLOCK_CELLS, 1000 * self.width), 32 * BLOCK_CELLS)
+        cells = min(max(RUN_CELLS, 1000 * self.width), 32 * RUN_CELLS)
         map_chunks(fill, self.lists.runs(which, cells, by=episodes.lengths))
         return out
 
@@ -131,7 +131,7 @@ def by_slots(policy: Listed) -> Policy | None:
 def _leaves_out_placed(policy: Listed) -> bool:
     """Whether the second slot may hold what the first might have, but never what it did."""
     episodes = policy.log.episodes
-    size = max(min(_SAMPLE, 32 * BLOCK_CELLS // policy.width), 1)
+    size = max(min(_SAMPLE, 32 * RUN_CELLS // policy.width), 1)
     tops = episodes.starts[episodes.lengths > 1][:size]
     first, second = policy.choices(tops), policy.choices(tops + 1)
     if (second.action == policy.action[tops][second.row]).any():

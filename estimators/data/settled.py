@@ -13,12 +13,12 @@ from estimators.data.groups import read_groups
 from estimators.data.log import Log
 from estimators.data.mixture import balanced, own_pscore, read_pscores
 from estimators.data.offers import make_offer, read_action_lists
-from estimators.data.policy import Listed, Stochastic, Values, pick
+from estimators.data.policy import Listed, Stochastic, Values
 from estimators.data.rankings import first_repeat
 from estimators.data.scored import Chooser
 from estimators.errors import DataError
 from estimators.fields import CANDIDATES, EACH_LOGGER, GROUPS, LOGGER_RULE, Q_MATRIX
-from estimators.lazy import vector
+from estimators.lazy import picked, vector
 
 
 def settled(log: Log, given: Mapping[str, Any], width: int | None) -> Log:
@@ -136,4 +136,4 @@ def expected_on_offer(policy: Listed, q: Floats) -> Values:
             raise DataError(Q_MATRIX, problem, int(given.origin[rows[at[place.argmin()]]]))
         return np.asarray(np.bincount(at, chance * q[rows[at], place], len(rows)), dtype=np.float64)
 
-    return Values(pick(q, offer.place), vector(mean, *q.shape))
+    return Values(picked(q, offer.place), vector(mean, *q.shape))

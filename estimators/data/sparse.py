@@ -13,7 +13,8 @@ from estimators.data.groups import Groups
 from estimators.data.lists import Lists, find
 from estimators.data.log import Log
 from estimators.data.offers import Offer
-from estimators.data.policy import MARKS, Choices, Listed, Values, as_indices, pick
+from estimators.data.policy import MARKS, Choices, Listed, Values, as_indices
+from estimators.lazy import picked
 from estimators.runner import map_chunks
 
 # One list over a large catalogue is not written out again for each of many rows.
@@ -106,7 +107,7 @@ class OnLists(Listed):
             listed = np.take_along_axis(q[run], self.lists.block(self.column[run]), axis=1)
             return np.einsum("ij,ij->i", listed, self._chances(run))  # type: ignore[no-any-return]
 
-        return Values(pick(q, self.action), self.lists.each(self.column, mean))
+        return Values(picked(q, self.action), self.lists.each(self.column, mean))
 
     def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
         _, own, size = self._indices

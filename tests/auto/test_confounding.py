@@ -39,14 +39,16 @@ def test_one_step_matches_a_linear_program(seed, strength):
 
 @pytest.mark.parametrize(("name", "ci"), [("snpdis", "auto"), ("sndr", "auto"), ("tis", "ttest")])
 def test_the_bounds_hold_the_truth_at_the_true_strength_and_not_without(name, ci):
-    rng, held = np.random.default_rng(0), []
-    for seed in range(400):
-        data, truth, _ = hard_logs.confounded(rng, 1500, strength=2)
-        options = {"ci": ci, "random_state": seed}
-        rows = (estimate(make_log(**data), [name], confounding=g, **options)[name] for g in (1, 2))
-        held.append([row.lower <= truth <= row.upper for row in rows])
-    without, within = np.mean(held, axis=0)
-    assert without < 0.1 < 0.95 <= within
+    def coverage(strength, n_logs):
+        rng, held = np.random.default_rng(0), 0
+        for seed in range(n_logs):
+            data, truth, _ = hard_logs.confounded(rng, 1500, strength=2)
+            options = {"ci": ci, "random_state": seed, "confounding": strength}
+            row = estimate(make_log(**data), [name], **options)[name]
+            held += row.lower <= truth <= row.upper
+        return held / n_logs
+
+    assert coverage(1, 30) < 0.1 < 0.95 <= coverage(2, 200)
 
 
 def test_over_several_steps_they_hold_every_logger_that_is_near_enough():

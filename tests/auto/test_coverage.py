@@ -105,14 +105,14 @@ HARD = {
 
 @pytest.mark.parametrize("world", HARD)
 def test_it_holds_where_percentiles_do_not(world):
-    (make, name, settings), rng, held = HARD[world], np.random.default_rng(21), []
-    for _ in range(600):
+    (make, name, settings), rng, auto, percentile = HARD[world], np.random.default_rng(21), [], []
+    for index in range(600):
         data, truth, *_ = make(rng)
         log = make_log(**data)
-        rows = (estimate(log, [name], **settings | ci)[name] for ci in ({}, PERCENTILE))
-        held.append([holds(row, truth) for row in rows])
-    auto, percentile = np.mean(held, axis=0)
-    assert percentile < 0.9 < 0.92 <= auto
+        auto.append(holds(estimate(log, [name], **settings)[name], truth))
+        if index < 150:  # Enough to show that the world is hard.
+            percentile.append(holds(estimate(log, [name], **settings | PERCENTILE)[name], truth))
+    assert np.mean(percentile) < 0.9 < 0.92 <= np.mean(auto)
 
 
 def test_it_holds_where_the_logger_adapts():

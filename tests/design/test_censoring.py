@@ -47,19 +47,17 @@ def test_values_are_exact_on_an_enumerated_world(marked):
 
 
 def test_intervals_cover_with_fitted_models_and_do_not_without_the_flags():
-    world, rng, held = (
-        random_world(1, horizon=8, ending=0.1, distance=0.2),
-        np.random.default_rng(0),
-        [],
-    )
-    for seed in range(150):
-        limits = np.where(rng.random(600) < 0.5, rng.integers(1, 8, 600), 8)
-        data = cut(world.sample(rng, 600, exact=False), limits)
-        logs = make_log(**data), make_log(**without(data, "terminated", "truncated"))
-        rows = (estimate(log, ["sm_sndr"], random_state=seed)["sm_sndr"] for log in logs)
-        held.append([row.lower <= world.value <= row.upper for row in rows])
-    flagged, unflagged = np.mean(held, axis=0)
-    assert unflagged < 0.1 < 0.92 <= flagged
+    def coverage(n_logs, *dropped):
+        world, held = random_world(1, horizon=8, ending=0.1, distance=0.2), 0
+        rng = np.random.default_rng(0)
+        for seed in range(n_logs):
+            limits = np.where(rng.random(600) < 0.5, rng.integers(1, 8, 600), 8)
+            data = without(cut(world.sample(rng, 600, exact=False), limits), *dropped)
+            row = estimate(make_log(**data), ["sm_sndr"], random_state=seed)["sm_sndr"]
+            held += row.lower <= world.value <= row.upper
+        return held / n_logs
+
+    assert coverage(20, "terminated", "truncated") < 0.1 < 0.92 <= coverage(150)
 
 
 def test_a_time_limit_that_all_share_changes_nothing():

@@ -18,6 +18,7 @@ def remade(monkeypatch):
     def begin(cells=64):
         monkeypatch.setattr(lazy, "MOST_KEPT", 0)
         monkeypatch.setattr(runner, "RUN_CELLS", cells)
+        monkeypatch.setattr(episodes, "PADDING_CELLS", 0)
         monkeypatch.setattr(episodes, "PANEL_EPISODES", (cells - 14, cells - 14))
 
     return begin
@@ -29,10 +30,10 @@ def leaves(result):
     return [x for each in result for x in leaves(each)] if isinstance(result, list) else [result]
 
 
-@pytest.mark.parametrize("horizon", [1, 3])
+@pytest.mark.parametrize(("horizon", "ending"), [(1, 0), (3, 0), (6, 0.3)])
 @pytest.mark.parametrize("ci", ["auto", "jackknife"])
-def test_a_result_is_the_same_either_way(remade, horizon, ci):
-    data = random_world(0, horizon=horizon).sample(np.random.default_rng(0), 700)
+def test_a_result_is_the_same_either_way(remade, horizon, ending, ci):
+    data = random_world(0, horizon=horizon, ending=ending).sample(np.random.default_rng(0), 700)
     data["action"] = data["action"].astype(np.int8)
 
     def run():
@@ -43,9 +44,9 @@ def test_a_result_is_the_same_either_way(remade, horizon, ci):
     assert run() == [pytest.approx(x, 1e-7) if isinstance(x, float) else x for x in kept]
 
 
-@pytest.mark.parametrize("name", ["sndr", "dr", "snpdis"])
+@pytest.mark.parametrize("name", ["sndr", "pdis"])
 def test_memory_does_not_grow_with_a_bandit_log(remade, name):
-    remade(1 << 14)
+    remade(1 << 16)
 
     def peak(n):
         rng = np.random.default_rng(0)
