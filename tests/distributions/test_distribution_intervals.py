@@ -92,7 +92,7 @@ def risks(returns, log_weights, levels, normalised=True, counts=None):
     return (
         curve.point.table[0, 3:]
         if counts is None
-        else curve.resample(counts)[0]["statistics"][:, 3:]
+        else curve.resample(lambda: counts)[0]["statistics"][:, 3:]
     )
 
 
@@ -207,3 +207,15 @@ def test_the_statistics_of_many_returns_are_those_of_a_sort():
     for row, count in zip(answer.risk, (40_000, 1, 100_000), strict=True):
         assert row.quantile == ordered[count - 1]
         assert row.cvar == pytest.approx(ordered[:count].mean(), rel=1e-12)
+
+
+@pytest.mark.parametrize("n", [4096, 4101])
+def test_products_by_families_give_the_intervals_of_plain_counts(monkeypatch, n):
+    rng = np.random.default_rng(0)
+    data = return_worlds.losses().sample(rng, n) | {"sample_weight": rng.uniform(1, 3, n)}
+    ends = []
+    for units in (1, n):
+        monkeypatch.setattr("estimators.core.cdf.curve._UNITS_A_ROW", units)
+        answers = run(data, n_bootstrap_samples=100).distributions
+        ends.append([x for a in answers for x in (a.upper_below, a.risk[0].cvar_lower)])
+    assert ends[0] == pytest.approx(ends[1], rel=1e-9)

@@ -6,7 +6,7 @@ H is a model of the return's CDF, or 0 without one. With no weights the second t
 s is the sample weight, and Z is Σ s W for a self-normalised estimator, and else Σ s.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,6 +34,9 @@ _OVERFLOW = 450.0
 # A resample whose weights, relative to the log's largest, sum to less than this is rescaled.
 _FAINT = 1e-200
 _CHUNK_CELLS = 1 << 18
+# Past these, a map is multiplied by plain counts, a few resamples at a time.
+_UNITS_A_ROW, _MOST_ROWS = 8, 4096
+Times = Callable[[csc_array], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +71,10 @@ class Masses:
         return [self.own, self.model.logged] if self.model else [self.own]
 
     @property
-    def width(self) -> int:
-        """The longest axis that the masses pass through."""
+    def height(self) -> int:
+        """The longest axis that the masses pass through, after the units."""
         matrices = [self.own, *((self.model.target, *self.model.chain) if self.model else ())]
-        return max(max(matrix.shape) for matrix in matrices)
+        return max(matrix.shape[0] for matrix in matrices)
 
 
 def place(support: Support, model: Model | None, weights: EpisodeWeights) -> Masses:
@@ -149,7 +152,7 @@ class Curve:
         """F at each return, before it is made valid."""
         if self.modelled:
             maps = self.modelled, self._scale(self.modelled)
-            return np.cumsum(self._masses(*maps, np.ones((self.design.n, 1)))[0])
+            return np.cumsum(self._masses(*maps, *_plainly(np.ones((self.design.n, 1))))[0])
         if self.normalised:
             return self.sample.cdf
         weights = self.sample.weights.by_unit
@@ -187,10 +190,18 @@ class Curve:
         binned = self.cdf[self.bins.ends, None]
         return np.asarray(self.bins.statistics(binned, self.levels, with_scales=True).scales[0])
 
-    def resample(self, counts: Array) -> tuple[dict[str, Floats], Bools]:
-        """For each row of counts: the tables of `functionals.py`, and whether Z was 0."""
-        chunks = _chunks(counts, self._binned[0].width)
-        parts = [self._masses(*self._binned, chunk) for chunk in chunks]
+    def resample(
+        self, counts: Callable[[], Array], times: Times | None = None
+    ) -> tuple[dict[str, Floats], Bools]:
+        """For each row of counts: the tables of `functionals.py`, and whether Z was 0. `times`
+        multiplies a matrix by them, and is the quicker where that has few rows for its columns.
+        """
+        maps = self._binned
+        if times and maps[0].height <= min(self.design.n / _UNITS_A_ROW, _MOST_ROWS):
+            parts = [self._masses(*maps, times, lambda: counts().T)]
+        else:
+            chunks = _chunks(counts(), max(maps[0].height, self.design.n))
+            parts = [self._masses(*maps, *_plainly(chunk)) for chunk in chunks]
         masses, empty = map(np.hstack, zip(*parts, strict=True)) if parts[1:] else parts[0]
         raw = accumulated(np.add, masses)
         cdfs = valid(raw, rising=not self.corrected)
@@ -220,14 +231,23 @@ class Curve:
             weights = relative(logs) if self.normalised else np.exp(logs)
         return masses.scaled(self.design.mass, weights)
 
-    def _masses(self, plain: Masses, scaled: Masses, counts: Floats) -> tuple[Floats, Bools]:
+    @cached
+    def _mass_row(self) -> csc_array | None:
+        return None if self.design.mass is None else csc_array(self.design.mass[None])
+
+    def _masses(
+        self, plain: Masses, scaled: Masses, times: Times, counts: Callable[[], Array]
+    ) -> tuple[Floats, Bools]:
         """The steps of F for each column of counts, and which of them had Z = 0."""
-        mass, model = self.design.mass, scaled.model
-        size = np.full(counts.shape[1], len(counts)) if mass is None else mass @ counts
-        sums = [matrix @ counts for matrix in scaled.weighed] if self.weighted else []
+        model = scaled.model
+        sums = list(map(times, scaled.weighed)) if self.weighted else []
+        expected = [times(model.target)] if model else []
+        size = np.full((sums + expected)[0].shape[1], self.design.n)
+        if self._mass_row is not None and (model or not self.normalised):
+            size = times(self._mass_row)[0]
         totals = sums[0].sum(axis=0) if self.weighted and self.normalised else size
         if totals is not size and len(faint := np.flatnonzero(totals < _FAINT)):
-            weights = relative(safe_log(counts[:, faint]) + self.sample.log_weights[:, None])
+            weights = relative(safe_log(counts()[:, faint]) + self.sample.log_weights[:, None])
             totals[faint] = weights.sum(axis=0)
             for each, matrix in zip(sums, plain.weighed, strict=True):
                 each[:, faint] = matrix @ weights
@@ -236,7 +256,7 @@ class Curve:
             each *= 1 / np.where(empty, 1, totals)
         if model is None:
             return sums[0], empty
-        masses = model.target @ counts
+        masses = expected[0]
         masses *= 1 / size
         if sums:
             masses -= sums[1]
@@ -245,6 +265,10 @@ class Curve:
         if sums:
             masses += sums[0]
         return masses, empty
+
+
+def _plainly(counts: Floats) -> tuple[Times, Callable[[], Array]]:
+    return (lambda matrix: matrix @ counts), (lambda: counts)
 
 
 def _chunks(counts: Array, width: int) -> Iterator[Floats]:

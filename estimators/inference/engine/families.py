@@ -10,21 +10,27 @@ a product: with X = Hx and C = Hc taken over the chunks, the sums are H(X·C)/16
 product with each column for the family, in place of 16.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from estimators.arrays import Ints
+from estimators.arrays import Floats, Ints
 from estimators.caching import cached
 from estimators.data.episodes import Episodes
 from estimators.inference.engine.columns import Columns, Singles
 from estimators.inference.engine.counts import Counts
 from estimators.runner import map_chunks
 
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
 SIZE = 16
 _MEMBERS = np.arange(SIZE)
 _HADAMARD = ((-1.0) ** np.bitwise_count(_MEMBERS[:, None] & _MEMBERS)).astype(np.float32)
 _TILE = 1 << 14
+# For each member j: 1 at each pair of a chunk i and the chunk i XOR j whose counts it takes.
+_TAKEN = np.equal.outer((_MEMBERS[:, None] ^ _MEMBERS).ravel(), _MEMBERS).astype(np.float64)
 
 
 def suits(units: Episodes) -> bool:
@@ -52,6 +58,7 @@ class Families:
     """
 
     places: Ints
+    _stacked: dict[int, tuple["csc_array", ...]] = field(default_factory=dict)
 
     @cached
     def _slots(self) -> int:
@@ -76,6 +83,26 @@ class Families:
             placed[:, rows] = chunks[:, chunk ^ _MEMBERS].transpose(0, 2, 1)
         placed[:, first:] = drawn[:, self._spare_sources.T]
         return placed.take(self.places, axis=1).transpose(0, 2, 1).reshape(-1, len(self.places))
+
+    def times(self, matrix: "csc_array", drawn: Counts) -> Floats:
+        """`matrix @ counts(drawn).T`, without those counts: each chunk of the matrix's columns
+        meets each chunk of the drawn ones, and each member adds up its own 16 pairs.
+        """
+        stacked, spare, _ = self._stacked.get(id(matrix)) or self._stack(matrix)
+        chunks = drawn[:, : SIZE * self._slots].reshape(len(drawn), SIZE, -1)
+        pairs = (stacked @ np.array(each.T, np.float64, order="C") for each in chunks)
+        sums = np.hstack([each.reshape(-1, SIZE * SIZE) @ _TAKEN for each in pairs])
+        spares = drawn[:, self._spare_sources].reshape(SIZE * len(drawn), -1)
+        return np.asarray(sums + spare @ spares.T)
+
+    def _stack(self, matrix: "csc_array") -> tuple["csc_array", ...]:
+        """With a row for each row and chunk, and a column a slot; then its spare columns. The
+        matrix is kept too, so that no other takes its id.
+        """
+        placed: Any = matrix[:, np.argsort(self.places)]
+        first = SIZE * self._slots
+        whole = placed[:, :first].reshape(-1, self._slots).tocsc()
+        return self._stacked.setdefault(id(matrix), (whole, placed[:, first:], matrix))
 
     def of_columns(self, columns: Columns) -> Spectrum:
         panels = columns.units.panels

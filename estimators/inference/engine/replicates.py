@@ -45,14 +45,14 @@ def replicate(
     resamplers = _resamplers(terms)
     curves = list(dict.fromkeys(term.curve for term in terms if isinstance(term, Resampled)))
     for curve in curves:  # What its resamples share is worked out before threads race to do it.
-        curve.resample(np.ones((1, design.n), dtype=np.uint8))
+        curve.resample(lambda: np.ones((1, design.n), dtype=np.uint8))
     # Only these can find a step with no weight, and many statistics may share each.
     normalised = [term for term in terms if isinstance(term, SelfNormalised)]
 
     def of_batch(batch: Batch) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             drawn = {term: resampler(batch) for term, resampler in resamplers.items()}
-            tables = {curve: curve.resample(batch.counts) for curve in curves}
+            tables = {curve: curve.resample(lambda: batch.counts, batch.times) for curve in curves}
 
             def of(term: Term) -> Floats:
                 if isinstance(term, Resampled):

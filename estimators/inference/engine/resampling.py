@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,8 @@ class Batch:
     size: int
     sums: Sums
     make_counts: Callable[[], Counts]
+    # The product of a sparse matrix with the counts, where there is a quicker way to it.
+    times: Callable[[Any], Floats] | None = None
 
     @cached
     def counts(self) -> Counts:
@@ -68,7 +72,8 @@ def _in_families(
     def of_counts(drawn: Counts) -> Floats:
         counts = layout.of_counts(drawn)
         sums = {columns: family_sums(spectrum, counts) for columns, spectrum in spectra.items()}
-        batch = Batch(families.SIZE * len(drawn), sums, lambda: layout.counts(drawn))
+        times = partial(layout.times, drawn=drawn)
+        batch = Batch(families.SIZE * len(drawn), sums, lambda: layout.counts(drawn), times)
         if uneven:
             sums |= column_sums(units, uneven, batch.counts)
         return statistic(batch)
