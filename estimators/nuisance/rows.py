@@ -10,19 +10,34 @@ CHUNK_ROWS = 8192
 MAX_CLASSES = 100
 
 
-def chunks(rows: slice) -> Iterator[slice]:
-    for start in range(rows.start, rows.stop, CHUNK_ROWS):
-        yield slice(start, min(start + CHUNK_ROWS, rows.stop))
+def chunks(rows: slice | int, size: int = CHUNK_ROWS) -> Iterator[slice]:
+    """Of a slice of rows, or of so many from the first."""
+    rows = rows if isinstance(rows, slice) else slice(0, rows)
+    for start in range(rows.start, rows.stop, size):
+        yield slice(start, min(start + size, rows.stop))
 
 
 def in_chunks(predict: Callable[[Ints], Floats], rows: Ints) -> Floats:
     """`predict(rows)`, without the features of all of them in memory at once."""
-    return np.concatenate([predict(rows[part]) for part in chunks(slice(0, len(rows)))])
+    return np.concatenate([predict(rows[part]) for part in chunks(len(rows))])
 
 
 def sample_rows(size: int, most: int, rng: np.random.Generator) -> Ints:
     """All rows, or a sorted random `most` of them."""
     return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
+
+
+class Lottery:
+    """Rows laid end to end, each as long as its weight. A uniform mark falls in one of them."""
+
+    def __init__(self, rows: Ints, weight: Floats) -> None:
+        self.rows, self.ends = rows, np.cumsum(weight[rows])
+        self.equal = not np.ptp(weight[rows])
+
+    def at(self, marks: Floats) -> Ints:
+        if self.equal:  # A search would take twenty times as long.
+            return self.rows.take((marks / self.ends[0]).astype(np.int64), mode="clip")
+        return self.rows[np.searchsorted(self.ends[:-1], marks, side="right")]
 
 
 def combine(first: Array, second: Array) -> Ints:

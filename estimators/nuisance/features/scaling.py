@@ -52,7 +52,7 @@ class Scaler:
         rows = np.arange(len(matrix)) if rows is None else rows
         width = len(self.columns) if self.rotation is None else self.rotation.shape[1]
         scaled = np.empty((len(rows), width), dtype=np.float32)
-        for part in chunks(slice(0, len(rows))):
+        for part in chunks(len(rows)):
             unit = _to_unit(matrix[rows[part]][:, self.columns], self.low, self.high)
             z = np.clip((unit - self.mean) / self.spread, -MAX_Z, MAX_Z)
             scaled[part] = z if self.rotation is None else z @ self.rotation

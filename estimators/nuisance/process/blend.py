@@ -29,12 +29,12 @@ FEWEST_ROWS = 200
 
 
 def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
-    training, running, weighing = runner.split(6, 2, 1)
+    training, running, weighing = runner.split(5, 4, 1)
     simulation, kernel = Simulation(task), KernelModel(task)
     followed = np.count_nonzero(simulation.actions.weight) >= FEWEST_ROWS
     if not (followed and task.folds.features.shape[1]):
         return by_kernel(task, runner)
-    training.run_each([kernel.fit, *simulation.trainers()])
+    training.run_each(simulation.trainers())
     simulated = simulation.run(kernel, running, weighing)
     # Only real starts were run, so the kernel values those of the later pieces.
     initial = np.where(task.start > 0, simulated.initial, kernel.fitted.prediction.initial)

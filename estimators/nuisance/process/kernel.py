@@ -75,14 +75,14 @@ class KernelModel:
 
     def _reduce(self, runner: Runner) -> None:
         task, steps, inputs = self.task, self.task.steps, self.inputs
-        rng, (choosing, summing, backing) = stream(task.folds.seed, "kernel"), runner.split(1, 1, 2)
-        most = min(steps.size // ROWS_PER_LANDMARK, MOST_LANDMARKS) * (
-            inputs.classes <= MOST_CLASSES
-        )
+        rng, (choosing, summing) = stream(task.folds.seed, "kernel"), runner.split(1, 3)
+        most = min(steps.size // ROWS_PER_LANDMARK, MOST_LANDMARKS)
+        most *= inputs.classes <= MOST_CLASSES
         n_landmarks = task.folds.n_landmarks(max(most, inputs.n_landmarks))
         self.basis = basis = fit_basis(steps, inputs.logged, n_landmarks, rng, choosing)
-        self.regression = Regression(inputs, basis, slice(0, steps.size), summing)
-        self.moments = self.regression.backup_moments(task.reward, task.gamma, backing)
+        every, reward = slice(0, steps.size), task.reward[:, None]
+        self.regression = Regression(inputs, basis, every, reward, summing, task.gamma)
+        self.moments = self.regression.moments
         self.one = np.eye(basis.size)[0]
         start = basis.total(inputs.target[steps.at(0)], task.start)
         self.start = np.repeat(start[:, None], steps.folds, axis=1)
@@ -117,16 +117,16 @@ class KernelModel:
 
     def _solve(self, penalty: Penalty, reach: Floats, runner: Runner) -> tuple[Floats, Solution]:
         backup = self.regression.solve(self.moments, penalty)
-        if self.task.length is None:
-            moves, rewards = self._moves(backup), np.sum(self.averaging @ backup[..., :1], axis=1)
+        moves, rewards = self._moves(backup), np.sum(self.averaging @ backup[..., :1], axis=1)
+        policy = self.policy.T.copy()
 
         def step(v: Floats, span: float) -> Floats:
             if span == np.inf:
                 return np.asarray((rewards + moves @ v.T[..., None])[..., 0].T)
             theta = _backed_up(backup, v)
-            q = (self.anchors @ theta.reshape(-1, len(v)).T).reshape(-1, *theta.shape[:2])
-            values = (q @ self.policy[..., None])[..., 0]
-            return np.asarray(self.projection @ np.clip(values, *span * self.bounds))
+            q = (theta.reshape(-1, len(v)) @ self.anchors.T).reshape(*theta.shape[:2], -1)
+            values = np.einsum("fki,ki->fi", q, policy)
+            return np.asarray(self.projection @ np.clip(values, *span * self.bounds).T)
 
         return backup, self.task.solve(step, self.start, reach, runner)
 
@@ -139,31 +139,26 @@ class KernelModel:
         self, theta: Floats, later: Floats, visits: Floats, runner: Runner
     ) -> tuple[Floats, Floats]:
         """Each row's weight and residual, by the models that did not learn from it."""
-        inputs, alpha = (
-            self.inputs,
-            self._balancing(np.einsum("kij,if->fkj", self.averaging, visits)),
-        )
-        weight, q, v = np.zeros((3, inputs.steps.size))
-        for place, rows, phi, weighted in self.regression.read(runner):
-            weight[rows], q[rows] = weighted @ alpha[place], phi @ theta[place]
-            target = phi if inputs.target is inputs.logged else self.basis(inputs.target[rows])
-            v[rows] = target @ later[:, place[0]]
-        return weight, (self.task.targets(v) - q) * (self.task.known > 0)
+        inputs, predict = self.inputs, self.regression.predict
+        alpha = self._balancing(np.einsum("kij,if->fkj", self.averaging, visits))
+        first, second = runner.split(1, inputs.target is not inputs.logged)
+        columns = np.stack(np.broadcast_arrays(alpha, theta, later.T[:, None]), axis=-1)
+        weight, q, v = predict(inputs.logged, columns, first).T
+        if inputs.target is not inputs.logged:
+            v = predict(inputs.target, columns[..., 2:], second)[:, 0]
+        return weight * inputs.weight, (self.task.targets(v) - q) * (self.task.known > 0)
 
     def weights_for(self, z: Array, action: Array, mass: Floats, runner: Runner) -> Floats:
         """Weights under which the log stands for these visits. Discrete actions are one-hot."""
-        inputs, visits = self.inputs, np.zeros((self.inputs.classes, self.basis.size))
+        inputs = self.inputs
         if inputs.common is None:
-            visits[0] = self.basis.total(
-                with_action(z, action) if inputs.ratio is None else z, mass
-            )
-        else:
-            for index, taken in enumerate(action.T > 0):
-                visits[index] = self.basis.total(z[taken], mass[taken])
-        alpha, weight = self._balancing(visits), np.zeros(inputs.steps.size)
-        for place, rows, _, weighted in self.regression.read(runner):
-            weight[rows] = weighted @ alpha[place[1]]
-        return weight
+            x = with_action(z, action) if inputs.ratio is None else z
+            visits = self.basis.total(x, mass[:, None])
+        else:  # The last class, of the rarest actions, may have no column.
+            action = np.pad(action, [(0, 0), (0, inputs.classes - action.shape[1])])
+            visits = self.basis.total(z, mass[:, None] * action)
+        alpha = np.tile(self._balancing(visits.T)[..., None], (inputs.steps.folds, 1, 1, 1))
+        return self.regression.predict(inputs.logged, alpha, runner)[:, 0] * inputs.weight
 
 
 def _backed_up(backup: Floats, v: Floats) -> Floats:

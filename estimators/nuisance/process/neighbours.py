@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from estimators.arrays import Array, Floats, Ints
-from estimators.nuisance.rows import sample_rows
+from estimators.nuisance.rows import Lottery, sample_rows
 
 # Fewer rows shape a tree whose inputs times its outputs are more than so many.
 SHAPING_ROWS, MOST_PRODUCTS = 20_000, 250
@@ -32,18 +32,16 @@ class Neighbours:
             mass.append(weight[shaping[-1]] * len(part) / max(len(shaping[-1]), 1))
         some, seed = np.concatenate(shaping), int(rng.integers(2**31))
         tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=seed)
-        self.tree = tree.fit(x[some], y[some], np.concatenate(mass))
+        self.tree = tree.fit(x[some], y[some], np.concatenate(mass)).tree_
         leaves = self._leaves(x[rows])
-        self.rows = rows[np.argsort(leaves, kind="stable")]
-        self.cumulative = np.cumsum(weight[self.rows])
+        self.lottery = Lottery(rows[np.argsort(leaves, kind="stable")], weight)
         self.total = np.bincount(leaves, weight[rows])
         self.before = np.cumsum(self.total) - self.total
 
     def _leaves(self, x: Array) -> Ints:
-        return np.asarray(self.tree.apply(np.ascontiguousarray(x, np.float32), check_input=False))
+        return np.asarray(self.tree.apply(np.ascontiguousarray(x, np.float32)))
 
     def draw(self, x: Array, rng: np.random.Generator) -> Ints:
         """One row for each of `x`, in proportion to the weights."""
         leaves = self._leaves(x)
-        marks = self.before[leaves] + rng.random(len(x)) * self.total[leaves]
-        return self.rows[np.searchsorted(self.cumulative[:-1], marks, side="right")]
+        return self.lottery.at(self.before[leaves] + rng.random(len(x)) * self.total[leaves])

@@ -7,6 +7,7 @@ less the value of what the model expects (the simulation lemma of Kearns and Sin
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
@@ -59,9 +60,12 @@ class Simulation:
         return [*(partial(train, index) for index in lacking), imitate]
 
     def run(self, kernel: KernelModel, running: Runner, weighing: Runner) -> Process:
+        """It also fits `kernel`, whose features weigh the rows."""
         task, runs, rng = self.task, Runs(self.task), stream(self.seed, "simulation")
         members = [_Member(self, index) for index in range(self.size)]
-        results = running.run_each([partial(member.run, runs) for member in members])
+        # With the kernel's fit here, both stages have four works, which two or four cores share.
+        works: list[Callable[[Runner], Any]] = [partial(member.run, runs) for member in members]
+        _, *results = running.run_each([kernel.fit, *works])
         initial = np.array([values for values, _ in results])
         visits = Visits(*map(np.concatenate, zip(*(sample for _, sample in results), strict=True)))
         weight, errors = self._held_out(members, visits, kernel, rng, weighing)
@@ -159,4 +163,4 @@ def _value_function(
     basis, future = Basis.fit(z, VALUE_LANDMARKS, rng), visits.future
     phi = np.column_stack([basis(z), visits.left - visits.left.mean()])
     theta, bounds = ridge(phi, future, None, 1.0)[:-1], (future.min(), future.max())
-    return lambda state: np.clip(basis(state) @ theta, *bounds)
+    return lambda state: np.clip(basis.times(state, theta), *bounds)

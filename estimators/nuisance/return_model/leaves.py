@@ -9,7 +9,7 @@ from estimators.nuisance.features.basis import Basis, ridge
 from estimators.nuisance.features.scaling import SAMPLE_ROWS, standardise
 from estimators.nuisance.return_model.cells import fit_cells
 from estimators.nuisance.return_model.task import ReturnTask, ScoredModel
-from estimators.nuisance.rows import chunks, sample_rows
+from estimators.nuisance.rows import sample_rows
 from estimators.runner import Runner
 
 _N_LANDMARKS = 64
@@ -40,8 +40,7 @@ class _Leaves:
         self.training = [sample[fold[sample] != own] for own in range(fold.max() + 1)]
         basis = Basis.fit(self.z, task.folds.n_landmarks(_N_LANDMARKS), rng)
         theta = np.hstack([self._ridge(basis, rows) for rows in self.training])
-        parts = [basis(self.z[part]) @ theta for part in chunks(slice(0, len(fold)))]
-        self.trends = np.concatenate(parts, dtype=np.float32).reshape(len(fold), -1, 2)
+        self.trends = basis.times(self.z, theta).astype(np.float32).reshape(len(fold), -1, 2)
 
     def _effective(self, rows: Ints) -> Floats:
         """The rows' weights, scaled to sum to their effective number."""

@@ -139,7 +139,7 @@ class _Booster:
     def corrected(self, model: Regressor, base: Values, rows: Ints, runner: Runner) -> Values:
         """`base` with the trees added at `rows`."""
         inputs, values = self.inputs, Values(base.q.copy(), base.v.copy())
-        for part in chunks(slice(0, len(rows))):
+        for part in chunks(len(rows)):
             runner.progress(part.start / len(rows))
             some = rows[part]
             values.q[some] += model.predict(self._matrix(inputs.logged, some, inputs.action[some]))

@@ -54,18 +54,19 @@ def _fit_pooled(
 ) -> tuple[Values, Penalty]:
     steps = task.steps
     share = 0.5 * steps.counts[-1] / steps.size
-    last = Regression(inputs, basis, steps.at(steps.horizon - 1), runner.stage(0, share / 2))
-    rewards = last.moments(task.reward[last.first :, None], runner.stage(share / 2, share))
-    penalty = last.choose(rewards)
-    final = last.solve(rewards, penalty)[..., 0]
+    rows = steps.at(steps.horizon - 1)
+    last = Regression(inputs, basis, rows, task.reward[rows, None], runner.stage(0, share))
+    penalty = last.choose(last.moments)
+    final = last.solve(last.moments, penalty)[..., 0]
     if steps.horizon == 1:
         fitted = _Predictions(task, inputs, basis)
         fitted.fill(0, final, runner.stage(share, 1))
         return fitted.values, penalty
 
     runner = runner.stage(share, 1)
-    pooled = Regression(inputs, basis, slice(0, steps.bounds[-2]), runner.stage(0, 0.15))
-    moments = pooled.backup_moments(task.reward, task.gamma, runner.stage(0.15, 0.4))
+    rows, reward = slice(0, rows.start), task.reward[:, None]
+    pooled = Regression(inputs, basis, rows, reward, runner.stage(0, 0.4), task.gamma)
+    moments = pooled.moments
     averaging = _average_over_policy(inputs, basis, rng, runner.stage(0.4, 0.5))
 
     def sweep(penalty: Penalty, stage: Runner) -> tuple[Values, Penalty]:
@@ -83,8 +84,8 @@ def _fit_pooled(
         return fitted.values, penalty
 
     pilot = steps.held_out(sweep(Penalty(), runner.stage(0.5, 0.7))[0].v, slice(None))
-    targets = steps.centred(task.targets(pilot))[:, None]
-    penalty = pooled.choose(pooled.moments(targets, runner.stage(0.7, 0.8)))
+    targets = steps.centred(task.targets(pilot))
+    penalty = pooled.choose(pooled.moments_of(targets, runner.stage(0.7, 0.8)))
     return sweep(penalty, runner.stage(0.8, 1))
 
 
@@ -99,10 +100,10 @@ def _fit_by_step(
         done = 1 - rows.stop / steps.size
         # Progress stands still within the step, but is reported, so that the fit can be cancelled.
         stage = runner.stage(done, done)
-        regression = Regression(inputs, basis, rows, stage)
         targets = np.tile(task.reward[rows, None], steps.folds)
         targets[: len(fitted.next_v)] += task.gamma * fitted.next_v
-        moments = regression.moments(targets, stage)
+        regression = Regression(inputs, basis, rows, targets, stage)
+        moments = regression.moments
         if rows.start < due:
             penalty = regression.choose(moments.mean(axis=-1, keepdims=True))
             due = rows.start - max(ROWS_PER_CHOICE, steps.size // MAX_CHOICES)
@@ -125,7 +126,7 @@ def _average_over_policy(
     size = inputs.steps.size
     rows = sample_rows(size, max(POLICY_ROWS, size // inputs.classes), rng)
     grams = np.zeros((inputs.classes, basis.size, basis.size))
-    for part in chunks(slice(0, len(rows))):
+    for part in chunks(len(rows)):
         runner.progress(part.start / len(rows))
         phi = basis(inputs.target[rows[part]])
         for action, share in enumerate(
@@ -162,7 +163,7 @@ class _Predictions:
         inputs, flat = self.inputs, theta.reshape(-1, self.basis.size).T
 
         def by_class(z: Floats) -> Floats:
-            q = (self.basis(z[rows]) @ flat).reshape(-1, *theta.shape[:2])
+            q = self.basis.times(z[rows], flat).reshape(-1, *theta.shape[:2])
             return np.clip(q, *self.task.possible(step), out=q)
 
         logged = by_class(inputs.logged)
