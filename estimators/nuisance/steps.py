@@ -1,6 +1,8 @@
 """A log's rows laid out step by step, which is the order that every recursion reads them in."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +11,19 @@ from estimators.caching import cached
 from estimators.data.design import Design
 from estimators.data.log import Log
 from estimators.data.policy import Policy
+from estimators.nuisance.recursion import LONG_HORIZON, RUN_STEPS, fading_sums
 from estimators.nuisance.rows import centred, rescaled
 
 # Models learn from ratios no larger than this, so that their sums of squares stay finite.
 MAX_RATIO = 1e12
 MIN_STEP_ROWS = 50
 MIN_TESTED_CLUSTERS = 10
+RUN_ROWS = 4096
+
+
+def discounted_steps(gamma: float, steps: Any) -> Any:
+    """Σ γ^t over so many steps, for a number or an array of them."""
+    return steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
 
 
 def modelled_horizon(design: Design) -> int:
@@ -71,6 +80,27 @@ class Steps:
 
     def during(self, pool: range) -> slice:
         return slice(self.bounds[pool.start], self.bounds[pool.stop])
+
+    @cached
+    def _run_starts(self) -> Bools:
+        if self.horizon <= LONG_HORIZON:
+            return np.ones(self.horizon, dtype=bool)
+        rows = np.maximum(self.counts, self.size // self.horizon)
+        length = np.clip(RUN_ROWS // rows, 1, RUN_STEPS)
+        return (np.diff(self.counts, prepend=0) != 0) | (np.arange(self.horizon) % length == 0)
+
+    def runs(self, pool: range) -> list[range]:
+        """The steps that a recursion takes at once: single ones, unless they are many and thin.
+
+        No episode ends inside a run, so its rows are a table of steps by episodes.
+        """
+        edges = np.append(self._run_starts[pool.start : pool.stop], True)
+        edges[0] = True
+        return [range(*ends) for ends in pairwise((pool.start + np.flatnonzero(edges)).tolist())]
+
+    def table(self, column: Array, run: range) -> Array:
+        """A view of a run's rows, of shape (steps, episodes, …)."""
+        return column[self.during(run)].reshape(len(run), -1, *column.shape[1:])
 
     @cached
     def step(self) -> Ints:
@@ -150,11 +180,17 @@ class Steps:
 
     def accumulate(self, values: Floats, fade: Floats) -> Floats:
         """Each row's value, plus the next row's total times that row's `fade`."""
-        totals = values.copy()
-        for step in range(self.horizon - 1, 0, -1):
-            rows = self.at(step)
-            totals[self.at(step - 1)][: rows.stop - rows.start] += fade[rows] * totals[rows]
+        totals, carried = values.copy(), values[:0]
+        for run in reversed(self.runs(range(self.horizon))):
+            own, fades = self.table(totals, run), self.table(fade, run)
+            own[-1, : len(carried)] += carried
+            own[:] = fading_sums(own, fades)
+            carried = fades[0] * own[0]
         return totals
+
+    def targets(self, reward: Floats, gamma: float, v: Floats) -> Floats:
+        """r + γ V̂ of the next row."""
+        return reward + gamma * self.continues * v[self.successor]
 
     def held_out(self, by_fold: Floats, rows: slice) -> Floats:
         """From one column a fold, each row's entry in the column that did not learn from it."""

@@ -17,9 +17,10 @@ from estimators.nuisance.features.basis import ridge_penalty
 from estimators.nuisance.features.relevance import fit_basis
 from estimators.nuisance.process.memory import residuals_last
 from estimators.nuisance.process.task import ProcessTask, Solution
+from estimators.nuisance.recursion import LONG_HORIZON
 from estimators.nuisance.rows import sample_rows
 from estimators.nuisance.values.inputs import make_inputs, with_action
-from estimators.nuisance.values.regression import Penalty, Regression
+from estimators.nuisance.values.regression import Penalty, Regression, backed_up
 from estimators.nuisance.values.task import STATES_ONLY
 from estimators.runner import Runner
 
@@ -54,10 +55,10 @@ class KernelModel:
         pilot = self._solve(penalty, reach, piloting)[1].later.mean(axis=1)
         chosen = self.regression.choose(self.moments @ np.append(1, pilot)[:, None])
         visits, reach, penalty = self._stable_visits(chosen)
-        if task.length is not None:  # Clipping keeps a finite recursion in bounds.
+        if task.length is not None and task.length <= LONG_HORIZON:  # Every step is clipped.
             penalty = chosen
         backup, (first, later) = self._solve(penalty, reach, solving)
-        weight, residual = self._at_rows(_backed_up(backup, later), later, visits, predicting)
+        weight, residual = self._at_rows(backed_up(backup, later), later, visits, predicting)
         by_fold = self.basis.times(self.inputs.target[steps.at(0)], first)
         initial, doubt = steps.held_out(by_fold, steps.at(0)), np.std(task.start @ by_fold, ddof=1)
         details = [f"{self.basis.size} {task.folds.options.features} features"]
@@ -123,7 +124,7 @@ class KernelModel:
         def step(v: Floats, span: float) -> Floats:
             if span == np.inf:
                 return np.asarray((rewards + moves @ v.T[..., None])[..., 0].T)
-            theta = _backed_up(backup, v)
+            theta = backed_up(backup, v)
             q = (theta.reshape(-1, len(v)) @ self.anchors.T).reshape(*theta.shape[:2], -1)
             values = np.einsum("fki,ki->fi", q, policy)
             return np.asarray(self.projection @ np.clip(values, *span * self.bounds).T)
@@ -159,9 +160,3 @@ class KernelModel:
             visits = self.basis.total(z, mass[:, None] * action)
         alpha = np.tile(self._balancing(visits.T)[..., None], (inputs.steps.folds, 1, 1, 1))
         return self.regression.predict(inputs.logged, alpha, runner)[:, 0] * inputs.weight
-
-
-def _backed_up(backup: Floats, v: Floats) -> Floats:
-    """Q̂'s coefficients, shape (folds, classes, features), from those of the next step's V̂."""
-    terms = np.vstack([np.ones(v.shape[1]), v]).T
-    return np.asarray((backup @ terms[:, None, :, None])[..., 0])

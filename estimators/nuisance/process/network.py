@@ -77,7 +77,9 @@ def _train(
             inputs, outputs = x.take(rows, axis=0), y.take(rows, axis=0)
             model.update(inputs, outputs, RATE * (1 - stage / STAGES) ** 2)
         blocks = (others[part] for part in chunks(len(others), BLOCK))
-        error = sum(np.sum(weight[rows] @ model.errors(x[rows], y[rows])[1] ** 2) for rows in blocks)
+        error = sum(
+            np.sum(weight[rows] @ model.errors(x[rows], y[rows])[1] ** 2) for rows in blocks
+        )
         if error < best[0]:
             best = error, model.numbers.copy()
     return model.split(best[1])[:-1]

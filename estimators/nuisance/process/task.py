@@ -13,7 +13,9 @@ from estimators.data.nuisances import Process
 from estimators.errors import DataError
 from estimators.fields import PAIR_WEIGHT
 from estimators.nuisance.crossfit import Scores, Task
+from estimators.nuisance.recursion import LONG_HORIZON, Recursion
 from estimators.nuisance.rows import root_mean_square
+from estimators.nuisance.steps import discounted_steps
 from estimators.runner import Runner
 
 # Steps that are discounted by more than this add nothing.
@@ -25,7 +27,7 @@ LEAST_SWEEPS = 1000
 
 # Each takes and gives coefficients, with a column for each fold.
 Advance = Callable[[Floats], Floats]
-# The second argument is the discounted number of steps that are left, or ∞.
+# The second argument is the discounted number of steps that are left. At ∞ it must be affine.
 Backup = Callable[[Floats, float], Floats]
 
 
@@ -60,7 +62,7 @@ class ProcessTask(Task[Process]):
         return steps if isinstance(steps, int) and self.gamma**steps > NEGLIGIBLE else None
 
     def span(self, steps: float) -> float:
-        return steps if self.gamma == 1 else (1 - self.gamma**steps) / (1 - self.gamma)
+        return float(discounted_steps(self.gamma, steps))
 
     @property
     def mass(self) -> float:
@@ -91,8 +93,7 @@ class ProcessTask(Task[Process]):
         return weight / float(weight.sum())
 
     def targets(self, v: Floats) -> Floats:
-        """r + γ V̂ of the next row."""
-        return self.reward + self.gamma * self.steps.continues * v[self.steps.successor]
+        return self.steps.targets(self.reward, self.gamma, v)
 
     def occupancy(
         self, advance: Advance, start: Floats, one: Floats, patience: int
@@ -107,26 +108,37 @@ class ProcessTask(Task[Process]):
         if self.length is None:
             return _fixed_point(lambda x: start + self.gamma * advance(x), start), np.ones(1)
         total, reach = np.zeros_like(start), np.empty(self.length)
-        for step in range(self.length):
-            total, reach[step] = total + start, np.mean(one @ start)
-            start = self.gamma * advance(start)
+        recursion = Recursion(lambda x: self.gamma * advance(x), start, self.length)
+        for part, visits, _ in recursion.inputs(start):
+            total += visits.sum(axis=0)
+            reach[part] = np.mean(one @ visits, axis=1)
         return total, np.maximum(reach, 0)
 
     def solve(self, backup: Backup, start: Floats, reach: Floats, runner: Runner) -> Solution:
         """Fitted Q evaluation. `backup` takes one step's values to those of the step before."""
         v = np.zeros_like(start)
+
+        def linear(v: Floats) -> Floats:
+            return backup(v, np.inf)
+
         if self.average:
-            for _ in reach:
-                v = (v + backup(v, np.inf)) / 2
-            return Solution(backup(v, np.inf) - v, v)
+            for *_, after in Recursion(lambda v: (v + linear(v)) / 2, v, len(reach)).inputs(v):
+                v = after
+            return Solution(linear(v) - v, v)
         if self.length is None:
-            v = _fixed_point(lambda v: backup(v, np.inf), v)
+            v = _fixed_point(linear, v)
             return Solution(v, v)
-        later = np.zeros_like(v)
-        for left, share in enumerate(reach[::-1] / reach.sum(), start=1):
+        later, shares = np.zeros_like(v), reach[::-1] / reach.sum()
+        for left, share in enumerate(shares[:LONG_HORIZON], start=1):
             runner.progress(left / self.length)
             later += share * v
             v = backup(v, self.span(left))
+        # Further from the end, what can be earned is too wide a bound to be worth a pass a step.
+        shares = shares[LONG_HORIZON:]
+        for part, values, after in Recursion(linear, v, len(shares)).inputs(v):
+            runner.progress((LONG_HORIZON + part.stop) / self.length)
+            later += np.tensordot(shares[part], values, 1)
+            v = after
         return Solution(v, later)
 
     def by_episode(self, values: Floats) -> Floats:

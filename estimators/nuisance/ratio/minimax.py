@@ -5,16 +5,16 @@ the time since the start, when the logged states change fastest, and shrink to s
 the log grows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints, stream
+from estimators.arrays import Floats, Ints, safe_log, stream
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.features.relevance import fit_basis
 from estimators.nuisance.pooling import cut, describe_pooling, split_steps
 from estimators.nuisance.ratio.balance import Balance
-from estimators.nuisance.ratio.task import MAX_WEIGHT, RatioTask
+from estimators.nuisance.ratio.task import LOG_MAX, MAX_WEIGHT, RatioTask
 from estimators.nuisance.rows import chunks, sample_rows
 from estimators.nuisance.steps import Steps
 from estimators.runner import Runner
@@ -26,8 +26,9 @@ PENALTY = 2.0
 MIN_MEAN_RATIO = 0.1
 POOL_ROWS = 4000
 MAX_POOL_ROWS = 50_000
-# After this many steps on the same transitions, the weight has settled but for its scale.
-SETTLING_STEPS = 64
+# After this many steps on the same transitions, or one that moves it by less than this, the weight
+# has settled but for its scale.
+SETTLING_STEPS, SETTLED = 64, 1e-9
 
 Solver = Callable[[Balance, Floats], Floats]
 SOLVERS: dict[str, Solver] = {
@@ -42,10 +43,8 @@ def learn(task: RatioTask, runner: Runner) -> Fitted[Floats]:
     method = "mwl" if options.weight_method == "mwl" else "alm"
     solver = "mwl" if method == "mwl" else options.alm_setting
     n_landmarks, rng = task.folds.n_landmarks(N_LANDMARKS), stream(task.folds.seed, "weights")
-    basis, runner = (
-        fit_basis(steps, z, n_landmarks, rng, runner.stage(0, 0.1)),
-        runner.stage(0.1, 1),
-    )
+    choosing, runner = runner.split(1, 9)
+    basis = fit_basis(steps, z, n_landmarks, rng, choosing)
     penalty = options.weight_penalty
     if penalty is None:  # Noisier ratios call for more smoothing.
         penalty = PENALTY * max(float(np.mean(steps.weight * np.minimum(steps.ratio, 100) ** 2)), 1)
@@ -62,7 +61,7 @@ def learn(task: RatioTask, runner: Runner) -> Fitted[Floats]:
                 (span.start + index / len(folds) * (span.stop - span.start)) / steps.size
             )
             own = steps.fold[rows] != index
-            solutions.append(list(fold.run(steps, rows[own], here[own], there[own], len(pool))))
+            solutions.append(fold.run(steps, rows[own], here[own], there[own], len(pool)))
         alpha = np.array(solutions)
         for part in chunks(steps.during(range(pool.start + 1, pool.stop + 1))):
             each = alpha[steps.fold[part], steps.step[part] - pool.start - 1]
@@ -94,25 +93,29 @@ class _Recursion:
         self.flat = np.eye(size)[0]
         self.shape, self.scale = self.flat, 1.0
 
-    def run(
-        self, steps: Steps, rows: Ints, here: Floats, there: Floats, length: int
-    ) -> Iterator[Floats]:
+    def run(self, steps: Steps, rows: Ints, here: Floats, there: Floats, length: int) -> Floats:
         """The coefficients of ρ at each of the next `length` steps, from these transitions."""
         moving = steps.continues[rows]
         if not moving.any():
-            yield from [self.scale * self.shape] * length
-            return
+            return np.tile(self.scale * self.shape, (length, 1))
         ratio, weight = steps.ratio[rows], steps.weight[rows]
         leaving = Balance(here, self.penalty, weight)
         mean_ratio = here @ leaving.dual_dice(ratio)
         ratio = ratio / np.maximum(mean_ratio, MIN_MEAN_RATIO)
-        balance, growth = Balance(there[moving], self.penalty, weight[moving]), 1.0
-        for done in range(length):
-            if done < SETTLING_STEPS:
-                carried = np.maximum(here @ self.shape, 0) * ratio
-                growth = self._advance(balance, carried[moving], leaving.average(carried))
+        balance = Balance(there[moving], self.penalty, weight[moving])
+        alpha = np.empty((length, len(self.shape)))
+        for done in range(min(length, SETTLING_STEPS)):
+            carried, before = np.maximum(here @ self.shape, 0) * ratio, self.shape
+            growth = self._advance(balance, carried[moving], leaving.average(carried))
             self.scale = min(self.scale * growth, MAX_WEIGHT)
-            yield self.scale * self.shape
+            alpha[done] = self.scale * self.shape
+            if np.abs(self.shape - before).max() < SETTLED:
+                break
+        if done + 1 < length:
+            logs = safe_log(np.array([self.scale, growth]))
+            scales = np.exp(np.minimum(logs[0] + logs[1] * np.arange(1, length - done), LOG_MAX))
+            alpha[done + 1 :], self.scale = np.outer(scales, self.shape), scales[-1]
+        return alpha
 
     def _advance(self, balance: Balance, carried: Floats, mean_with_endings: float) -> float:
         """Solve for the next shape, and return the factor by which the scale grows."""

@@ -4,10 +4,13 @@ The chance of each state at each step is carried forward twice through the logge
 as they are for the logging policy, and weighted by their ratios for the target. ρ is the quotient.
 """
 
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from estimators.arrays import Floats, Ints, encode
+from estimators.arrays import Floats, Ints, encode, safe_log
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import (
     describe_pooling,
@@ -16,7 +19,8 @@ from estimators.nuisance.pooling import (
     steps_are_alike,
     target_has_memory,
 )
-from estimators.nuisance.ratio.task import MAX_WEIGHT, RatioTask
+from estimators.nuisance.ratio.task import LOG_MAX, MAX_WEIGHT, RatioTask
+from estimators.nuisance.recursion import Recursion, at_places
 from estimators.nuisance.rows import combine, representatives
 from estimators.nuisance.steps import Steps
 from estimators.runner import Runner
@@ -49,30 +53,36 @@ def learn(task: RatioTask, runner: Runner) -> Fitted[Floats]:
         chain = _Chain(steps, state, pool, penalty)
         logged, target = chain.adopt(known, logged), chain.adopt(known, target)
         known = chain.states
-        for step in pool:
-            runner.progress(step / steps.horizon)
-            logged, target = chain.advance(logged, target)
-            rows = steps.at(step + 1)
-            carried = _carry(steps, weight, step)
-            cells = np.searchsorted(known, state[rows]) * steps.folds + steps.fold[rows]
-            weight[rows] = _blend(
-                logged.take(cells), target.take(cells), chain.trust.take(cells), carried
-            )
-            if penalty:
-                _truncate(weight[rows], steps.size - rows.start)
+        for run in steps.runs(range(pool.start + 1, pool.stop + 1)):
+            runner.progress(run.start / steps.horizon)
+            masses, rows = chain.advance(logged, target, len(run)), steps.during(run)
+            logged, target = (mass[-1] for mass in masses)
+            place = np.searchsorted(known, state[rows])
+            by_fold = [
+                *(at_places(mass, place) for mass in masses),
+                chain.trust.take(place, axis=0),
+            ]
+            own = (steps.held_out(x.reshape(-1, steps.folds), rows) for x in by_fold)
+            _fill(steps, weight, run, own, capped=penalty > 0)
     return Fitted(weight, "tabular", describe_pooling(pooled_steps), unseen)
 
 
-def _carry(steps: Steps, weight: Floats, step: int) -> Floats:
-    """ρ_t c_t of the episodes that go on to the next step."""
-    rows = slice(steps.bounds[step], steps.bounds[step] + steps.counts[step + 1])
-    return np.minimum(weight[rows] * steps.ratio[rows], MAX_WEIGHT)
+def _carry(steps: Steps, weight: Floats, run: range) -> Floats:
+    """ρ_{t−1} c_{t−1} at the rows of a run, shape (steps, episodes)."""
+    episodes = steps.counts[run.start]
+    before = steps.bounds[run.start - 1] + np.arange(episodes)
+    if len(run) > 1:
+        before = np.append(before, np.arange(steps.bounds[run.start], steps.bounds[run.stop - 1]))
+    return np.minimum(weight[before] * steps.ratio[before], MAX_WEIGHT).reshape(-1, episodes)
 
 
 def _per_decision(steps: Steps) -> Floats:
     weight = np.ones(steps.size)
-    for step in range(steps.horizon - 1):
-        weight[steps.at(step + 1)] = _carry(steps, weight, step)
+    for run in steps.runs(range(1, steps.horizon)):
+        # The run's own weights are still 1, so all but its first row hold plain ratios.
+        logs = np.cumsum(safe_log(_carry(steps, weight, run)), axis=0)
+        excess = np.maximum.accumulate(np.maximum(logs - LOG_MAX, 0))
+        steps.table(weight, run)[:] = np.exp(logs - excess)
     return weight
 
 
@@ -83,26 +93,37 @@ def _policies_and_moves_are_steady(steps: Steps, state: Ints) -> bool:
     return steps_are_alike(steps, state, pair, [steps.continues], policies)
 
 
-def _blend(logged: Floats, target: Floats, trust: Floats, carried: Floats) -> Floats:
+def _fill(steps: Steps, weight: Floats, run: range, table: Iterable[Floats], capped: bool) -> None:
     """The table's quotient where it has evidence, and else the episode's own last weight.
 
     ρ_{t−1} c_{t−1} has mean ρ_t(s) given s, so leaning on it adds noise but no bias. Where no
     state ever recurs, this gives per-decision importance sampling.
     """
+    logged, target, trust = (column.reshape(len(run), -1) for column in table)
     reached = logged > 1 / MAX_WEIGHT
-    quotient = np.divide(target, logged, out=carried.copy(), where=reached)
-    return np.minimum(trust * quotient + (1 - trust) * carried, MAX_WEIGHT)
+    known = trust * np.divide(target, logged, out=np.zeros_like(target), where=reached)
+    lean, own = 1 - trust * reached, steps.table(weight, run)
+    rows_left = steps.size - np.array(steps.bounds[run.start : run.stop])
+    # Each pass settles one more step at least, and a few settle all where the table is trusted.
+    for _ in run:
+        blended = np.minimum(known + lean * _carry(steps, weight, run), MAX_WEIGHT)
+        if capped:
+            _truncate(blended, rows_left)
+        if np.array_equal(blended, own):
+            break
+        own[:] = blended
 
 
-def _truncate(weight: Floats, rows_left: int) -> None:
-    """Cap one step's weights at the root of the rows that they can rest on (Ionides, 2008).
+def _truncate(weight: Floats, rows_left: Ints) -> None:
+    """Cap each step's weights at the root of the rows that they can rest on (Ionides, 2008).
 
     Noise in how long a state holds an episode compounds from step to step. The cap rises with the
     median, since a target that keeps episodes going makes all late weights large.
     """
-    cap = max(rows_left**0.5, LEAST_WEIGHT_CAP)
-    if weight.max() > cap:
-        np.minimum(weight, cap * max(float(np.median(weight)), 1), out=weight)
+    cap = np.maximum(np.sqrt(rows_left), LEAST_WEIGHT_CAP)[:, None]
+    if (weight > cap).any():
+        median = np.median(weight, axis=1, keepdims=True)
+        np.minimum(weight, cap * np.maximum(median, 1), out=weight)
 
 
 def _calibrate(
@@ -142,26 +163,31 @@ class _Chain:
         moving = np.flatnonzero(steps.continues[rows])
         move = combine(origin[moving], arrival[moving])
         first = moving[representatives(move)]
-        self.origin, n_moves = origin[first], len(first)
+        n_moves = len(first)
         counts = steps.training_sums(move, n_moves, moving + rows.start)
         weighted = steps.training_sums(move, n_moves, moving + rows.start, ratio[moving])
-        self.logged_chance = counts * per_visit[self.origin]
-        self.target_chance = weighted * per_ratio[self.origin]
+        chances = counts * per_visit[origin[first]], weighted * per_ratio[origin[first]]
         cells = (arrival[first], np.arange(n_moves))
-        self.by_arrival = csr_array((np.ones(n_moves), cells), (size, n_moves))
-        arrivals = np.asarray(
-            self.by_arrival @ steps.training_rows(move, n_moves, moving + rows.start)
-        )
+        by_arrival = csr_array((np.ones(n_moves), cells), (size, n_moves))
+        arrivals = np.asarray(by_arrival @ steps.training_rows(move, n_moves, moving + rows.start))
         self.trust = np.maximum(1 - (penalty / np.maximum(arrivals, 1e-9)) ** 2, 0)
+        self.recursions = [
+            Recursion(partial(_move, by_arrival, origin[first], chance), self.trust, len(pool))
+            for chance in chances
+        ]
 
     def adopt(self, states: Ints, mass: Floats) -> Floats:
         """The mass on an earlier pool's states, laid out on this one's."""
         place = np.minimum(np.searchsorted(states, self.states), len(states) - 1)
         return np.where((states[place] == self.states)[:, None], mass[place], 0.0)
 
-    def advance(self, logged: Floats, target: Floats) -> tuple[Floats, Floats]:
-        """Both distributions one step on, rescaled alike so that neither underflows."""
-        logged = self.by_arrival @ (self.logged_chance * logged.take(self.origin, axis=0))
-        target = self.by_arrival @ (self.target_chance * target.take(self.origin, axis=0))
-        total = np.maximum(np.einsum("sf->f", logged), 1 / MAX_WEIGHT)
-        return logged / total, np.minimum(target / total, MAX_WEIGHT)
+    def advance(self, logged: Floats, target: Floats, count: int) -> tuple[Floats, Floats]:
+        """Both distributions at the next `count` steps, rescaled alike lest they underflow."""
+        pairs = zip(self.recursions, (logged, target), strict=True)
+        logged, target = (recursion.run(mass, count) for recursion, mass in pairs)
+        total = np.maximum(np.einsum("tsf->tf", logged), 1 / MAX_WEIGHT)[:, None]
+        return logged / total, np.minimum(target, MAX_WEIGHT * total) / total
+
+
+def _move(by_arrival: csr_array, origin: Ints, chance: Floats, mass: Floats) -> Floats:
+    return np.asarray(by_arrival @ (chance * mass.take(origin, axis=0)))

@@ -11,6 +11,7 @@ from estimators.nuisance.steps import Steps
 
 # Past this a weight decides the estimate alone, and its square must still be finite.
 MAX_WEIGHT = 1e100
+LOG_MAX = float(np.log(MAX_WEIGHT))
 
 
 class RatioTask(Task[Floats]):
@@ -45,5 +46,5 @@ def weight_columns(steps: Steps, weight: Floats) -> tuple[Floats, Floats]:
     log_weight = safe_log(steps.to_log_order(weight))
     if len(lone):
         log_weight[lone] = _along_paths(steps, log_weight)
-    limit = np.log(MAX_WEIGHT)
-    return np.exp(np.minimum(log_weight, limit)), np.exp(np.minimum(log_weight + log_ratio, limit))
+    of_pair = log_weight + log_ratio
+    return np.exp(np.minimum(log_weight, LOG_MAX)), np.exp(np.minimum(of_pair, LOG_MAX))

@@ -29,6 +29,11 @@ def _others(own: Floats) -> Floats:
     return np.asarray(own.sum(axis=0) - own)
 
 
+def backed_up(backup: Floats, v: Floats) -> Floats:
+    """Q̂'s coefficients, shape (folds, classes, features), from those of the next step's V̂."""
+    return np.asarray(backup[..., 0] + (backup[..., 1:] @ v.T[:, None, :, None])[..., 0])
+
+
 class Regression:
     """Sums over some rows, within each fold and class: shape (folds, classes, features, …).
 

@@ -5,6 +5,8 @@ matrices. The last step has a regression of its own: its rows have no known succ
 final payoff.
 """
 
+from functools import partial
+
 import numpy as np
 
 from estimators.arrays import Floats, stream
@@ -13,9 +15,10 @@ from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.features.basis import Basis, ridge_penalty
 from estimators.nuisance.features.relevance import fit_basis
 from estimators.nuisance.pooling import UNPOOLED
+from estimators.nuisance.recursion import Recursion
 from estimators.nuisance.rows import chunks, sample_rows
 from estimators.nuisance.values.inputs import Inputs, make_inputs
-from estimators.nuisance.values.regression import Penalty, Regression
+from estimators.nuisance.values.regression import Penalty, Regression, backed_up
 from estimators.nuisance.values.task import STATES_ONLY, ValueTask
 from estimators.runner import Runner
 
@@ -58,9 +61,10 @@ def _fit_pooled(
     last = Regression(inputs, basis, rows, task.reward[rows, None], runner.stage(0, share))
     penalty = last.choose(last.moments)
     final = last.solve(last.moments, penalty)[..., 0]
+    ending = range(steps.horizon - 1, steps.horizon)
     if steps.horizon == 1:
         fitted = _Predictions(task, inputs, basis)
-        fitted.fill(0, final, runner.stage(share, 1))
+        fitted.fill(ending, final[None], runner.stage(share, 1))
         return fitted.values, penalty
 
     runner = runner.stage(share, 1)
@@ -75,18 +79,31 @@ def _fit_pooled(
             stage.progress(0)
             penalty = Penalty(10 * penalty.shared, 10 * penalty.action)
             backup = pooled.solve(moments, penalty)
-        # `averaging` gives V̂'s coefficients from Q̂'s, and `backup` those of the Q̂ before.
-        fitted, theta = _Predictions(task, inputs, basis), final
-        for step in reversed(range(steps.horizon)):
-            later = np.einsum("kij,fkj->fi", averaging, theta)
-            later[:, 0] += fitted.fill(step, theta, stage)
-            theta = backup[..., 0] + np.einsum("fkij,fj->fki", backup[..., 1:], later)
+        fitted = _Predictions(task, inputs, basis)
+        v = _averaged(averaging, final)
+        v[0] += fitted.fill(ending, final[None], stage)
+        recursion = Recursion(partial(_back_up, backup, averaging), v, ending.start)
+        for run in reversed(steps.runs(range(ending.start))):
+            outputs = recursion.run(v, len(run))[::-1]
+            v, theta = outputs[0, : len(v)], outputs[:, len(v) :].transpose(0, 2, 1)
+            v[0] += fitted.fill(run, theta.reshape(len(run), *final.shape), stage)
         return fitted.values, penalty
 
     pilot = steps.held_out(sweep(Penalty(), runner.stage(0.5, 0.7))[0].v, slice(None))
     targets = steps.centred(task.targets(pilot))
     penalty = pooled.choose(pooled.moments_of(targets, runner.stage(0.7, 0.8)))
     return sweep(penalty, runner.stage(0.8, 1))
+
+
+def _averaged(averaging: Floats, theta: Floats) -> Floats:
+    """V̂'s coefficients, shape (features, folds), from those of Q̂."""
+    return np.asarray(np.sum(averaging @ theta.transpose(1, 2, 0), axis=0))
+
+
+def _back_up(backup: Floats, averaging: Floats, v: Floats) -> Floats:
+    """From V̂'s coefficients to those of the step before, with that step's Q̂'s below them."""
+    theta = backed_up(backup, v)
+    return np.concatenate([_averaged(averaging, theta), theta.reshape(len(theta), -1).T])
 
 
 def _fit_by_step(
@@ -108,7 +125,8 @@ def _fit_by_step(
             penalty = regression.choose(moments.mean(axis=-1, keepdims=True))
             due = rows.start - max(ROWS_PER_CHOICE, steps.size // MAX_CHOICES)
         # Each fold's model learns from that fold's own targets.
-        fitted.fill(step, np.einsum("fkif->fki", regression.solve(moments, penalty)), runner)
+        theta = np.einsum("fkif->fki", regression.solve(moments, penalty))
+        fitted.fill(range(step, step + 1), theta[None], runner)
     return fitted.values, penalty
 
 
@@ -129,9 +147,8 @@ def _average_over_policy(
     for part in chunks(len(rows)):
         runner.progress(part.start / len(rows))
         phi = basis(inputs.target[rows[part]])
-        for action, share in enumerate(
-            inputs.policy(rows[part]).T * inputs.steps.weight[rows[part]]
-        ):
+        shares = inputs.policy(rows[part]).T * inputs.steps.weight[rows[part]]
+        for action, share in enumerate(shares):
             weighted = phi[share > 0] * np.sqrt(share[share > 0, None])
             grams[action] += weighted.T @ weighted
     return np.linalg.solve(grams.sum(axis=0) + ridge_penalty(basis.size, 1e-4), grams)
@@ -146,25 +163,29 @@ class _Predictions:
         self.values = Values(np.empty(shape), np.empty(shape))
         self.next_v = self.values.v[:0]
 
-    def fill(self, step: int, theta: Floats, runner: Runner) -> Floats:
-        """Predict one step from its coefficients, and return the level that was added."""
+    def fill(self, run: range, theta: Floats, runner: Runner) -> Floats:
+        """Predict a run from each of its steps' coefficients. Gives its first step's level."""
         steps, values = self.task.steps, self.values
-        rows = steps.at(step)
-        for part in chunks(rows):
+        rows = steps.during(run)
+        for part in chunks(rows):  # A run of several steps is one chunk.
             runner.progress(1 - (rows.stop - (part.start - rows.start)) / steps.size)
-            values.q[part], values.v[part] = self._predict(theta, part, step)
-        level = self.task.level(step, values.q[rows], self.next_v, self.inputs.ratio)
-        values.q[rows] += level
-        values.v[rows] += level
-        self.next_v = values.v[rows]
+            values.q[part], values.v[part] = self._predict(theta, part, run)
+        own = Values(*(steps.table(column, run) for column in values))
+        level = self.task.level(run, own, self.next_v, self.inputs.ratio)
+        self.next_v = own.v[0]
         return level
 
-    def _predict(self, theta: Floats, rows: slice, step: int) -> tuple[Floats, Floats]:
-        inputs, flat = self.inputs, theta.reshape(-1, self.basis.size).T
+    def _predict(self, theta: Floats, rows: slice, run: range) -> tuple[Floats, Floats]:
+        inputs, basis = self.inputs, self.basis
+        flat = theta.reshape(len(run), -1, basis.size).transpose(0, 2, 1)
+        low, high = self.task.possible[:, run.start : run.stop, None, None]
 
         def by_class(z: Floats) -> Floats:
-            q = self.basis.times(z[rows], flat).reshape(-1, *theta.shape[:2])
-            return np.clip(q, *self.task.possible(step), out=q)
+            if len(run) == 1:
+                q = basis.times(z[rows], flat[0])[None]
+            else:
+                q = basis(z[rows]).reshape(len(run), -1, basis.size) @ flat
+            return np.clip(q, low, high, out=q).reshape(-1, *theta.shape[1:3])
 
         logged = by_class(inputs.logged)
         target = logged if inputs.target is inputs.logged else by_class(inputs.target)

@@ -8,6 +8,7 @@ where each effect is a mean of what the earlier ones leave, shrunk to 0 by imagi
 seen seldom or never thus falls back on its state and its action.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from estimators.arrays import Floats, Ints, encode
 from estimators.data.policy import Values
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import describe_pooling, split_steps, steps_are_alike
+from estimators.nuisance.recursion import Recursion, at_places
 from estimators.nuisance.rows import combine, representatives
 from estimators.nuisance.steps import Steps
 from estimators.nuisance.values.target_table import TargetTable, list_target
@@ -85,10 +87,8 @@ class _Table:
         self._count_moves(steps)
 
     def _count_pairs(self, steps: Steps, n_states: int) -> None:
-        state, actions = (
-            self.state_of_situation[self.situation],
-            encode(self.target.action[self.rows]),
-        )
+        state = self.state_of_situation[self.situation]
+        actions = encode(self.target.action[self.rows])
         self.pair, self.actions = combine(state, actions.codes), actions.labels
         first = representatives(self.pair)
         self.state, self.action = state[first], actions.codes[first]
@@ -111,7 +111,7 @@ class _Table:
         self.pair_policy = csr_array((entries.data[seen], cells), (len(self.situations), len(keys)))
 
     def _count_moves(self, steps: Steps) -> None:
-        """A matrix from (next situation, fold) to (pair, fold)."""
+        """Each distinct move from a pair to a next situation, with its count for each fold."""
         moving = np.flatnonzero(steps.continues[self.rows])
         rows = moving + self.rows.start
         arrival = np.searchsorted(self.situations, self.target.situation[steps.successor[rows]])
@@ -140,6 +140,11 @@ class _Table:
         effect = (sums - self.count * q) / (self.count + shrinkage.pair)
         return q + effect, v + self.pair_policy @ effect
 
+    def backup(self, gamma: float, shrinkage: Shrinkage, v: Floats) -> Floats:
+        """From V̂ of one step to that of the step before, with its Q̂ below it."""
+        future = self.by_pair @ (self.move_count * v.take(self.arrival, axis=0))
+        return np.concatenate(self.fit(self.reward + gamma * future, shrinkage)[::-1])
+
 
 def _sweep(task: ValueTask, tables: list[_Table], shrinkage: Shrinkage, runner: Runner) -> Values:
     """The backward recursion, for all folds at once. Each row gets its held-out values."""
@@ -151,18 +156,17 @@ def _sweep(task: ValueTask, tables: list[_Table], shrinkage: Shrinkage, runner: 
         # Situations that the later pool lacks are never arrived at from this one.
         v = v.take(np.searchsorted(known, table.situations), axis=0, mode="clip")
         known = table.situations
-        for step in reversed(table.pool):
-            runner.progress(1 - (step + 1) / steps.horizon)
-            future = table.by_pair @ (table.move_count * v.take(table.arrival, axis=0))
-            q, v = table.fit(table.reward + task.gamma * future, shrinkage)
-            rows = steps.at(step)
+        recursion = Recursion(partial(table.backup, task.gamma, shrinkage), v, len(table.pool))
+        for run in reversed(steps.runs(table.pool)):
+            runner.progress(1 - run.stop / steps.horizon)
+            outputs, rows = recursion.run(v, len(run))[::-1], steps.during(run)
             local = slice(rows.start - table.rows.start, rows.stop - table.rows.start)
-            row_q = q.take(table.pair[local], axis=0)
-            level = task.level(step, row_q, row_v, table.target.ratio)
-            v += level
-            row_v = v.take(table.situation[local], axis=0)
-            values.q[rows] = steps.held_out(row_q + level, rows)
-            values.v[rows] = steps.held_out(row_v, rows)
+            places = len(v) + table.pair[local], table.situation[local]
+            own = Values(*(at_places(outputs, place) for place in places))
+            v = outputs[0, : len(v)] + task.level(run, own, row_v, table.target.ratio)
+            row_v = own.v[0]
+            for column, by_fold in zip(values, own, strict=True):
+                column[rows] = steps.held_out(by_fold.reshape(-1, steps.folds), rows)
     return values
 
 

@@ -9,7 +9,9 @@ from estimators.caching import cached
 from estimators.data.policy import Values
 from estimators.fields import VALUES
 from estimators.nuisance.crossfit import Scores, Task
+from estimators.nuisance.recursion import fading_sums
 from estimators.nuisance.rows import root_mean_square
+from estimators.nuisance.steps import discounted_steps
 
 STATES_ONLY = "values of states only"
 
@@ -27,14 +29,10 @@ class ValueTask(Task[Values]):
         return self.steps.rewards(self.gamma)
 
     @cached
-    def _reward_range(self) -> tuple[float, float]:
-        return min(float(self.reward.min()), 0.0), max(float(self.reward.max()), 0.0)
-
-    def possible(self, step: int) -> tuple[float, float]:
-        """The least and the most that can be earned from a step on."""
-        left = self.steps.horizon - step
-        span = left if self.gamma == 1 else (1 - self.gamma**left) / (1 - self.gamma)
-        return self._reward_range[0] * span, self._reward_range[1] * span
+    def possible(self) -> Floats:
+        """The least and the most that can be earned from each step on: shape (2, steps)."""
+        spans = discounted_steps(self.gamma, np.arange(self.steps.horizon, 0, -1))
+        return np.outer([min(self.reward.min(), 0.0), max(self.reward.max(), 0.0)], spans)
 
     @cached
     def _emphasis(self) -> Floats:
@@ -50,24 +48,30 @@ class ValueTask(Task[Values]):
         steps = self.steps
         return steps.weight / (np.bincount(steps.step, steps.weight) / steps.counts)[steps.step]
 
-    def level(self, step: int, q: Floats, next_v: Floats, ratio: Floats | None) -> Floats:
-        """For each fold, by how much a pooled model falls short on the target's rows of one step.
+    def level(self, run: range, values: Values, next_v: Floats, ratio: Floats | None) -> Floats:
+        """Add to a run's `values`, of shape (steps, episodes, folds), what a pooled model falls
+        short by on the target's rows of each step. Gives the amount added at the first step.
 
-        Adding it makes the model follow rewards and endings that vary with time alone, such as
-        episodes cut at a calendar date. It also restores the part of the target's advantage that
-        shrinkage took from single pairs. `q` and `next_v` have a column for each fold.
+        That makes the model follow rewards and endings that vary with time alone, such as episodes
+        cut at a calendar date. It also restores the part of the target's advantage that shrinkage
+        took from single pairs. `next_v` is that of the step after the run.
         """
-        rows = self.steps.at(step)
-        error = self.reward[rows, None] - q
-        error[: len(next_v)] += self.gamma * next_v
-        emphasis = (self._emphasis if ratio is None else ratio)[rows] * self._weight_in_step[rows]
-        share = self.steps.training[: len(q)] * emphasis[:, None]
-        total = np.einsum("if,if->f", share, error)
-        return np.asarray(total / np.maximum(np.einsum("if->f", share), 1.0))
+        steps, (q, v) = self.steps, values
+        error = steps.table(self.reward, run)[..., None] - q
+        error[:-1] += self.gamma * v[1:]
+        error[-1, : len(next_v)] += self.gamma * next_v
+        emphasis = steps.table(self._emphasis if ratio is None else ratio, run)
+        emphasis = (emphasis * steps.table(self._weight_in_step, run))[:, None]
+        training = steps.training[: q.shape[1]]
+        error *= training
+        # What is added at one step of the run raises the targets of the step before.
+        level = fading_sums(emphasis @ error / np.maximum(emphasis @ training, 1.0), self.gamma)
+        q += level
+        v += level
+        return np.asarray(level[0, 0])
 
     def targets(self, v: Floats) -> Floats:
-        """r + γ V̂ of the next row."""
-        return self.reward + self.gamma * self.steps.continues * v[self.steps.successor]
+        return self.steps.targets(self.reward, self.gamma, v)
 
     def scores(self, prediction: Values) -> Scores:
         """The root mean square error in predicting the targets: by Q̂, and by each step's mean."""
