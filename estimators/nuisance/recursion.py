@@ -55,7 +55,7 @@ class Recursion:
             return np.array(outputs)
         inputs = np.vstack([x, np.ones(x.shape[1])]).T[:, None]
         for power in self._powers[: (count - 1).bit_length()]:
-            inputs = np.hstack([inputs, inputs[:, : count - inputs.shape[1]] @ power])
+            inputs = np.concatenate([inputs, inputs[:, : count - inputs.shape[1]] @ power], axis=1)
         return np.asarray(inputs @ self._matrix).transpose(1, 2, 0)
 
     def inputs(self, x: Floats) -> Iterator[tuple[slice, Floats, Floats]]:

@@ -28,7 +28,7 @@ POOL_ROWS = 4000
 MAX_POOL_ROWS = 50_000
 # After this many steps on the same transitions, or one that moves it by less than this, the weight
 # has settled but for its scale.
-SETTLING_STEPS, SETTLED = 64, 1e-9
+SETTLING_STEPS, SETTLED = 64, 1e-7
 
 Solver = Callable[[Balance, Floats], Floats]
 SOLVERS: dict[str, Solver] = {

@@ -89,8 +89,9 @@ def _fit_pooled(
             v[0] += fitted.fill(run, theta.reshape(len(run), *final.shape), stage)
         return fitted.values, penalty
 
-    pilot = steps.held_out(sweep(Penalty(), runner.stage(0.5, 0.7))[0].v, slice(None))
-    targets = steps.centred(task.targets(pilot))
+    pilot = sweep(Penalty(), runner.stage(0.5, 0.7))[0].v
+    means = np.add.reduceat(pilot, steps.bounds[:-1]) / steps.counts[:, None]
+    targets = task.pilot_targets(steps.held_out(pilot, slice(None)), means)
     penalty = pooled.choose(pooled.moments_of(targets, runner.stage(0.7, 0.8)))
     return sweep(penalty, runner.stage(0.8, 1))
 

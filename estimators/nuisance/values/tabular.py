@@ -50,9 +50,9 @@ def learn(task: ValueTask, runner: Runner) -> Fitted[Values]:
     for pool, before in zip(pooled_steps, [range(0), *pooled_steps], strict=False):
         runner.progress(0.3 * pool.start / steps.horizon)
         tables.append(_Table(task, target, pool, before))
-    pilot = _sweep(task, tables, Shrinkage(), runner.stage(0.3, 0.6))
-    shrinkage = _choose_shrinkage(steps, tables, steps.centred(task.targets(pilot.v)))
-    values = _sweep(task, tables, shrinkage, runner.stage(0.7, 1))
+    pilot, means = _sweep(task, tables, Shrinkage(), runner.stage(0.3, 0.6))
+    shrinkage = _choose_shrinkage(steps, tables, task.pilot_targets(pilot.v, means))
+    values, _ = _sweep(task, tables, shrinkage, runner.stage(0.7, 1))
     shrunk = f"pairs shrunk by {shrinkage.pair:g} imaginary rows"
     details = f"{describe_pooling(pooled_steps)}; {shrunk if target.ratio is None else STATES_ONLY}"
     return Fitted(values, "tabular", details, task.folds.unseen_share)
@@ -146,12 +146,16 @@ class _Table:
         return np.concatenate(self.fit(self.reward + gamma * future, shrinkage)[::-1])
 
 
-def _sweep(task: ValueTask, tables: list[_Table], shrinkage: Shrinkage, runner: Runner) -> Values:
-    """The backward recursion, for all folds at once. Each row gets its held-out values."""
+def _sweep(
+    task: ValueTask, tables: list[_Table], shrinkage: Shrinkage, runner: Runner
+) -> tuple[Values, Floats]:
+    """The backward recursion, for all folds at once: each row's held-out values, and each fold's
+    mean V̂ at each step.
+    """
     steps = task.steps
     values = Values(np.empty(steps.size), np.empty(steps.size))
     v, known = np.zeros((1, steps.folds)), np.zeros(1, dtype=np.int64)
-    row_v = v[:0]
+    row_v, means = v[:0], np.empty((steps.horizon, steps.folds))
     for table in reversed(tables):
         # Situations that the later pool lacks are never arrived at from this one.
         v = v.take(np.searchsorted(known, table.situations), axis=0, mode="clip")
@@ -165,9 +169,10 @@ def _sweep(task: ValueTask, tables: list[_Table], shrinkage: Shrinkage, runner: 
             own = Values(*(at_places(outputs, place) for place in places))
             v = outputs[0, : len(v)] + task.level(run, own, row_v, table.target.ratio)
             row_v = own.v[0]
+            means[run.start : run.stop] = np.einsum("tif->tf", own.v) / len(row_v)
             for column, by_fold in zip(values, own, strict=True):
                 column[rows] = steps.held_out(by_fold.reshape(-1, steps.folds), rows)
-    return values
+    return values, means
 
 
 def _choose_shrinkage(steps: Steps, tables: list[_Table], targets: Floats) -> Shrinkage:

@@ -73,6 +73,15 @@ class ValueTask(Task[Values]):
     def targets(self, v: Floats) -> Floats:
         return self.steps.targets(self.reward, self.gamma, v)
 
+    def pilot_targets(self, v: Floats, step_means: Floats) -> Floats:
+        """Targets to choose a penalty by, from held-out V̂ and each fold's mean V̂ at each step.
+
+        A fold's level adds up the noise of every later step. In long episodes the gaps between
+        the folds' levels would drown all that a state explains, so they are taken out.
+        """
+        steps, gaps = self.steps, step_means - step_means.mean(axis=1, keepdims=True)
+        return steps.centred(self.targets(v - gaps[steps.step, steps.fold]))
+
     def scores(self, prediction: Values) -> Scores:
         """The root mean square error in predicting the targets: by Q̂, and by each step's mean."""
         steps, targets = self.steps, self.targets(prediction.v)
