@@ -50,7 +50,7 @@ def check_process(policy: Policy, options: FitOptions) -> None:
     _check_moves(log)
     if options.value_method == "dynamics":
         _check_simulation(log)
-    elif options.value_method not in ("auto", "tabular", "ridge", "dynamics"):
+    elif options.value_method not in ("auto", "tabular", "ridge"):
         problem = 'cannot reach a horizon past the log\'s: use "auto", "ridge" or "dynamics"'
         raise DataError("value_method", problem)
 
@@ -93,13 +93,11 @@ def _check_states(log: Log, method: object, what: str) -> None:
     if getattr(log, field) is None:
         raise missing(field, f"is required to fit {what} by the method '{method}'")
     if log.design.n < 2:
-        problem = f"cannot be used to fit {what}: that takes at least two {_units(log)}"
         if log.design.clustered:
-            field, problem = (
-                "cluster_id",
-                f"names one cluster, but fitting {what} takes two clusters",
+            raise DataError(
+                "cluster_id", f"names one cluster, but fitting {what} takes two clusters"
             )
-        raise DataError(field, problem)
+        raise DataError(field, f"cannot be used to fit {what}: that takes at least two episodes")
 
 
 def _units(log: Log) -> str:

@@ -9,10 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from estimators.arrays import Floats, Ints, finite
 from estimators.data.log import Log
@@ -68,6 +69,10 @@ def crossfit(
     return prediction, FitReport(task.field, method, n, details, score, baseline, meaning, unseen)
 
 
+# Finding them takes 20 ms. They are first asked for once scikit-learn has loaded its own.
+_thread_pools = cache(ThreadpoolController)
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """For fits by scikit-learn: one thread, so that no result depends on the cores, and no warning
@@ -76,7 +81,7 @@ def quietly() -> Iterator[None]:
     from sklearn.exceptions import ConvergenceWarning
 
     with (
-        threadpool_limits(1),
+        _thread_pools().limit(limits=1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
         yield

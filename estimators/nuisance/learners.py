@@ -16,7 +16,8 @@ from estimators.nuisance.crossfit import Learner
 from estimators.nuisance.features.scaling import MAX_COLUMNS
 from estimators.nuisance.options import FitOptions
 from estimators.nuisance.pooling import TABLE_SLACK, TABLE_STEPS
-from estimators.nuisance.steps import modelled_horizon
+from estimators.nuisance.recursion import LONG_HORIZON, RUN_STEPS
+from estimators.nuisance.steps import RUN_ROWS, modelled_horizon
 
 # Less than this cannot train a network and hold enough of it out.
 SIMULATION_ROWS, SIMULATION_UNITS = 2000, 10
@@ -55,18 +56,26 @@ def _width(log: Log) -> int:
     return 1 if log.state_features is None else min(log.state_features.shape[1], MAX_COLUMNS)
 
 
+def _runs(log: Log) -> float:
+    """The passes of a recursion, in those over one step. A run of steps takes about three."""
+    horizon, episodes = modelled_horizon(log.design), log.episodes
+    runs = episodes.n + horizon / RUN_STEPS + episodes.n_steps / RUN_ROWS
+    return horizon if horizon <= LONG_HORIZON else min(horizon, 3 * runs)
+
+
+def _states(log: Log) -> int:
+    return len(log.state.labels) if log.state else 1
+
+
 def _sweep(log: Log) -> Cost:
-    rows, horizon = log.episodes.n_steps, modelled_horizon(log.design)
-    states = len(log.state.labels) if log.state else 1
+    rows, horizon, states = log.episodes.n_steps, modelled_horizon(log.design), _states(log)
     table = min(horizon * min(3 * states**2, rows), TABLE_STEPS * rows + TABLE_SLACK * horizon)
-    return cost(sorted=10 * rows, calls=horizon / 2, cells=table * (1 + 10 * states / rows))
+    return cost(sorted=10 * rows, calls=_runs(log) / 2, cells=table * (1 + 10 * states / rows))
 
 
 def _passes(log: Log) -> Cost:
     rows, size = log.episodes.n_steps, ((_width(log) + 100) / 120) ** 2
-    return cost(
-        rows=size * (1.7 * rows + 10 * min(rows, 15_000)), calls=5 * modelled_horizon(log.design)
-    )
+    return cost(rows=size * (1.7 * rows + 10 * min(rows, 15_000)), calls=5 * _runs(log))
 
 
 def _trees(log: Log) -> Cost:
@@ -74,12 +83,13 @@ def _trees(log: Log) -> Cost:
 
 
 def _networks(log: Log) -> Cost:
-    return cost(rows=2 * log.episodes.n_steps + 250 * min(log.episodes.n_steps, 8000))
+    return cost(rows=2 * log.episodes.n_steps + 120 * min(log.episodes.n_steps, 8000))
 
 
 def _chain(log: Log) -> Cost:
     steps = log.outlook if isinstance(log.outlook, int) else log.episodes.horizon
-    return _counts(log) * 3 + cost(calls=steps, counts=4 * steps * log.episodes.n_steps)
+    moves = min(_states(log) ** 2, log.episodes.n_steps)
+    return _counts(log) * 3 + cost(calls=min(steps, LONG_HORIZON), counts=4 * steps * moves)
 
 
 def _counts(log: Log) -> Cost:

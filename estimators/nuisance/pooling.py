@@ -110,7 +110,7 @@ def target_has_memory(steps: Steps, state: Ints) -> bool:
     log = steps.log
     if log.continuous or log.action is None:
         return False
-    pair = combine(state, log.action[steps.rows])
+    pair = pair_ids(steps, state)
     chance = steps.policy.prob[steps.rows]
     residual = _residual(chance, combine(steps.step, pair), None, steps.weight)
     if not residual.any():

@@ -24,14 +24,14 @@ def fading_sums(values: Floats, fade: Floats | float) -> Floats:
     while reach < len(sums):
         sums[:-reach] += link * sums[reach:]
         link, reach = link[:-reach] * link[reach:], 2 * reach
-    return sums
+    return np.asarray(sums)
 
 
 def at_places(outputs: Floats, places: Ints) -> Floats:
     """From a run's `outputs`, each row's entry for its own step: shape (steps, episodes, folds)."""
     count, size, folds = outputs.shape
     cells = places.reshape(count, -1) + size * np.arange(count)[:, None]
-    return outputs.reshape(-1, folds).take(cells, axis=0)
+    return np.asarray(outputs.reshape(-1, folds).take(cells, axis=0))
 
 
 class Recursion:

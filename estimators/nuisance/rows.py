@@ -35,9 +35,11 @@ class Lottery:
         self.equal = not np.ptp(weight[rows])
 
     def at(self, marks: Floats) -> Ints:
-        if self.equal:  # A search would take twenty times as long.
-            return self.rows.take((marks / self.ends[0]).astype(np.int64), mode="clip")
-        return self.rows[np.searchsorted(self.ends[:-1], marks, side="right")]
+        if self.equal:  # A search would take many times as long.
+            places = (marks / self.ends[0]).astype(np.int64)
+        else:
+            places = np.searchsorted(self.ends, marks, side="right")
+        return np.asarray(self.rows.take(places, mode="clip"))
 
 
 def combine(first: Array, second: Array) -> Ints:

@@ -87,7 +87,8 @@ class Steps:
             return np.ones(self.horizon, dtype=bool)
         rows = np.maximum(self.counts, self.size // self.horizon)
         length = np.clip(RUN_ROWS // rows, 1, RUN_STEPS)
-        return (np.diff(self.counts, prepend=0) != 0) | (np.arange(self.horizon) % length == 0)
+        fewer = np.diff(self.counts, prepend=0) != 0
+        return np.asarray(fewer | (np.arange(self.horizon) % length == 0))
 
     def runs(self, pool: range) -> list[range]:
         """The steps that a recursion takes at once: single ones, unless they are many and thin.

@@ -1,5 +1,7 @@
 """Logs that one model for all steps, or for all episodes, would get confidently wrong."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -41,21 +43,26 @@ def listed(data):
     return data | {"evaluation_policy_action_dist": np.column_stack([1 - chance, chance])}
 
 
-@pytest.mark.parametrize("form", [dict, listed])
+CHANGES = {
+    "target": (0.9 - 0.8 * ODD, 0, ODD),
+    "moves": (0.9, ODD, ODD),
+    "reward": (0.9, 0, STEP != 6),
+    "late-switch": (0.9 - 0.8 * (STEP > 7), 0, 1),
+}
+
+
+# By default a simulation is tried first, which is slow: it meets each change in one form.
 @pytest.mark.parametrize(
-    "world",
+    ("change", "form", "method"),
     [
-        (0.9 - 0.8 * ODD, 0, ODD),
-        (0.9, ODD, ODD),
-        (0.9, 0, STEP != 6),
-        (0.9 - 0.8 * (STEP > 7), 0, 1),
+        *product(CHANGES, [dict, listed], ["ridge"]),
+        *zip(CHANGES, [dict, listed, dict, listed], ["auto"] * 4, strict=True),
     ],
-    ids=["target", "moves", "reward", "late-switch"],
 )
-def test_features_follow_what_changes_with_the_step(world, form):
-    data, truth = switches(*world)
-    log = make_log(**one_hot(form(data)))
-    result = estimate(log, ["dm", "sm_sndr", "sm_snis"], ci=None, random_state=0)
+def test_features_follow_what_changes_with_the_step(change, form, method):
+    data, truth = switches(*CHANGES[change])
+    log, options = make_log(**one_hot(form(data))), FitOptions(value_method=method)
+    result = estimate(log, ["dm", "sm_sndr", "sm_snis"], ci=None, random_state=0, fit=options)
     assert all(UNPOOLED in report.details for report in result.fitted)
     for row in result.estimates:
         assert row.value == pytest.approx(truth, abs=0.35)

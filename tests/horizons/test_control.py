@@ -18,11 +18,18 @@ def data():
 
 
 @pytest.fixture(scope="module")
-def default(data):
-    return estimate(make_log(**data, **target(data, TARGET)), gamma=GAMMA, random_state=0)
+def few():
+    """Little more than simulation takes, where accuracy is not the point."""
+    return swing(np.random.default_rng(0), 40, LOGGER)
 
 
-def test_a_long_horizon_is_right_and_earns_ok(default):
+@pytest.fixture(scope="module")
+def of_few(few):
+    return estimate(make_log(**few, **target(few, TARGET)), gamma=GAMMA, random_state=0)
+
+
+def test_a_long_horizon_is_right_and_earns_ok(data):
+    default = estimate(make_log(**data, **target(data, TARGET)), gamma=GAMMA, random_state=0)
     truth, row = swing_value(TARGET), default[default.recommended]
     gap = truth - swing_value(LOGGER)
     assert default["snpdis"].reliability == "unreliable"
@@ -33,18 +40,19 @@ def test_a_long_horizon_is_right_and_earns_ok(default):
     assert row.reliability == "ok"
 
 
-def test_candidates_share_the_dynamics_but_nothing_else(data, default):
+def test_candidates_share_the_dynamics_but_nothing_else(few, of_few):
     """On one thread, and after another policy, a value is what it is alone."""
-    policies = {"careless": target(data, 0.6), "careful": target(data, TARGET)}
+    policies = {"careless": target(few, 0.6), "careful": target(few, TARGET)}
     runner = Runner(threads=1)
-    result = compare(make_log(**data), policies, gamma=GAMMA, random_state=0, runner=runner)
-    assert result["careful"].value == default["sm_sndr"].value
+    result = compare(make_log(**few), policies, gamma=GAMMA, random_state=0, runner=runner)
+    assert of_few.fitted[0].method == "blend"
+    assert result["careful"].value == of_few["sm_sndr"].value
     assert [row.decision for row in result.policies] == ["better", "worse"]
 
 
-def test_a_row_does_not_depend_on_the_others_asked_for(data, default):
-    log = make_log(**data, **target(data, TARGET))
-    assert estimate(log, ["sndr"], gamma=GAMMA, random_state=0)["sndr"] == default["sndr"]
+def test_a_row_does_not_depend_on_the_others_asked_for(few, of_few):
+    log = make_log(**few, **target(few, TARGET))
+    assert estimate(log, ["sndr"], gamma=GAMMA, random_state=0)["sndr"] == of_few["sndr"]
 
 
 def test_a_target_known_only_by_its_ratios_is_not_taken_for_a_contradiction(data):
@@ -57,17 +65,17 @@ def test_a_target_known_only_by_its_ratios_is_not_taken_for_a_contradiction(data
     assert row.reliability == "ok"
 
 
-def test_a_model_needs_no_pscore(data, default):
-    log = make_log(**without(data, "pscore"), **target(data, TARGET))
+def test_a_model_needs_no_pscore(few, of_few):
+    log = make_log(**without(few, "pscore"), **target(few, TARGET))
     row = estimate(log, ["dm"], gamma=GAMMA, random_state=0)["dm"]
-    assert row.value == pytest.approx(default["dm"].value, rel=0.01)
+    assert row.value == pytest.approx(of_few["dm"].value, rel=0.01)
     assert "fitted_pscore" in row.reasons
     with pytest.raises(DataError, match="ask for the estimator dm"):
         estimate(log)
 
 
 def test_episodes_cut_long_before_the_goal_cannot_say_when_it_comes():
-    data = swing(np.random.default_rng(0), 300, LOGGER, limit=15)
+    data = swing(np.random.default_rng(0), 160, LOGGER, limit=15)
     data["reward"] = data["state_features"][:, 0] ** 2
     result = estimate(make_log(**data, **target(data, TARGET)), gamma=GAMMA, horizon="infinite")
     assert "leaves_the_log" in result[result.recommended].reasons
@@ -75,7 +83,7 @@ def test_episodes_cut_long_before_the_goal_cannot_say_when_it_comes():
 
 @pytest.mark.parametrize("payoff", [lambda x: 3 + 0 * x, lambda x: 3 * x])
 def test_a_final_payoff_is_not_pooled_away(payoff):
-    data = swing(np.random.default_rng(0), 300, LOGGER, limit=12)
+    data = swing(np.random.default_rng(0), 200, LOGGER, limit=12)
     data["reward"] += data["truncated"] * payoff(10 * data["state_features"][:, 0])
     log = make_log(**data, **target(data, LOGGER))
     result = estimate(log, ["sm_sndr"], random_state=0)

@@ -17,7 +17,15 @@ from tests.support.horizons import (
 )
 from tests.support.worlds import random_world, small_world
 
-BEYOND = [(7, 1.0), (40, 0.9), (5000, 0.9), ("infinite", 0.9), ("infinite", 0.9999), ("average", 1)]
+BEYOND = [
+    (7, 1.0),
+    (40, 0.9),
+    (5000, 0.9),
+    (3000, 1.0),
+    ("infinite", 0.9),
+    ("infinite", 0.9999),
+    ("average", 1),
+]
 
 
 def assert_exact(result, world, horizon, rel=1e-7):
@@ -58,7 +66,9 @@ def test_a_shorter_horizon_is_exact_for_every_estimator(horizon):
     assert spread.horizon == horizon
 
 
-@pytest.mark.parametrize(("horizon", "gamma"), [(7, 1.0), ("infinite", 0.9), ("average", 1)])
+@pytest.mark.parametrize(
+    ("horizon", "gamma"), [(7, 1.0), (100_000, 1.0), ("infinite", 0.9), ("average", 1)]
+)
 def test_one_hot_features_match_the_table(horizon, gamma):
     world, fit = endless_world(gamma), FitOptions(value_method="ridge")
     data = {name: np.concatenate([x] * 8) for name, x in world.census(exact=False).items()}

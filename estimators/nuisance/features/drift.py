@@ -83,9 +83,8 @@ class _Test:
 
     def finds(self, left: Floats, least_share: float) -> bool:
         parts = zip(*(np.split(x, self.edges) for x in (self.phi, left, self.unit)), strict=True)
-        shares = np.sum([_explained(x, y, ids, self.rng) for x, y, ids in parts], axis=0) / len(
-            left
-        )
+        explained = [_explained(x, y, ids, self.rng) for x, y, ids in parts]
+        shares = np.sum(explained, axis=0) / len(left)
         return bool(np.any(shares[0] > least_share + DRIFT_Z * shares[1:].std(axis=0)))
 
 

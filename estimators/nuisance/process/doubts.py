@@ -63,9 +63,7 @@ def _lasting_traits(task: ProcessTask, fitted: Process) -> float:
     mean = fitted.weight @ fitted.residual / fitted.weight.sum()
     sums = np.bincount(source, fitted.weight * (fitted.residual - mean))
     between = sums @ sums * n / (n - 1)
-    if (
-        between * (n - 1)
-        <= chdtri(n - 1, TRAIT_LEVEL) * task.noise(fitted.weight, fitted.residual) ** 2
-    ):
+    within = task.noise(fitted.weight, fitted.residual) ** 2
+    if between * (n - 1) <= chdtri(n - 1, TRAIT_LEVEL) * within:
         return 0.0
     return float(np.sqrt(between) * stdtrit(n - 1, 0.975) / 2)

@@ -59,9 +59,8 @@ class Imitation:
     def errors(self) -> Floats:
         """Of the network's first few outputs, in standard deviations of the logged action."""
         actions = self.actions
-        gaps = (actions.chosen - self.fitted)[:, :MOVES] / (
-            actions.logged[:, :MOVES].std(axis=0) + 0.1
-        )
+        spread = actions.logged[:, :MOVES].std(axis=0) + 0.1
+        gaps = (actions.chosen - self.fitted)[:, :MOVES] / spread
         return np.asarray(gaps * np.minimum(actions.ratio, MAX_RATIO)[:, None])
 
     def policy(self, rng: np.random.Generator) -> Callable[[Array], Array]:

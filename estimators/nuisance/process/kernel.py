@@ -45,6 +45,7 @@ class KernelModel:
 
     def __init__(self, task: ProcessTask) -> None:
         self.task, self.inputs = task, replace(make_inputs(task.folds), counted=task.known)
+        self.counted: Floats = np.asarray(self.inputs.weight)
         self.bounds = np.array([min(task.reward.min(), 0), max(task.reward.max(), 0)])
 
     def fit(self, runner: Runner) -> None:
@@ -147,7 +148,7 @@ class KernelModel:
         weight, q, v = predict(inputs.logged, columns, first).T
         if inputs.target is not inputs.logged:
             v = predict(inputs.target, columns[..., 2:], second)[:, 0]
-        return weight * inputs.weight, (self.task.targets(v) - q) * (self.task.known > 0)
+        return weight * self.counted, (self.task.targets(v) - q) * (self.task.known > 0)
 
     def weights_for(self, z: Array, action: Array, mass: Floats, runner: Runner) -> Floats:
         """Weights under which the log stands for these visits. Discrete actions are one-hot."""
@@ -159,4 +160,4 @@ class KernelModel:
             action = np.pad(action, [(0, 0), (0, inputs.classes - action.shape[1])])
             visits = self.basis.total(z, mass[:, None] * action)
         alpha = np.tile(self._balancing(visits.T)[..., None], (inputs.steps.folds, 1, 1, 1))
-        return self.regression.predict(inputs.logged, alpha, runner)[:, 0] * inputs.weight
+        return self.regression.predict(inputs.logged, alpha, runner)[:, 0] * self.counted

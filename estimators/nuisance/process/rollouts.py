@@ -64,8 +64,8 @@ class Simulation:
         task, runs, rng = self.task, Runs(self.task), stream(self.seed, "simulation")
         members = [_Member(self, index) for index in range(self.size)]
         # With the kernel's fit here, both stages have four works, which two or four cores share.
-        works: list[Callable[[Runner], Any]] = [partial(member.run, runs) for member in members]
-        _, *results = running.run_each([kernel.fit, *works])
+        works: list[Callable[[Runner], Any]] = [kernel.fit]
+        results = running.run_each(works + [partial(member.run, runs) for member in members])[1:]
         initial = np.array([values for values, _ in results])
         visits = Visits(*map(np.concatenate, zip(*(sample for _, sample in results), strict=True)))
         weight, errors = self._held_out(members, visits, kernel, rng, weighing)

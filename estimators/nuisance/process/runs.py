@@ -16,6 +16,8 @@ LEAST_DISCOUNT, LONGEST_RUN = 0.01, 1000
 # About this many steps are simulated, in at least and at most this many runs. A large log has
 # more runs, up to this many simulated steps for each logged one.
 SIMULATED_STEPS, RUNS, STEPS_PER_ROW = 300_000, (500, 3000), 3
+# A log of fewer rows has fewer runs in proportion, since its own noise is the greater.
+FULL_ROWS = 10_000
 KEPT_STEPS = 10_000
 # For the average reward, a state is worth what follows it under this discount.
 DIFFERENTIAL_DISCOUNT = 0.98
@@ -45,7 +47,7 @@ class Runs:
     def __init__(self, task: ProcessTask) -> None:
         self.task, self.emphasis = task, _emphasis(task)
         length, starts = len(self.emphasis), np.flatnonzero(task.start)
-        runs = int(np.clip(SIMULATED_STEPS // length, *RUNS))
+        runs = int(np.clip(SIMULATED_STEPS // length, *RUNS) * min(task.steps.size / FULL_ROWS, 1))
         most = max(runs, STEPS_PER_ROW * task.steps.size // length)
         starts = starts[sample_rows(len(starts), most, stream(task.folds.seed, "starts"))]
         self.origin = np.repeat(starts, max(runs // len(starts), 1))

@@ -141,12 +141,9 @@ class ProcessTask(Task[Process]):
             v = after
         return Solution(v, later)
 
-    def by_episode(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.steps.rank, values), dtype=np.float64)
-
     def noise(self, weight: Floats, residual: Floats) -> float:
         """The standard error of Σ weight · residual."""
-        sums = self.by_episode(weight * residual)
+        sums = np.bincount(self.steps.rank, weight * residual)
         return float(np.sqrt(len(sums)) * sums.std())
 
     def scores(self, prediction: Process) -> Scores:

@@ -73,7 +73,8 @@ def _carry(steps: Steps, weight: Floats, run: range) -> Floats:
     before = steps.bounds[run.start - 1] + np.arange(episodes)
     if len(run) > 1:
         before = np.append(before, np.arange(steps.bounds[run.start], steps.bounds[run.stop - 1]))
-    return np.minimum(weight[before] * steps.ratio[before], MAX_WEIGHT).reshape(-1, episodes)
+    carried: Floats = np.minimum(weight[before] * steps.ratio[before], MAX_WEIGHT)
+    return carried.reshape(-1, episodes)
 
 
 def _per_decision(steps: Steps) -> Floats:

@@ -9,11 +9,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
 
 from estimators.arrays import Array, Floats, Ints, stream
 from estimators.data.policy import Values
-from estimators.nuisance.crossfit import Fitted, Split, fold_by_fold
+from estimators.nuisance.crossfit import Fitted, Split, fold_by_fold, quietly
 from estimators.nuisance.options import Regressor
 from estimators.nuisance.rows import chunks, sample_rows
 from estimators.nuisance.values.inputs import Inputs
@@ -38,7 +37,7 @@ def learn(task: ValueTask, runner: Runner) -> Fitted[Values]:
     plain = Values(*(steps.held_out(column, slice(None)) for column in ridge))
     booster, split = _Booster(task, inputs, ridge, rng), Split.of(steps.fold, 0)
     trial, rest = runner.stage(0.4, 1).split(1, steps.folds - 1)
-    with threadpool_limits(1, user_api="openmp"):
+    with quietly():
         first = booster.fit_predict(split, trial)
         if not booster.is_kept(first, split.held_out):
             return Fitted(plain, "ridge", details)

@@ -31,10 +31,6 @@ class TargetTable:
     complete: bool
     ratio: Floats | None = None
 
-    @property
-    def n_actions(self) -> int:
-        return int(self.policy.shape[1])
-
 
 def list_target(steps: Steps, state: Ints) -> TargetTable:
     log = steps.log
