@@ -9,6 +9,8 @@ from estimators.arrays import Floats
 _SHORTEST_TAIL = 20
 # At a shape of 1 there is no mean. Short tails pass that by chance, so it is held below.
 _HEAVIEST = 0.8
+# In standard errors of the shape. A true tail passes it in about one log of twenty.
+_UNSTABLE = 1.4
 
 
 class Pareto(NamedTuple):
@@ -53,11 +55,25 @@ def mean_excess(tail: Floats) -> float:
     if len(excess) == 0 or excess[-1] - excess[0] <= 1e-9 * excess[-1]:
         return 0.0
     shape, scale = _fit(excess)
+    if _steepens(excess, shape):
+        return mean_excess(tail[-(len(excess) // 4) - 1 :])
     # The logs that missed a long tail also understate its shape, so half a standard error is added.
     shape = min(shape + 0.5 * (shape > 0) * (1 + shape) / len(excess) ** 0.5, _HEAVIEST)
     fitted = max(scale + shape * float(excess[-1]), 0) / (1 - shape)
     # A clump far from the rest looks heavy to the fit. In a true tail the largest lie far apart.
     return min(fitted, 10 * float(tail[-1] - tail[-5:][0]))
+
+
+def _steepens(excess: Floats, shape: float) -> bool:
+    """Whether the top quarter has a shape of its own, as where a few rows of a loud kind lie among
+    many quiet ones. A true tail keeps its shape at a higher threshold (Davison and Smith, 1990).
+    """
+    if (size := len(excess) // 4) < _SHORTEST_TAIL or shape <= 0:
+        return False
+    top = excess[-size:] - excess[-size - 1]
+    if _quartile(top) <= 1e-9 * top[-1]:
+        return False
+    return bool(_fit(top).shape - shape > _UNSTABLE * (1 + shape) / size**0.5)
 
 
 def _quartile(excess: Floats) -> float:

@@ -199,7 +199,7 @@ def _fingerprint(log: Log) -> list[int]:
     n_steps, ids, cluster = log.episodes.n_steps, log.trajectory_ids, log.design.cluster
     if ids is not None and ids.dtype.kind == "i" and (ids[0], ids[-1]) == (0, len(ids) - 1):
         ids = None  # They are mere places, which may start from 0 in every batch.
-    rows = np.union1d(np.arange(min(n_steps, _STEPS)), np.arange(max(n_steps - _STEPS, 0), n_steps))
+    rows = np.r_[: min(n_steps, _STEPS), max(n_steps - _STEPS, _STEPS) : n_steps]
     numbers = [x[rows] for x in (log.reward, log.pscore, log.action) if x is not None]
     table = np.column_stack([*numbers, log.state.codes[rows]]).astype(np.float64) + 0.0
     length = int(log.episodes.lengths[0])

@@ -177,3 +177,15 @@ def test_an_altered_checkpoint_is_refused_or_answered_and_never_fails(http, numb
     statuses = {http.post("/v1/state-values", json=body).status_code for body in bodies}
     assert 422 in statuses
     assert statuses <= {200, 422}
+
+
+def test_a_few_loud_rows_among_quiet_ones_show_their_own_tail():
+    """A fit that the quiet rows share falls short of the true mean excess in most logs."""
+    enough = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        loud = 5 + 5 * rng.pareto(1.5, 10)
+        reward = np.append(rng.normal(size=10_000), loud)
+        design = make_log(step_per_trajectory=1, reward=reward).design
+        enough += Outcomes.of(design, reward).beyond[1] >= loud.max() / (1.5 - 1)
+    assert enough >= 90
