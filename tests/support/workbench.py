@@ -11,6 +11,15 @@ KEY = "open sesame, s'il vous plaît"
 WARD_COLUMNS = ["Patient ID", "Visit", "Severity", "Treatment", "Propensity", "Good days"]
 WARD_POLICIES = ["New guideline", "Cautious", "Bold"]
 
+# Playwright's own waits look only twice a second after the first quarter.
+UNTIL = """async selector => {
+    const pages = () => [document, document.querySelector("iframe")?.contentDocument];
+    for (const end = Date.now() + 60000; !pages().some(page => page?.querySelector(selector)); ) {
+        if (Date.now() > end) throw new Error(`There is no ${selector}`);
+        await new Promise(done => setTimeout(done, 15));
+    }
+}"""
+
 expect.set_options(timeout=60_000)
 
 
@@ -56,6 +65,7 @@ class Workbench:
         self.tab.on("console", self._hear)
         self.tab.on("request", lambda request: self.requests.append(request))
         self.tab.goto(server.url + at)
+        self.until("h1")
         self.report = self.tab.frame_locator("iframe")
 
     def _hear(self, message):
@@ -64,10 +74,14 @@ class Workbench:
             self.complaints.append(message.text)
 
     def close(self):
-        self.tab.context.close()
+        self.tab.close()
         assert not self.complaints, self.complaints
         assert all(request.url.startswith(self.url) for request in self.requests)
         assert not any("sesame" in request.url for request in self.requests)
+
+    def until(self, selector):
+        """Wait for it in the page, or in its report."""
+        self.tab.evaluate(UNTIL, selector)
 
     def button(self, name):
         return self.tab.get_by_role("button", name=name, exact=True)
@@ -81,6 +95,7 @@ class Workbench:
     def sign_in(self, key=KEY):
         self.field("API key").fill(key)
         self.button("Sign in").click()
+        self.until("main:not(:has(#key)), .fault" if key != KEY else "main:not(:has(#key))")
 
     def send_file(self, content, name="ward.csv"):
         content = content if isinstance(content, bytes) else as_csv(content).encode()
@@ -91,14 +106,14 @@ class Workbench:
         self.until_next_log(lambda: self.send_file(content, name))
 
     def until_next_log(self, act):
-        self.tab.locator("h1").evaluate("heading => heading.classList.add('before')")
+        self.tab.evaluate("document.querySelector('h1').classList.add('before')")
         act()
-        self.tab.locator("main:not(:has(.before)) #run").wait_for()
+        self.until("main:not(:has(.before)) #run")
 
     def redrawing(self, act):
         self.tab.locator("#run").evaluate("button => button.classList.add('before')")
         act()
-        self.tab.locator("#run:not(.before)").wait_for()
+        self.until("#run:not(.before)")
 
     def choose(self, label, option, within=None):
         self.field(label, within).select_option(label=option)
@@ -120,13 +135,14 @@ class Workbench:
     def run(self):
         """The report's headline."""
         self.button("Get the answer").click()
-        self.tab.locator("iframe, .fault").first.wait_for()
+        self.until("#settings pre, .fault")
         assert self.tab.locator(".fault").all_inner_texts() == []
         return self.report.locator("h1").inner_text()
 
     def refusal(self):
         """The field that the refusal stands beside."""
         self.button("Get the answer").click()
+        self.until(".fault")
         return self.tab.locator(":has(> .fault)")
 
     @property

@@ -10,18 +10,32 @@ def locked(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def profile(browser):
+    """A new window costs more than most tests, so one stays open."""
+    context = browser.new_context()
+    context.new_page()
+    return context
+
+
 @pytest.fixture
-def visit(browser):
-    """Opens the page in a fresh browser profile."""
+def visit(profile):
+    """Opens the page in a new tab. The page keeps nothing beyond its tab but the cookie."""
     opened = []
 
     def open_page(server, at="/"):
-        opened.append(Workbench(browser.new_context(), server, at))
+        opened.append(Workbench(profile, server, at))
         return opened[-1]
 
     yield open_page
-    for each in opened:
-        each.close()
+    try:
+        for each in opened:
+            each.close()
+    finally:
+        for tab in profile.pages[1:]:
+            tab.close()
+        profile.clear_cookies()
+        profile.clear_permissions()
 
 
 @pytest.fixture

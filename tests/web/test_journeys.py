@@ -272,6 +272,7 @@ def test_a_page_on_another_port_cannot_write_with_the_session(visit, locked, ser
         other.evaluate(forms, url)
     assert "ope_session" in reply.value.request.all_headers()["cookie"]
     assert reply.value.status == 403
+    other.wait_for_url(url)  # Chromium may never close a tab that is between two pages.
 
 
 def test_a_report_that_is_not_ready_shows_its_run_and_then_itself(visit, tmp_path):
