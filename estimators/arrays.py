@@ -97,15 +97,6 @@ def rounding_within(ends: Range) -> float:
     return 1e-11 * max(-ends[0], ends[1])
 
 
-def spread(values: Floats) -> float:
-    """The sample standard deviation, also of values whose squares are past float64."""
-    if not (scale := magnitude(values)) < np.inf:
-        return np.inf
-    unit = values / scale
-    unit -= unit.sum() / len(unit)
-    return scale * float(np.sqrt(unit @ unit / (len(unit) - 1)))
-
-
 def relative(log_weights: Floats) -> Floats:
     """Weights as shares of the largest in their column, which keeps any of them in float64."""
     largest = log_weights.max(axis=0)

@@ -5,8 +5,11 @@ each would take 1.6 GB.
 """
 
 import threading
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate
+from math import prod
 from typing import Any, cast
 
 import numpy as np
@@ -61,15 +64,15 @@ def picked(matrix: Array, columns: Array) -> Array:
 
 
 def remade(work: Work, size: int) -> Array:
-    return cast(Array, Lazy(lambda rows, _: work(rows), size))
+    return cast(Array, Lazy(lambda rows, _: work(rows), (size,)))
 
 
 def widened(values: Array, dtype: type) -> Array:
     if values.dtype == dtype:
         return values
-    if values.ndim != 1 or not too_long(len(values)):
+    if not too_long(len(values)):
         return values.astype(dtype)
-    return remade(lambda rows: values[rows].astype(dtype), len(values))
+    return cast(Array, Lazy(lambda rows, _: values[rows].astype(dtype), values.shape))
 
 
 def constant(value: float, size: int) -> Array:
@@ -78,21 +81,68 @@ def constant(value: float, size: int) -> Array:
     return np.full(size, value)
 
 
+def concatenated(parts: Sequence[Array]) -> Array:
+    """The parts end to end. Long ones of numbers stay where they are."""
+    edges = list(accumulate(map(len, parts), initial=0))
+    if not too_long(edges[-1]) or parts[0].dtype.kind not in "fiub":
+        return np.concatenate(parts)
+    return in_parts(parts.__getitem__, edges, np.result_type(*parts), parts[0].shape[1:])
+
+
+def in_parts(
+    part: Callable[[int], Array], edges: list[int], dtype: Any, row: tuple[int, ...] = ()
+) -> Array:
+    """The array whose rows from `edges[i]` to the next edge are `part(i)`."""
+
+    def recipe(rows: slice, _: object) -> Array:
+        first = min(bisect_right(edges, rows.start), len(edges) - 1) - 1
+        runs = [
+            part(index)[max(rows.start - edges[index], 0) : rows.stop - edges[index]]
+            for index in range(first, max(bisect_left(edges, rows.stop), first + 1))
+        ]
+        return (runs[0] if len(runs) == 1 else np.concatenate(runs)).astype(dtype, copy=False)
+
+    return cast(Array, Lazy(recipe, (edges[-1], *row)))
+
+
+def spread(values: Array) -> float:
+    """The sample standard deviation, in one pass; also of values whose squares are past float64."""
+
+    def of_run(rows: slice) -> tuple[int, float, float, float]:
+        run = values[rows]
+        if not (scale := float(max(run.max(), -run.min()))) < np.inf:
+            return len(run), np.inf, 0, 0
+        unit = run / (scale or 1)
+        unit -= (mean := unit.sum() / len(unit))
+        return len(run), scale, mean, float(unit @ unit)
+
+    counts, scales, means, squares = zip(*map_rows(of_run, len(values)), strict=True)
+    if (largest := max(scales)) == np.inf:
+        return np.inf
+    total = squares[0]
+    if len(counts) > 1:
+        shares = np.divide(scales, largest or 1)
+        gaps = shares * means - np.average(shares * means, weights=counts)
+        total = shares**2 @ squares + gaps**2 @ counts
+    return largest * float(np.sqrt(np.float64(total) / (len(values) - 1)))  # type: ignore[no-any-return]
+
+
 class Lazy(NDArrayOperatorsMixin):
-    """Stands for a NumPy vector. Arithmetic gives another, and sums, extremes, inner products and
-    slices go run by run. Anything else makes the whole array once, which from then on it is.
+    """Stands for a NumPy array. Arithmetic gives another, and sums, extremes, inner products and
+    runs of rows need no more. Anything else makes the whole array once, which from then on it is.
     """
 
-    ndim = 1
-
-    def __init__(self, recipe: _Recipe, size: int) -> None:
-        self._recipe, self.size, self.shape = recipe, size, (size,)
+    def __init__(self, recipe: _Recipe, shape: tuple[int, ...]) -> None:
+        self._recipe, self.shape, self.ndim, self.size = recipe, shape, len(shape), prod(shape)
         self._array: Array | None = None
         self._summaries: Array | None = None
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
-        return self.size
+        return self.shape[0]
+
+    def _each(self, work: Callable[[slice], Any]) -> list[Any]:
+        return map_rows(work, len(self), self.size // len(self))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -101,8 +151,8 @@ class Lazy(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         with self._lock:
             if self._array is None:
-                whole = np.empty(self.size, self.dtype)
-                map_rows(lambda rows: np.copyto(whole[rows], self[rows]), self.size)
+                whole = np.empty(self.shape, self.dtype)
+                self._each(lambda rows: np.copyto(whole[rows], self[rows]))
                 self._array = whole
         return np.asarray(self._array, dtype, copy=copy)
 
@@ -120,7 +170,7 @@ class Lazy(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Any:
         if self._array is not None or not isinstance(key, slice) or key.step is not None:
             return self.__array__()[key]
-        first, stop, _ = key.indices(self.size)
+        first, stop, _ = key.indices(len(self))
         with np.errstate(all="ignore"):  # The settings under which it was defined are gone.
             run = self._recipe(slice(first, max(first, stop)), {}).view()
         run.flags.writeable = False  # A write to it would be lost.
@@ -130,9 +180,9 @@ class Lazy(NDArrayOperatorsMixin):
         out = options.get("out", ())
         plain = method == "__call__" and options.keys() <= {"out", "dtype"}
         if plain and all(map(self._is_fixed, inputs)) and all(map(_is_lazy, out)):
-            if ufunc is np.matmul and not options:
+            if ufunc is np.matmul and self.ndim == 1 and not options:
                 products = self._applied(np.matmul, inputs, {})
-                return sum(map_rows(lambda rows: products._recipe(rows, {}), self.size))
+                return sum(self._each(lambda rows: products._recipe(rows, {})))
             if ufunc.signature is None and ufunc.nout == 1:
                 options.pop("out", None)
                 result = self._applied(ufunc, inputs, options)
@@ -145,7 +195,7 @@ class Lazy(NDArrayOperatorsMixin):
 
     def _is_fixed(self, operand: Any) -> bool:
         """An array could change before the result is read, so it is used at once."""
-        return np.isscalar(operand) or (_is_lazy(operand) and len(operand) == self.size)
+        return np.isscalar(operand) or (_is_lazy(operand) and operand.shape == self.shape)
 
     def _applied(self, ufunc: np.ufunc, inputs: tuple[Any, ...], options: Any) -> "Lazy":
         # Their recipes as they are now: a later `x *= 2` must not reach what was made of x.
@@ -157,13 +207,13 @@ class Lazy(NDArrayOperatorsMixin):
                     made[each] = each(rows, made)
             return ufunc(*(made[x] if callable(x) else x for x in operands), **options)  # type: ignore[no-any-return]
 
-        return Lazy(recipe, self.size)
+        return Lazy(recipe, self.shape)
 
     def _reduced(self, name: str, *arguments: Any, **options: Any) -> Any:
         if self._array is not None or arguments or options.keys() - {"dtype"}:
             return getattr(self.__array__(), name)(*arguments, **options)
         if self._summaries is None:  # One pass serves all three.
-            self._summaries = np.array(map_rows(lambda rows: _summary(self[rows]), self.size))
+            self._summaries = np.array(self._each(lambda rows: _summary(self[rows])))
         column = self._summaries[:, ("min", "max", "sum").index(name)]
         return getattr(column, name)(**options)
 
@@ -177,7 +227,12 @@ class Lazy(NDArrayOperatorsMixin):
         return self._reduced("sum", *arguments, **options)
 
     def mean(self, *arguments: Any, **options: Any) -> Any:
-        return self.sum(*arguments, **options) / self.size
+        if arguments or options.keys() - {"dtype"}:
+            return self.__array__().mean(*arguments, **options)
+        return self.sum(**options) / self.size
+
+
+AnyArray = np.ndarray | Lazy
 
 
 def _is_lazy(operand: object) -> bool:
@@ -190,4 +245,4 @@ def _real(operand: Any) -> Any:
 
 def _summary(run: Array) -> tuple[Any, Any, Any]:
     with np.errstate(all="ignore"):
-        return run.min(), run.max(), run.sum()
+        return run.min(), run.max(), run.sum(dtype=np.float64 if run.dtype.kind == "f" else None)

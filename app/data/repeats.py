@@ -97,7 +97,7 @@ def _columns(dataset: Dataset) -> list[str]:
 
 
 def _cells(dataset: Dataset, name: str) -> Array:
-    """Each row's cells as numbers, (N, width). A column that cannot be read has none."""
+    """Each row's cells as numbers. A column that cannot be read has none."""
     try:
         if (cells := dataset.cells(name)).has_words:
             values = cells.text().dictionary_encode().indices.to_numpy()
@@ -105,12 +105,13 @@ def _cells(dataset: Dataset, name: str) -> Array:
             values = cells.array(Piece.with_gaps)
     except DataError:
         return np.empty((dataset.n_rows, 0))
-    return np.asarray(values.reshape(dataset.n_rows, -1))
+    return values  # type: ignore[no-any-return]
 
 
 def _as_bits(cells: Array) -> Array:
+    """As integers, (N, width)."""
     wide = cells.astype(np.float64 if cells.dtype.kind == "f" else np.int64, copy=False)
-    return np.asarray(wide.view(np.uint64))
+    return np.asarray(wide.view(np.uint64).reshape(len(cells), -1))
 
 
 def _bits(dataset: Dataset, name: str) -> Array:
@@ -283,12 +284,12 @@ class _Search:
         counts = [len(np.unique(_bits(glance, name)[:, :1])) for name in self._narrow]
         if max(counts, default=0) < _FEWEST:
             return np.arange(0)
-        cells = _cells(self.dataset, self._narrow[int(np.argmax(counts))])[:, 0]
+        cells = _cells(self.dataset, self._narrow[int(np.argmax(counts))])
         share = np.uint64(2**64 * _MOST_ROWS // n_rows)
 
         def chosen(rows: slice) -> Ints:
             # Less 1, so that the commonest cell of all, 0, is never chosen.
-            hashes = _as_bits(cells[rows]) * ODD - np.uint64(1)
+            hashes = _as_bits(cells[rows])[:, 0] * ODD - np.uint64(1)
             return np.flatnonzero(hashes < share) + int(rows.start)
 
         return np.concatenate(map_rows(chosen, n_rows))[: 10 * _MOST_ROWS]

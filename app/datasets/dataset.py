@@ -288,7 +288,7 @@ def _numbers(cells: Pieces, values: Array) -> Array:
 def _single(cells: Pieces) -> Array:
     if (values := cells.array()).shape[1:] not in ((), (1,)):
         raise DataError(cells.name, LISTS)
-    return values.reshape(-1)
+    return values if values.ndim == 1 else values.reshape(-1)
 
 
 def _require(name: str, values: Array, fit: Bools, complaint: str) -> None:

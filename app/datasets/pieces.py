@@ -12,6 +12,7 @@ from app.datasets.manifest import ColumnFiles, StoredColumn
 from app.npy import mapped
 from estimators.arrays import Array, Bools
 from estimators.errors import DataError
+from estimators.lazy import concatenated
 from estimators.spelling import GAP, GAP_AMONG_NUMBERS
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ class Pieces:
             return arrays[0]
         if len({(values.shape[1:], values.dtype.kind == "M") for values in arrays}) > 1:
             raise DataError(self.name, "has another type or width in some parts than in others")
-        return np.concatenate(arrays)
+        return concatenated(arrays)
 
     def text(self) -> "pa.Array":
         import pyarrow as pa

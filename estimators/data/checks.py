@@ -2,12 +2,13 @@
 
 from collections.abc import Sized
 from numbers import Real
+from typing import cast
 
 import numpy as np
 
 from estimators.arrays import Array, Bools, Coded, Floats, Ints
 from estimators.errors import DataError, missing
-from estimators.lazy import too_long, vector, widened
+from estimators.lazy import AnyArray, Lazy, too_long, vector, widened
 from estimators.runner import map_rows
 
 # Within these bounds no sum, square or single ratio can leave float64.
@@ -33,7 +34,7 @@ def numeric(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Array:
     if isinstance(values, Coded):
         raise DataError(field, "holds text where numbers are needed")
     try:
-        array = np.asarray(values)
+        array = cast(Array, values) if isinstance(values, Lazy) else np.asarray(values)
     except ValueError:
         raise DataError(field, "has rows of unequal length") from None
     if array.dtype.kind not in "fiub":
@@ -104,7 +105,7 @@ def labels(field: str, values: object, hint: str = "") -> Ints | Array | Coded:
     """Names of things: text, or whole numbers."""
     if isinstance(values, Coded):
         return values
-    if not isinstance(values, np.ndarray):
+    if not isinstance(values, AnyArray):
         values = np.asarray(values, dtype=object)
     if values.dtype == object:
         text = values.ndim == 1 and all(isinstance(value, str) for value in values)

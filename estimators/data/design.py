@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Coded, Floats, Ints, encode, spread, stream, take
+from estimators.arrays import Array, Bools, Coded, Floats, Ints, encode, stream, take
 from estimators.caching import cached
 from estimators.data import checks
 from estimators.data.episodes import Episodes
@@ -12,6 +12,7 @@ from estimators.data.grouping import Grouping
 from estimators.data.masses import Masses
 from estimators.errors import DataError
 from estimators.fields import LOGGER_ID
+from estimators.lazy import spread
 
 SAMPLE_WEIGHTS = (1e-15, 1e15)
 # A stratum of fewer units would show too little of its own variance.

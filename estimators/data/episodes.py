@@ -1,6 +1,5 @@
 """How rows form episodes, and dense panels over episodes of unequal length."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from estimators.arrays import Array, Bools, Floats, Ints, ranges
 from estimators.caching import cached
-from estimators.lazy import remade, too_long, widened
+from estimators.lazy import in_parts, too_long, widened
 from estimators.runner import RUN_CELLS, map_chunks, runs
 
 # A panel has about `RUN_CELLS` cells, within these numbers of episodes.
@@ -165,15 +164,7 @@ class Episodes:
         """One value an episode, in panel order, from `part(index)` for each panel."""
         if not too_long(self.n):
             return np.concatenate(map_chunks(part, range(len(self.panels))))
-        edges = [panel.span.start for panel in self.panels]
-
-        def run(episodes: slice) -> Floats:
-            first, stop = bisect_right(edges, episodes.start) - 1, bisect_left(edges, episodes.stop)
-            parts = [part(first), *map(part, range(first + 1, stop))]
-            whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-            return whole[episodes.start - edges[first] : episodes.stop - edges[first]]
-
-        return remade(run, self.n)
+        return in_parts(part, [*(panel.span.start for panel in self.panels), self.n], np.float64)
 
     def to_panel_order(self, values: Array) -> Array:
         return values if self.equal else values[self.order]

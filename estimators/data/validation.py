@@ -53,6 +53,7 @@ from estimators.fields import (
     TARGETS,
     VALUE_COLUMNS,
 )
+from estimators.lazy import AnyArray
 
 
 class PolicyFields(TypedDict, total=False):
@@ -160,7 +161,7 @@ def _present(fields: Mapping[str, Any], known: type) -> dict[str, Any]:
 
 
 def _width_of(matrix: Any) -> int | None:
-    return matrix.shape[1] if isinstance(matrix, np.ndarray) and matrix.ndim == 2 else None
+    return matrix.shape[1] if isinstance(matrix, AnyArray) and matrix.ndim == 2 else None
 
 
 def _log(given: dict[str, Any], width: int | None) -> Log:

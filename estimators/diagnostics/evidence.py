@@ -6,7 +6,7 @@ from math import hypot, sqrt
 
 import numpy as np
 
-from estimators.arrays import Range, magnitude, rounding_within, spread
+from estimators.arrays import Range, magnitude, rounding_within
 from estimators.caching import cached
 from estimators.core.catalogue import CATALOGUE
 from estimators.core.formula import Evaluator, PolicyValue
@@ -29,6 +29,7 @@ from estimators.diagnostics.rules import (
 )
 from estimators.diagnostics.support import action_offset, support_findings
 from estimators.fields import INITIAL, Q_MATRIX, VALUES
+from estimators.lazy import spread
 
 # A fitted table is sparse when more of the rows than this are in states that no other fold holds.
 _SPARSE_SHARE = 0.05

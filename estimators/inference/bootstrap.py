@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators.arrays import Floats, Range, magnitude, spread
+from estimators.arrays import Floats, Range, magnitude
 from estimators.core.statistic import Statistic
 from estimators.inference.engine.replicates import Replicates
 from estimators.inference.interval import Interval, widening
+from estimators.lazy import spread
 
 
 def percentile_interval(statistic: Statistic, drawn: Replicates, alpha: float) -> Interval:

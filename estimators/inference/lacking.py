@@ -16,6 +16,7 @@ from estimators.core.weights import Weights
 from estimators.data.design import Design
 from estimators.inference import auto as formula
 from estimators.inference.auto import Missing
+from estimators.runner import Sums, sum_rows
 
 Value = PolicyValue | Summed
 
@@ -38,11 +39,17 @@ def shares_at(weights: Weights, step: int) -> Floats:
     return column
 
 
-def power_sums(shares: Floats, design: Design) -> tuple[float, float, float]:
+def power_sums(shares: Floats, design: Design) -> list[float]:
     """Σ d, Σ d² and Σ d³ over the units."""
-    counted = shares * design.sketch.copies if isinstance(design, SummedDesign) else shares
-    squares = counted * shares
-    return counted.sum(), squares.sum(), float(squares @ shares)
+
+    def sums(units: slice) -> Sums:
+        counted = own = shares[units]
+        if isinstance(design, SummedDesign):
+            counted = own * design.sketch.copies[units]
+        squares = counted * own
+        return counted.sum(), squares.sum(), squares @ own
+
+    return sum_rows(sums, len(shares))
 
 
 def missing_reaches(

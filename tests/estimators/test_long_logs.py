@@ -89,3 +89,23 @@ def test_a_remade_vector_acts_as_an_array_does(remade):
 def test_a_write_that_would_be_lost_is_refused():
     with pytest.raises(ValueError, match="read-only"):
         lazy.remade(lambda rows: np.zeros(10)[rows], 10)[:5][0] = 1
+
+
+@pytest.mark.parametrize("row", [(), (3,)])
+def test_parts_are_read_in_place_as_if_joined(remade, row):
+    remade()
+    rng = np.random.default_rng(0)
+    parts = [rng.random((70, *row)), rng.integers(5, size=(1, *row)), rng.random((200, *row), "f")]
+    joined, whole = lazy.concatenated(parts), np.concatenate(parts)
+    for rows in (slice(0, 0), slice(69, 72), slice(70, 71), slice(71, 999), slice(271, 271)):
+        assert joined[rows].dtype == whole.dtype
+        assert np.array_equal(joined[rows], whole[rows])
+    assert np.shares_memory(joined[:70], parts[0])
+    assert np.array_equal(joined.mean(axis=0), whole.mean(axis=0))
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1, 1e300])
+def test_a_spread_does_not_depend_on_the_runs(remade, scale):
+    remade()
+    values = np.append(np.zeros(100), np.random.default_rng(0).lognormal(0, 3, 900))
+    assert lazy.spread(values * scale) / scale == pytest.approx(values.std(ddof=1), rel=1e-12)
