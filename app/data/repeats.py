@@ -102,7 +102,7 @@ def _cells(dataset: Dataset, name: str) -> Array:
         if (cells := dataset.cells(name)).has_words:
             values = cells.text().dictionary_encode().indices.to_numpy()
         else:
-            values = cells.array(Piece.with_gaps)
+            values = cells.array(Piece.with_gaps, in_place=True)
     except DataError:
         return np.empty((dataset.n_rows, 0))
     return values  # type: ignore[no-any-return]

@@ -15,10 +15,12 @@ from app.datasets.groups import group_labels
 from app.errors import ServiceError
 from estimators.arrays import Array, Bools, Coded, encode
 from estimators.errors import DataError, suggest
-from estimators.fields import LOGGER_RULE, RULE
+from estimators.fields import DIST, LOGGER_RULE, Q_MATRIX, RULE, TARGET_PSCORE, VALUE_COLUMNS
 
 # A longer list of text is a label for each row, even if all are names of columns.
 _MOST_JOINED = 20
+# An estimate reads these run by run, so a long dataset's parts need not be joined for them.
+_IN_PLACE = {"reward", "action", "pscore", TARGET_PSCORE, DIST, Q_MATRIX, *VALUE_COLUMNS}
 
 
 @cache
@@ -156,6 +158,8 @@ class Source:
             return self.chosen(field, self.moved_flags[name])
         if field == "segment" and self.dataset is not None:
             return group_labels(self.dataset, name)
+        if field in _IN_PLACE:
+            return getattr(self.dataset, reader)(name, in_place=True)
         return getattr(self.dataset if _is_by_step(field) else self.whole, reader)(name)
 
     def chosen(self, field: str, values: Any) -> Any:

@@ -75,11 +75,11 @@ class Dataset:
     def describe(self, column: str) -> StoredColumn:
         return self.manifest.columns[self._existing(column)]
 
-    def numbers(self, column: str) -> Array:
+    def numbers(self, column: str, in_place: bool = False) -> Array:
         """Floats or integers in their stored width, with two axes for a matrix. Never NaN."""
-        return _numbers(cells := self.cells(column), cells.array())
+        return _numbers(cells := self.cells(column), cells.array(in_place=in_place))
 
-    def labels(self, column: str) -> Array | Coded:
+    def labels(self, column: str, in_place: bool = False) -> Array | Coded:
         """Ids, states or actions: integers where every cell is one, else coded text."""
         cells, first_rows = self.cells(column), self.edges[:-1][np.diff(self.edges) > 0]
         as_is = bool(self.as_is(first_rows).any())
@@ -93,7 +93,7 @@ class Dataset:
             found = self._kept(
                 "labels", cells, lambda: text_labels(cells.name, cells.text(), as_is)
             )
-        elif (values := _single(cells)).dtype.kind == "f":
+        elif (values := _single(cells, in_place)).dtype.kind == "f":
             found = self._kept("labels", cells, partial(_float_labels, cells.name, values, as_is))
         else:
             return values.view(np.int64) if values.dtype.kind == "M" else _numbers(cells, values)
@@ -285,8 +285,8 @@ def _numbers(cells: Pieces, values: Array) -> Array:
     return values.view(np.int8) if values.dtype == bool else values
 
 
-def _single(cells: Pieces) -> Array:
-    if (values := cells.array()).shape[1:] not in ((), (1,)):
+def _single(cells: Pieces, in_place: bool = False) -> Array:
+    if (values := cells.array(in_place=in_place)).shape[1:] not in ((), (1,)):
         raise DataError(cells.name, LISTS)
     return values if values.ndim == 1 else values.reshape(-1)
 

@@ -128,13 +128,14 @@ class Pieces:
             above += len(piece)
         return results
 
-    def array(self, read: Callable[[Piece], Array] = Piece.values) -> Array:
+    def array(self, read: Callable[[Piece], Array] = Piece.values, in_place: bool = False) -> Array:
+        """`in_place` is for a caller that can take a `Lazy`: long parts are then not copied."""
         arrays: list[Array] = self.each(read)
         if len(arrays) == 1:
             return arrays[0]
         if len({(values.shape[1:], values.dtype.kind == "M") for values in arrays}) > 1:
             raise DataError(self.name, "has another type or width in some parts than in others")
-        return concatenated(arrays)
+        return concatenated(arrays) if in_place else np.concatenate(arrays)
 
     def text(self) -> "pa.Array":
         import pyarrow as pa
