@@ -71,8 +71,12 @@ class RuleFlag(Flag):
         return self.field.description or ""
 
     def put(self, request: dict[str, Any], given: bool | list[str], is_column: IsColumn) -> None:
+        def read(texts: list[str]) -> Any:
+            value = self._value(texts, is_column)
+            return _as_spelt(value, texts) if self._names_actions(request) else value
+
         if isinstance(given, bool) or not self.by_name:
-            value = given if isinstance(given, bool) else self._value(given, is_column)
+            value = given if isinstance(given, bool) else read(given)
             _set(request, self.path, value)
             return
         texts: dict[str, list[str]] = {}
@@ -82,8 +86,13 @@ class RuleFlag(Flag):
             for each in [name] if named else self._unnamed(request, text):
                 texts.setdefault(each, []).append(rest if named else text)
         for name, own in texts.items():
-            value = self._part == "uniform" or self._value(own, is_column)
+            value = self._part == "uniform" or read(own)
             _set(request, (self.path[0], name, *self.path[1:]), value)
+
+    def _names_actions(self, request: dict[str, Any]) -> bool:
+        data = request.get("data")
+        are_amounts = isinstance(data, dict) and data.get("action_type") == "continuous"
+        return self._part in ("action", "actions") and not are_amounts
 
     def _unnamed(self, request: dict[str, Any], text: str) -> list[str]:
         """A form is named for its value. A setting goes to every policy that it suits."""
@@ -116,6 +125,16 @@ class RuleFlag(Flag):
         if any(isinstance(value, str) for value in values):
             return words if several and len(words) > 1 else texts[0]
         return values if len(values) > 1 else values[0]
+
+
+def _as_spelt(value: Any, texts: list[str]) -> Any:
+    """Labels such as 007 and 1e3 stay text, or they would name the actions 7 and 1000."""
+    if isinstance(value, str):
+        return value
+    words = [word.strip() for text in texts for word in text.split(",")]
+    if words == [str(number) for number in (value if isinstance(value, list) else [value])]:
+        return value
+    return words if isinstance(value, list) else words[0]
 
 
 def _grid(path: Path) -> list[list[float]] | None:

@@ -121,6 +121,15 @@ def test_users_text_stays_text(ope, monkeypatch):
     assert "<script>" not in Path("page.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(("label", "value"), [("007", 1), ("7", 2), ("1e3", 3), ("1.50", 4)])
+def test_an_action_that_looks_like_a_number_is_taken_as_spelt(ope, label, value):
+    rows = "007,1,0.2\n7,2,0.2\n1e3,3,0.2\n1.50,4,0.2\nx,5,0.2\n" * 20
+    Path("log.csv").write_text(f"action,reward,pscore\n{rows}")
+    command = ["log.csv", "--as-is", "--step-per-trajectory", 1, "--policy-always", label, "--json"]
+    assert ope("estimate", *command, *POINT).json["estimates"][0]["value"] == pytest.approx(value)
+    assert ope("compare", *command).json["policies"][0]["value"] == pytest.approx(value)
+
+
 def test_a_narrow_terminal_cuts_no_number(ope, monkeypatch):
     command = ["estimate", CLINIC, "--estimators", "snpdis,tis", "--random-state", 0]
     wide = ope(*command).out
