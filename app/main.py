@@ -49,6 +49,8 @@ def _create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         static_url=DOCS_ASSETS,
         redirect_slashes=False,
+        # We keep our own logs and metrics. FastAPI would look for a collector in each request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         dependencies=[Depends(bounded_read, scope="function")],  # It ends before a stream begins.
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
