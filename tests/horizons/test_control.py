@@ -6,6 +6,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from estimators import DataError, FitOptions, Runner, compare, estimate, make_log
+from estimators.nuisance.process.neighbours import Neighbours
 from tests.support.control import GAMMA, swing, swing_value, target
 from tests.support.fitting import without
 
@@ -89,6 +90,15 @@ def test_a_final_payoff_is_not_pooled_away(payoff):
     result = estimate(log, ["sm_sndr"], random_state=0)
     assert result["sm_sndr"].value == pytest.approx(result.behavior_value, abs=0.2)
     assert "stationary" not in result.fitted[0].details
+
+
+def test_rows_where_the_target_chooses_alike_share_a_leaf():
+    rng = np.random.default_rng(0)
+    x, rows = rng.standard_normal((30_000, 2)), np.arange(30_000)
+    chances = np.where(x[:, :1] > 0, [0.4, 0.6], [0.9, 0.1])
+    neighbours = Neighbours(x, chances, np.ones(30_000), rows, 2, rng)
+    assert neighbours.tree.n_leaves == 2
+    assert np.mean(chances[neighbours.draw(x, rng)] == chances) > 0.999
 
 
 @pytest.mark.parametrize("regressor", [DecisionTreeRegressor(max_depth=6), KNeighborsRegressor()])

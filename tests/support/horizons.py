@@ -1,5 +1,6 @@
 """Exact values past the logged steps, and logs that stop short of them."""
 
+from bisect import bisect_left
 from dataclasses import replace
 
 import numpy as np
@@ -48,10 +49,9 @@ def endless_world(gamma=1.0):
 def one_trajectory(world, rng, length):
     """It starts in state 0."""
     actions = draw(rng, np.repeat(world.logger, length, axis=0)).reshape(-1, length)
-    marks, totals, states = rng.random(length), world.moves.cumsum(axis=2), [0]
-    for t in range(length - 1):
-        row = totals[states[t], actions[states[t], t]]
-        states.append(min(row.searchsorted(marks[t]), len(row) - 1))
+    marks, totals, states = rng.random(length), world.moves.cumsum(axis=2)[..., :-1].tolist(), [0]
+    for mark, chosen in zip(marks[:-1].tolist(), actions.T.tolist(), strict=False):
+        states.append(bisect_left(totals[states[-1]][chosen[states[-1]]], mark))
     states = np.array(states)
     actions = actions[states, np.arange(length)]
     rewards = world.rewards[states, actions] + world.noise * rng.standard_normal(length)

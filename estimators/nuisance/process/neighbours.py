@@ -8,6 +8,8 @@ from estimators.nuisance.rows import Lottery, sample_rows
 
 # Fewer rows shape a tree whose inputs times its outputs are more than so many.
 SHAPING_ROWS, MOST_PRODUCTS = 20_000, 250
+# Of outputs near 1. Without it, rounding splits equal outputs, a leaf at a time, thousands deep.
+LEAST_GAIN = 1e-12
 
 
 class Neighbours:
@@ -31,7 +33,9 @@ class Neighbours:
             shaping.append(part[sample_rows(len(part), most, rng)])
             mass.append(weight[shaping[-1]] * len(part) / max(len(shaping[-1]), 1))
         some, seed = np.concatenate(shaping), int(rng.integers(2**31))
-        tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=seed)
+        tree = DecisionTreeRegressor(
+            min_samples_leaf=leaf, min_impurity_decrease=LEAST_GAIN, random_state=seed
+        )
         self.tree = tree.fit(x[some], y[some], np.concatenate(mass)).tree_
         leaves = self._leaves(x[rows])
         self.lottery = Lottery(rows[np.argsort(leaves, kind="stable")], weight)
