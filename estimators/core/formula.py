@@ -10,6 +10,7 @@ estimator, and else Σ_i s_i.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -118,7 +119,8 @@ class Evaluator:
         self._sizes: dict[tuple[Scheme, int], Floats] = like._sizes if like else {}
         self._terms: dict[tuple[EpisodeWeights, bool, bool], Mean | SelfNormalised] = {}
         self._corrected: dict[int, Mean] = {}
-        self._named: dict[Estimator, PolicyValue] = {}
+        # A value refers to its evaluator. A cycle would keep all the arrays until a collection.
+        self._named = WeakValueDictionary[Estimator, PolicyValue]()
         self._stakes: dict[tuple[bool, bool], Floats] = {}
         self._coarse: dict[Event, Floats] = like._coarse if like else {}
 
@@ -167,10 +169,10 @@ class Evaluator:
         return PolicyValue(self, estimator, parts, shift, *used)
 
     def named(self, estimator: Estimator) -> PolicyValue:
-        """`value` with no settings, worked out once."""
-        if estimator not in self._named:
-            self._named[estimator] = self.value(estimator)
-        return self._named[estimator]
+        """`value` with no settings. Its terms are worked out once."""
+        if (value := self._named.get(estimator)) is None:
+            value = self._named[estimator] = self.value(estimator)
+        return value
 
     def stakes(self, row: Estimator) -> Floats:
         """The share of the row's estimate that rides on each step of its weights: in proportion to
@@ -210,11 +212,16 @@ class Evaluator:
     def support(self) -> Support:
         return self._like.support if self._like else measure_support(self.policy)
 
-    @cached
+    @property
     def slate_reference(self) -> PolicyValue:
+        return PolicyValue(self, *self._slate_terms)
+
+    @cached
+    def _slate_terms(self) -> tuple[Estimator, tuple[Term, ...]]:
         from estimators.core.slates import slate_reference
 
-        return slate_reference(self)
+        reference = slate_reference(self)
+        return reference.estimator, reference.parts
 
     @cached
     def longest(self) -> Longest:

@@ -144,10 +144,14 @@ class Episodes:
         in_turn = self.lengths[episodes[-1]] == width and starts[-1] + width - starts[0] == cells
         return slice(starts[0], starts[0] + cells) if in_turn else starts
 
-    @cached
+    @property
     def as_single_steps(self) -> "Episodes":
         """Each episode, in panel order, as one step, on panels that hold the same episodes."""
-        return self if self.horizon == 1 else _SingleSteps(np.ones(self.n, dtype=np.int64), self)
+        return self if self.horizon == 1 else self._single_steps
+
+    @cached
+    def _single_steps(self) -> "Episodes":
+        return _SingleSteps(np.ones(self.n, dtype=np.int64), [panel.span for panel in self.panels])
 
     @cached
     def shared_horizon(self) -> int:
@@ -236,12 +240,11 @@ class _Remade(Sequence[Floats]):
 
 @dataclass(frozen=True, eq=False)
 class _SingleSteps(Episodes):
-    source: Episodes
+    spans: list[slice]
 
     @cached
     def panels(self) -> list[Panel]:
-        spans = [panel.span for panel in self.source.panels]
-        return [Panel(span, 0, 1, self.lengths[span], span) for span in spans]
+        return [Panel(span, 0, 1, self.lengths[span], span) for span in self.spans]
 
 
 def _groups(lengths: Ints) -> list[tuple[int, int]]:

@@ -209,11 +209,18 @@ class Listed(Policy):
     def mass_on(self, actions: Bools) -> float:
         """The policy's chance of these actions of `indexed`, summed over the weighted rows."""
 
-    @cached
+    @property
     def slot_source(self) -> Policy | None:
-        from estimators.data.rankings import by_slots
+        """One whose slots do not heed each other has its own chances as marginals."""
+        heeds, ranked = self._as_ranking
+        return ranked if heeds else self
 
-        return by_slots(self)
+    @cached
+    def _as_ranking(self) -> tuple[bool, Policy | None]:
+        from estimators.data.rankings import as_plackett_luce, leaves_out_placed
+
+        heeds = self.log.episodes.horizon > 1 and leaves_out_placed(self)
+        return heeds, as_plackett_luce(self) if heeds else None
 
     def chance_of_group(self, groups: Groups) -> Floats:
         """At each row, of any action in the logged one's group."""

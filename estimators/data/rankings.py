@@ -112,13 +112,9 @@ def first_repeat(episodes: Episodes, action: Ints) -> int | None:
     return int(episodes.starts[episode] + np.setdiff1d(np.arange(len(own)), firsts)[0])
 
 
-def by_slots(policy: Listed) -> Policy | None:
-    """A policy whose slots do not heed each other has its own chances as marginals. One that leaves
-    out what was placed has those of Plackett and Luce, if its first slot's chances give the rest.
-    """
+def as_plackett_luce(policy: Listed) -> Policy | None:
+    """Of a policy that leaves out what was placed, if its first slot's chances give the rest."""
     log = policy.log
-    if log.episodes.horizon == 1 or not _leaves_out_placed(policy):
-        return policy
     row, action, chance = policy.choices(log.episodes.starts)
     lists, which = Lists(action, np.bincount(row)), log.episodes.index
     place = lists.place(which, policy.action)
@@ -128,7 +124,7 @@ def by_slots(policy: Listed) -> Policy | None:
     return ranked.slot_source if np.allclose(ranked.prob, policy.prob, 0.01, 0.001) else None
 
 
-def _leaves_out_placed(policy: Listed) -> bool:
+def leaves_out_placed(policy: Listed) -> bool:
     """Whether the second slot may hold what the first might have, but never what it did."""
     episodes = policy.log.episodes
     size = max(min(_SAMPLE, 32 * RUN_CELLS // policy.width), 1)

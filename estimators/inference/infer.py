@@ -135,21 +135,21 @@ def _by_operands(statistics: list[Statistic], named: Named, method: Method) -> l
     distinct = dict.fromkeys(operand for each in statistics for _, operand in operands(each))
     split = replace(method, alpha=method.alpha / len(distinct))
     known = {operand: named.formula(operand, split) for operand in distinct}
+    return [_bounds(each, known) for each in statistics]
 
-    def bounds(statistic: Statistic) -> Interval:
-        if isinstance(statistic, Constant):
-            return Interval(statistic.value, statistic.value, statistic.value)
-        if not isinstance(statistic, Arithmetic):
-            return known[statistic]
-        left, right = bounds(statistic.left), bounds(statistic.right)
-        if left.lower is None or left.upper is None:
-            return left
-        if right.lower is None or right.upper is None:
-            return right
-        if statistic.operation is DIVIDE and right.lower <= 0 <= right.upper:
-            return Interval()
-        corners = product((left.lower, left.upper), (right.lower, right.upper))
-        ends = [float(statistic.apply(*corner)) for corner in corners]
-        return Interval(statistic.centre, min(ends), max(ends), statistic.std_error, "asymptotic")
 
-    return list(map(bounds, statistics))
+def _bounds(statistic: Statistic, known: Mapping[Statistic, Interval]) -> Interval:
+    if isinstance(statistic, Constant):
+        return Interval(statistic.value, statistic.value, statistic.value)
+    if not isinstance(statistic, Arithmetic):
+        return known[statistic]
+    left, right = _bounds(statistic.left, known), _bounds(statistic.right, known)
+    if left.lower is None or left.upper is None:
+        return left
+    if right.lower is None or right.upper is None:
+        return right
+    if statistic.operation is DIVIDE and right.lower <= 0 <= right.upper:
+        return Interval()
+    corners = product((left.lower, left.upper), (right.lower, right.upper))
+    ends = [float(statistic.apply(*corner)) for corner in corners]
+    return Interval(statistic.centre, min(ends), max(ends), statistic.std_error, "asymptotic")
