@@ -44,7 +44,8 @@ def serve(
             server = create_server(settings, runtime)
             sys.setswitchinterval(0.001)  # How long a store's thread can hold up the loop.
             name = f"[{settings.host}]" if ":" in settings.host else settings.host
-            log("ready", docs=f"http://{name}:{listener.getsockname()[1]}/docs")
+            page = f"http://{name}:{listener.getsockname()[1]}/"
+            log("ready", page=page, docs=f"{page}docs")
             loop.run(server.serve([listener]))
 
 

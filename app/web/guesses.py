@@ -49,6 +49,7 @@ _ANSWERS = {"yes", "no", "y", "n", "true", "false", "t", "f"}
 _STEP = (
     "step|t|timestep|visit|turn|round|stage|period|week|day|month|time|timestamp|ts|date|datetime"
 )
+_IDS = {"id", "uuid", "guid", "key", "hash", "code", "name", "no", "nr", "num", "number"}
 _SLOT = "position|slot|rank"
 
 
@@ -71,6 +72,15 @@ class _Column:
 
     def says(self, words: str) -> bool:
         return bool(re.search(f"(^|_)({words})(_|$)", snake_case(self.name).replace("v_", "v")))
+
+    def spells(self, pattern: str) -> bool:
+        return bool(re.fullmatch(pattern, snake_case(self.name)))
+
+    @property
+    def is_unit(self) -> bool:
+        """A user_id names a unit. A user_age or a user_feature_2 only describes one."""
+        last = snake_case(self.name).rpartition("_")[2]
+        return names_unit(self.name) and (names_unit(last) or last in _IDS)
 
     @property
     def stem(self) -> str:
@@ -112,7 +122,7 @@ class _Unclaimed:
     def claim(self, field: str, words: tuple[str, ...], fits: Callable[[_Column], bool]) -> None:
         for each in () if field in self.data else words:
             if found := [column for column in self.those(fits) if column.says(each)]:
-                exact = [x for x in found if re.fullmatch(f"({each})(_id)?", snake_case(x.name))]
+                exact = [x for x in found if x.spells(f"({each})(_id)?")]
                 if len(best := exact or found) == 1:
                     self.data[field] = best[0].name
                 return
@@ -183,7 +193,8 @@ def _doubts(rows: Dataset, free: _Unclaimed) -> dict[str, str]:
 
 def _guess_pscore(free: _Unclaimed, doubts: dict[str, str]) -> None:
     def fits(column: _Column) -> bool:
-        of_other = column.says("|".join(_REWARD)) or free.names_an_action(column)
+        of_reward = column.says("|".join(_REWARD)) and not column.spells("propensity_scores?")
+        of_other = of_reward or free.names_an_action(column)
         return column.is_chance and column.is_logged and not (column.is_label or of_other)
 
     if free.data.keys().isdisjoint(LOGGERS):
@@ -199,7 +210,7 @@ def _guess_episodes(free: _Unclaimed) -> None:
     data = free.data
     if data.keys() & {*MARKERS, "terminated", "truncated"}:
         return
-    ids = free.those(lambda x: x.is_label and (names_unit(x.name) or x.says("episode|trajectory")))
+    ids = free.those(lambda x: x.is_label and (x.is_unit or x.says("episode|trajectory")))
     ids.sort(key=lambda x: not x.says("episode|trajectory"))
     steps = [x for x in free.all.values() if x.says(_STEP) and x not in ids]
     for id in ids:

@@ -102,6 +102,11 @@ CASES = {
         ALONE | {"action": "treated"},
         {},
     ),
+    "a propensity's score is no reward, and a user's feature no user": (
+        {"timestamp": DATES, "item_id": ARMS, "propensity_score": CHANCES, "user_feature_0": NAMES},
+        ALONE | {"action": "item_id", "pscore": "propensity_score"},
+        {},
+    ),
     "our own names need no guess": (
         {"episode_id": IDS, "rewards": CHANCES, "action": ARMS, "pscore": CHANCES, "score": FLAGS},
         {},

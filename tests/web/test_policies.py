@@ -84,6 +84,9 @@ def test_a_candidate_can_be_a_table(bench):
     bench.upload([[*row, "Aisle" if at == 0 else at % 2] for at, row in enumerate(LOG)])
     bench.choose("Described by", "A table of what to do")
     expect(bench.field("The table's file", bench.refusal())).to_be_focused()
+    bare = {"name": "bare.csv", "mimeType": "text/csv", "buffer": b"a,b\n0.2,0.8\n"}
+    bench.field("The table's file").set_input_files(bare)
+    expect(bench.group("Policy 1")).to_contain_text("bare.csv: Its first line must name")
     content = as_csv([["Aisle", "Shown"], [1, SHELVES[0]], [0, SHELVES[2]]]).encode()
     file = {"name": "plan.csv", "mimeType": "text/csv", "buffer": content}
     bench.redrawing(lambda: bench.field("The table's file").set_input_files(file))

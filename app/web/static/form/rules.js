@@ -6,6 +6,8 @@ import { store } from "../views/upload.js";
 import { columnSelect } from "./columns.js";
 import { field, put, schemaField } from "./controls.js";
 
+const folded = (name) => name.trim().toLowerCase();
+
 export function gaussian(form, { columns }, id, answers) {
   const chosen = (columns.gaussian ??= {});
   const choose = (name) => form.changing((column) => put(chosen, name, column));
@@ -31,10 +33,11 @@ export function table(form, { columns }, id, answers) {
   const take = form.changing(async (file) => {
     const stored = await store(file);
     const action = form.draft.data.action ?? form.guesses.stored.action ?? "action";
-    const answering = ["action", "probability", action.trim().toLowerCase()];
-    const on = stored.columns
-      .map(({ name }) => name)
-      .filter((name) => !answering.includes(name.trim().toLowerCase()));
+    const among = (names) => (name) => names.map(folded).includes(folded(name));
+    const names = stored.columns.map(({ name }) => name);
+    if (!names.some(among(["action", action])))
+      throw new Error(`${file.name}: Its first line must name its columns, “action” among them.`);
+    const on = names.filter((name) => !among(["action", action, "probability"])(name));
     columns.table = { table: stored.id, on, name: file.name.replace(/(\.\w+){1,2}$/, "") };
   });
   const onchange = attempt(status, ({ target }) => target.files[0] && take(target.files[0]));
