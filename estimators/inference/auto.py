@@ -21,6 +21,7 @@ from estimators.arrays import Floats, Range
 from estimators.core.longest import Longest
 from estimators.core.outcomes import Moments, Outcomes, Weighty
 from estimators.core.support import Support
+from estimators.data.checks import ROUNDING
 from estimators.inference.interval import Method, t_quantile, z_quantile
 
 # A number, or an array with an entry for each row of a table.
@@ -156,7 +157,8 @@ class Missing(NamedTuple):
 
 def shortfall(mean: Numbers, error: Numbers, gate: float) -> Missing:
     """Where weights that must average 1 have this mean. It counts whole one error past a gate."""
-    short = np.maximum(1 - mean, 0)
+    # Even weights have no error, by which a gap in the last digit would count as sure.
+    short = np.where(1 - mean > ROUNDING, 1 - mean, 0.0)
     z, most = short / np.maximum(error, 1e-300), np.minimum(short + error, 1)
     return Missing(*(most * np.minimum(np.maximum(z - g, 0), 1) for g in (gate, _SURE_GATE)))
 

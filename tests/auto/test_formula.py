@@ -189,3 +189,11 @@ def test_a_few_loud_rows_among_quiet_ones_show_their_own_tail():
         design = make_log(step_per_trajectory=1, reward=reward).design
         enough += Outcomes.of(design, reward).beyond[1] >= loud.max() / (1.5 - 1)
     assert enough >= 90
+
+
+def test_weight_that_is_short_by_rounding_alone_is_not_missing():
+    rng = np.random.default_rng(0)
+    reward, model = rng.normal(size=(2, 400))
+    values = {"logged_action_value_prediction": model, "state_value_prediction": model[::-1] + 0.3}
+    exact, rounded = (ends(bandit(reward, ratio, **values), "sndr") for ratio in (1, 1 - 1e-12))
+    assert rounded == pytest.approx(exact)
