@@ -57,7 +57,7 @@ class Marks:
         firsts = np.cumsum(log.episodes.lengths) - log.episodes.lengths
         contents, returns = (
             _contents(log, firsts)[order],
-            np.add.reduceat(log.reward, firsts)[order],
+            np.add.reduceat(log.reward, firsts, dtype=np.float64)[order],
         )
         starts, stops = _runs(_surprise(log, firsts)[order], returns)
         runs = run_hashes(contents, starts, stops)

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from estimators import estimate, lazy, make_log, runner
+from estimators import estimate, lazy, make_log, runner, state_values
 from estimators.data import episodes
 from tests.support.worlds import random_world
 
@@ -109,3 +109,11 @@ def test_a_spread_does_not_depend_on_the_runs(remade, scale):
     remade()
     values = np.append(np.zeros(100), np.random.default_rng(0).lognormal(0, 3, 900))
     assert lazy.spread(values * scale) / scale == pytest.approx(values.std(ddof=1), rel=1e-12)
+
+
+def test_a_checkpoint_marks_single_precision_rewards_alike_either_way(remade):
+    data = random_world(0, horizon=4).sample(np.random.default_rng(0), 400, exact=False)
+    data["reward"] = (data["reward"] + 1e7).astype(np.float32)
+    kept = state_values(make_log(**data)).checkpoint.episode_hashes
+    remade(256)
+    assert state_values(make_log(**data)).checkpoint.episode_hashes == kept
