@@ -28,7 +28,6 @@ from tests.support.workloads import (
     ended,
     endless,
     hungry,
-    lengthy,
     metric,
     refused,
     submit,
@@ -341,8 +340,8 @@ def test_time_limits_hold_for_a_client_or_a_process_that_never_looks_up(tmp_path
     limits = {"max_silence_seconds": 0.5, "max_direct_seconds": 0.2, "max_job_seconds": 1}
     with capped(tmp_path, workers=1, **limits) as (server, http):
         refused(http.post("/v1/estimates/jobs", json=endless()), 413, "job_time_limit")
-        job_id = submit(http, lengthy(0.3))
-        wait_until(server.job_processes, pause=0.005)
+        job_id = submit(http, wide(60_000))
+        wait_until(server.job_processes, pause=0.01)
         with server.frozen(), begin_post(server, "/v1/estimates", 100, b"{") as silent:
             others, started = server.launcher.children(), time.monotonic()
             reply = http.post("/v1/estimates", json=bandit())
