@@ -7,7 +7,6 @@ each would take 1.6 GB.
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import accumulate
 from math import prod
 from typing import Any, cast
@@ -34,15 +33,20 @@ def vector(work: Work, size: int, width: int = 1) -> Array:
     """The vector of floats whose runs of rows `work` gives. It may read `width` numbers a row."""
     if size <= min(RUN_CELLS // width, MOST_KEPT):
         return work(slice(0, size))
+    if not kept(size, width):
+        return remade(work, size)
     return vectors(lambda rows: [work(rows)], 1, size, width)[0]
+
+
+def kept(size: int, width: int) -> bool:
+    """What is made from a matrix is dear to make again, and small beside it."""
+    return not too_long(size // (4 if width > 1 else 1))
 
 
 def vectors(
     work: Callable[[slice], Sequence[Array]], count: int, size: int, width: int = 1
 ) -> list[Array]:
-    """As `vector`, for several that one pass gives."""
-    if too_long(size):
-        return [remade(partial(_one_of, work, index), size) for index in range(count)]
+    """Several vectors that one pass gives, all kept."""
     made = [np.empty(size) for _ in range(count)]
 
     def fill(rows: slice) -> None:
@@ -51,10 +55,6 @@ def vectors(
 
     map_rows(fill, size, width)
     return made
-
-
-def _one_of(work: Callable[[slice], Sequence[Array]], index: int, rows: slice) -> Array:
-    return work(rows)[index]
 
 
 def picked(matrix: Array, columns: Array) -> Array:
@@ -72,7 +72,7 @@ def widened(values: Array, dtype: type) -> Array:
         return values
     if not too_long(len(values)):
         return values.astype(dtype)
-    return cast(Array, Lazy(lambda rows, _: values[rows].astype(dtype), values.shape))
+    return cast(Array, _Widened(values, dtype))
 
 
 def constant(value: float, size: int) -> Array:
@@ -230,6 +230,17 @@ class Lazy(NDArrayOperatorsMixin):
         if arguments or options.keys() - {"dtype"}:
             return self.__array__().mean(*arguments, **options)
         return self.sum(**options) / self.size
+
+
+class _Widened(Lazy):
+    """A caller's column, which nothing writes to. So any of its rows can be read where they are."""
+
+    def __init__(self, values: Array, dtype: type) -> None:
+        super().__init__(lambda rows, _: values[rows].astype(dtype), values.shape)
+        self._values = values
+
+    def take(self, *arguments: Any, **options: Any) -> Array:
+        return self._values.take(*arguments, **options).astype(self.dtype)  # type: ignore[no-any-return]
 
 
 AnyArray = np.ndarray | Lazy

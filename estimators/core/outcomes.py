@@ -16,7 +16,7 @@ from estimators.data.masses import Masses
 from estimators.runner import Sums, map_rows, sum_rows
 
 # The values kept at each extreme: a tail, and its threshold.
-_KEPT = 201
+KEPT = 201
 _POWERS_OF_M, _POWERS_OF_E = np.array([[2, 2, 3, 3, 3], [1, 2, 1, 2, 3]])
 _Fields = tuple[Masses, float, float, tuple[float, ...]]
 Pairs = tuple[tuple[float, float], ...]
@@ -104,13 +104,13 @@ class Outcomes(Moments):
     @classmethod
     def of(cls, design: Design, values: Floats) -> Self:
         ordered = _extremes(values)
-        lowest, highest = (tuple(tail.tolist()) for tail in (ordered[:_KEPT], ordered[-_KEPT:]))
+        lowest, highest = (tuple(tail.tolist()) for tail in (ordered[:KEPT], ordered[-KEPT:]))
         moments = _moments(design.average(values), design.mass, design.masses)
         return cls(*moments, len(values), lowest, highest)
 
     def __add__(self, other: "Outcomes") -> "Outcomes":
         lowest, highest = sorted(self.lowest + other.lowest), sorted(self.highest + other.highest)
-        tails = tuple(lowest[:_KEPT]), tuple(highest[-_KEPT:])
+        tails = tuple(lowest[:KEPT]), tuple(highest[-KEPT:])
         return Outcomes(*self._joined(other), self.episodes + other.episodes, *tails)
 
     @property
@@ -125,7 +125,7 @@ class Outcomes(Moments):
     @cached
     def beyond(self) -> Range:
         """By how much an episode beyond the least, or the greatest, would pass it on average."""
-        size = min(max(tail_size(self.episodes), 1) + 1, _KEPT)
+        size = min(max(tail_size(self.episodes), 1) + 1, KEPT)
         low, high = -np.array(self.lowest[:size][::-1]), np.array(self.highest[-size:])
         return mean_excess(low), mean_excess(high)
 
@@ -155,13 +155,13 @@ class Weighty(Moments):
             return _largest(-y, m), _largest(y, m)
 
         sides = map(np.concatenate, zip(*map_rows(of_run, len(values)), strict=True))
-        tails = (np.sort(side)[-_KEPT:] for side in sides)
+        tails = (np.sort(side)[-KEPT:] for side in sides)
         lowest, highest = (tuple(zip(x.real.tolist(), x.imag.tolist(), strict=True)) for x in tails)
         return cls(*_moments(values, weights, Masses.of(weights)), lowest, highest)
 
     def __add__(self, other: "Weighty") -> "Weighty":
         both = self.lowest + other.lowest, self.highest + other.highest
-        lowest, highest = (tuple(sorted(tail)[-_KEPT:]) for tail in both)
+        lowest, highest = (tuple(sorted(tail)[-KEPT:]) for tail in both)
         return Weighty(*self._joined(other), lowest, highest)
 
     def __mul__(self, factor: float) -> "Weighty":
@@ -190,7 +190,7 @@ def _extremes(values: Floats) -> Floats:
 
     def of_run(rows: slice) -> Floats:
         ordered = np.sort(values[rows])
-        return np.delete(ordered, slice(_KEPT, -_KEPT)) if len(ordered) > 2 * _KEPT else ordered
+        return np.delete(ordered, slice(KEPT, -KEPT)) if len(ordered) > 2 * KEPT else ordered
 
     first, *others = map_rows(of_run, len(values))
     return np.sort(np.concatenate([first, *others])) if others else first
@@ -198,8 +198,8 @@ def _extremes(values: Floats) -> Floats:
 
 def _largest(values: Floats, weights: Floats) -> Array:
     """Pairs as complex numbers, which sort by one part and then by the other."""
-    if len(values) > _KEPT:
-        kept = np.flatnonzero(values >= np.partition(values, -_KEPT)[-_KEPT])
+    if len(values) > KEPT:
+        kept = np.flatnonzero(values >= np.partition(values, -KEPT)[-KEPT])
         values, weights = values[kept], weights[kept]
     pairs = values + 1j * weights
-    return np.partition(pairs, -_KEPT)[-_KEPT:].copy() if len(pairs) > _KEPT else pairs
+    return np.partition(pairs, -KEPT)[-KEPT:].copy() if len(pairs) > KEPT else pairs

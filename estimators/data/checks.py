@@ -49,9 +49,9 @@ def numeric(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Array:
 
 
 def floats(field: str, values: object, ndim: tuple[int, ...] = (1,)) -> Floats:
-    """The values as float64. A large float32 array stays as it is, and is widened by the panel."""
+    """The values as float64. A long float32 matrix stays as it is, and its readers widen it."""
     array = numeric(field, values, ndim)
-    if array.dtype == np.float32 and too_long(len(array)):
+    if array.dtype == np.float32 and array.ndim > 1 and too_long(len(array)):
         return array
     return widened(array, np.float64)
 

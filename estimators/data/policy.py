@@ -14,7 +14,7 @@ from estimators.data.log import Log
 from estimators.data.nuisances import FitReport, Nuisances
 from estimators.errors import DataError
 from estimators.fields import Q_MATRIX, VALUE_COLUMNS, VALUES
-from estimators.lazy import picked, vector, vectors, widened
+from estimators.lazy import kept, picked, remade, vector, vectors, widened
 from estimators.runner import map_rows
 
 # How many columns stand for what a policy does, where a model only needs to tell its choices apart.
@@ -259,11 +259,15 @@ class Stochastic(Listed):
         return Choices(row, action, chances[row, action].astype(np.float64, copy=False))
 
     def expect(self, q: Floats) -> Values:
-        def both(rows: slice) -> Values:  # One pass over the matrix serves both.
-            mean = np.einsum("ij,ij->i", self.column[rows], q[rows], dtype=np.float64)
-            return Values(pick(q[rows], self.action[rows]), mean)
+        def mean(rows: slice) -> Floats:
+            return np.einsum("ij,ij->i", self.column[rows], q[rows], dtype=np.float64)  # type: ignore[no-any-return]
 
-        return Values(*vectors(both, 2, len(q), min(q.shape[1], 8)))
+        def both(rows: slice) -> Values:  # One pass over the matrix serves both.
+            return Values(pick(q[rows], self.action[rows]), mean(rows))
+
+        if kept(*q.shape):
+            return Values(*vectors(both, 2, len(q), min(q.shape[1], 8)))
+        return Values(picked(q, self.action), remade(mean, len(q)))
 
     def marks(self, rows: Ints, rng: np.random.Generator) -> Array:
         directions = rng.standard_normal((self.width, MARKS))

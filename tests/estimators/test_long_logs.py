@@ -117,3 +117,15 @@ def test_a_checkpoint_marks_single_precision_rewards_alike_either_way(remade):
     kept = state_values(make_log(**data)).checkpoint.episode_hashes
     remade(256)
     assert state_values(make_log(**data)).checkpoint.episode_hashes == kept
+
+
+def test_single_precision_rewards_are_fitted_as_a_short_logs_are(remade):
+    data = random_world(0, horizon=4, ending=0.2).sample(np.random.default_rng(0), 300, exact=False)
+    data["reward"] = (data["reward"] + 1e6).astype(np.float32)
+
+    def value():
+        return estimate(make_log(**data), ["dm"], ci=None, random_state=0)["dm"].value
+
+    kept = value()
+    remade()
+    assert value() == pytest.approx(kept, rel=1e-12)
