@@ -52,6 +52,7 @@ from estimators.data.log import Log
 from estimators.data.metrics import MOST_METRICS, Direction, with_segments
 from estimators.data.policy import Policy
 from estimators.data.validation import make_log, make_policy
+from estimators.diagnostics.calibration import FITS, misfits
 from estimators.diagnostics.dependence import seem_clustered
 from estimators.diagnostics.rules import LEVELS
 from estimators.diagnostics.wording import REASONS
@@ -71,6 +72,7 @@ from estimators.runner import Runner
 __all__ = [
     "CATALOGUE",
     "CDF_ESTIMATORS",
+    "FITS",
     "FORMAT_VERSIONS",
     "HOLDOUT",
     "LARGEST",
@@ -128,6 +130,7 @@ __all__ = [
     "make_draws",
     "make_log",
     "make_policy",
+    "misfits",
     "plan_comparison",
     "plan_distributions",
     "plan_estimate",

@@ -1,17 +1,14 @@
-"""Tells a column of P(logged action) from one of P(treated). People call both a propensity.
-
-With two actions, each way to read the column gives every row a chance of its logged action. Under
-the right one, the likelier action is taken as often as it says (Spiegelhalter's test, 1986).
-"""
+"""Whether a column that looks like `pscore` may be P(treated). People call both a propensity."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from estimators import FITS, misfits
 from estimators.arrays import Floats
 
-# In squared standard errors: how much better one reading must fit, and what still counts as a fit.
-_CLEARLY, _FITS = 4, 16
+# In squared standard errors: how much better one reading must fit.
+_CLEARLY = 4
 
 
 def treated_label(chances: Floats, actions: Sequence[str], is_action: bool) -> str | None:
@@ -24,14 +21,7 @@ def treated_label(chances: Floats, actions: Sequence[str], is_action: bool) -> s
     labels = np.unique(taken).tolist()
     if len(labels) != 2 or (chances == 0.5).all():  # At a half, the readings agree.
         return None
-    misfit, label = min((_misfit(np.where(taken == x, chances, 1 - chances)), x) for x in labels)
-    as_pscore = _misfit(chances)
-    is_open = misfit < as_pscore + _CLEARLY if is_action else misfit < min(as_pscore, _FITS)
+    as_pscore, *as_one = misfits(chances, 1 * (taken == labels[1]), 0)
+    misfit, label = min(zip(as_one, labels, strict=True))
+    is_open = misfit < as_pscore + _CLEARLY if is_action else misfit < min(as_pscore, FITS)
     return str(label) if is_open else None
-
-
-def _misfit(pscore: Floats) -> float:
-    """The square of Spiegelhalter's z."""
-    slope = 1 - 2 * pscore
-    variance = np.sum(slope**2 * pscore * (1 - pscore))
-    return float(np.sum(slope * (1 - pscore)) ** 2 / max(variance, 1e-12))

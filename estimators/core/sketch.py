@@ -7,11 +7,8 @@ from typing import Self
 import numpy as np
 
 from estimators.arrays import Floats, magnitude, stream
-from estimators.core.outcomes import Moments, Weighty
+from estimators.core.outcomes import KEPT, Moments, Weighty
 from estimators.data.masses import Masses
-
-# As many units as `Weighty` keeps of a tail.
-_TAIL = 201
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +42,10 @@ class Sketch:
         squares = self.values - (self.values @ leverage)[:, None]
         squares *= squares
         chances = size * leverage * (1 + 1 / np.maximum(squares @ leverage, 1e-300) @ squares)
-        if len(chances) > _TAIL:
+        if len(chances) > KEPT:
             for row in self.values:
                 ordered = np.sort(row)
-                chances[(row < ordered[_TAIL]) | (row > ordered[-_TAIL - 1])] = 1
+                chances[(row < ordered[KEPT]) | (row > ordered[-KEPT - 1])] = 1
         drawn = np.flatnonzero(stream(len(chances), "sketch").random(len(chances)) < chances)
         copies = self.copies[drawn] / np.minimum(chances[drawn], 1)
         return type(self)(self.weights[:, drawn], self.values[:, drawn], copies)
@@ -69,7 +66,7 @@ class Sketch:
         """`Weighty.of` the whole log. In its tails each unit comes as often as it has copies."""
         order = np.flatnonzero(weights)[np.argsort(values[weights > 0])]
         ends = np.cumsum(self.copies[order])
-        ranks = np.arange(min(ends[-1] / 2, _TAIL)) + 0.5
+        ranks = np.arange(min(ends[-1] / 2, KEPT)) + 0.5
         units = order[ends.searchsorted(np.append(ranks, ends[-1] - ranks))]
         tails = Weighty.of(values[units], weights[units])
         moments = vars(self.moments(values, weights))

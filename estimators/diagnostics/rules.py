@@ -67,6 +67,7 @@ RULES = (
     Rule("no_overlap", _U, "effective_size", "<", 0.5, _FACT),
     Rule("target_counts_from_1", _U, "action_offset", ">", 0, _FACT),
     Rule("log_counts_from_1", _U, "action_offset", "<", 0, _FACT),
+    Rule("pscore_of_one_action", _U, "misread_pscore_z", ">", 4.5, "Spiegelhalter, 1986"),
     Rule("unsupported_actions", _U, "untried_share", ">", GRAVE_SHARE, _TUNED),
     Rule("unsupported_actions", _U, "untried_z", ">", 0.5, _TUNED),
     Rule("unsupported_actions", _U, "grave_shortfall_z", ">", 5, _TUNED),

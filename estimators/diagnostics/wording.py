@@ -26,6 +26,10 @@ _USUAL = {
         "The target seems to count its actions from 1, and the log from 0",
         "subtract 1 from evaluation_policy_action",
     ),
+    "pscore_of_one_action": Wording(
+        "pscore seems to be the chance of one action in every row, such as that of treatment",
+        "where the other action was taken, give 1 minus it",
+    ),
     "log_counts_from_1": Wording(
         "The log seems to count its actions from 1, and the target from 0",
         "add 1 to evaluation_policy_action",

@@ -27,7 +27,7 @@ FOR_THE_SERVICE = """
     ExpectationMethod Expectations FeatureKind Grouping Improvement Kernel RankBy StateValues
     Task ValueMethod Visit WeightMethod by_id fields_read plan_comparison plan_distributions
     plan_estimate plan_expectation plan_improvement plan_state_values seed_or_drawn
-    MOST_CONFOUNDING MOST_HORIZON RESAMPLES indicators seem_clustered
+    MOST_CONFOUNDING MOST_HORIZON RESAMPLES indicators seem_clustered FITS misfits
     Direction MOST_METRICS with_segments Lists
 """
 

@@ -15,6 +15,7 @@ from estimators.core.statistic import Statistic
 from estimators.core.tally import Summed, Tally
 from estimators.data.log import Log
 from estimators.data.policy import Policy
+from estimators.diagnostics.calibration import misread_pscore_z
 from estimators.diagnostics.dependence import MOST_EPISODES, design_effect
 from estimators.diagnostics.evidence import Evidence, outside
 from estimators.diagnostics.overlap import harmless_gap, mean_findings
@@ -145,8 +146,9 @@ class Summing:
     def of_rewards(self) -> list[Findings]:
         """The first episodes show any dependence, and the segments share it."""
         log = self.valuation.log
+        of_pscore = {"misread_pscore_z": misread_pscore_z(log)}
         return [
-            {"design_effect": design_effect(log, each[:MOST_EPISODES] * 1.0)}
+            of_pscore | {"design_effect": design_effect(log, each[:MOST_EPISODES] * 1.0)}
             for each in log.rewards
         ]
 

@@ -1,0 +1,54 @@
+"""Tells P(logged action) from P(treated). People call both a propensity.
+
+With two actions, each way to read a column gives every row a chance of its logged action. Under
+the right one, the likelier action is taken as often as it says (Spiegelhalter's test, 1986).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.arrays import Array, Floats
+from estimators.data.log import Log
+from estimators.runner import Sums, sum_rows
+
+# A reading fits the log if its misfit is under this: four standard errors, squared.
+FITS = 16
+_FEWEST_ROWS, _FIRST_ROWS = 25, 1024
+
+
+class Misfits(NamedTuple):
+    """The square of Spiegelhalter's z, if the column is the chance of the logged action; of the
+    lower action; or of the higher.
+    """
+
+    as_logged: float
+    as_lower: float
+    as_higher: float
+
+
+def misfits(chances: Floats, action: Array, lower: int) -> Misfits:
+    def sums(rows: slice) -> Sums:
+        chance, is_lower = chances[rows], action[rows] == lower
+        slope = 1 - 2 * chance
+        # Every reading has the same variance, as it only swaps some rows' p and 1 − p.
+        return slope.sum(), slope @ chance, slope @ is_lower, slope**2 @ (chance * (1 - chance))
+
+    every, expected, of_lower, variance = sum_rows(sums, len(chances))
+    gaps = (taken - expected for taken in (every, of_lower, every - of_lower))
+    return Misfits(*(gap**2 / max(variance, 1e-12) for gap in gaps))
+
+
+def misread_pscore_z(log: Log) -> float:
+    """How ill `pscore` fits a log of two actions, where it does fit as the chance of one."""
+    action, pscore = log.action, log.pscore
+    if action is None or pscore is None or log.continuous or log.pscore_fit or log.logger:
+        return 0.0
+    if len(action) < _FEWEST_ROWS or log.design.weighted or np.ptp(action[:_FIRST_ROWS]) > 1:
+        return 0.0
+    if action.max() - (lower := int(action.min())) != 1:
+        return 0.0
+    found = misfits(pscore, action, lower)
+    # The rows of a cluster may all have been given their action at once.
+    rows = len(action) / log.design.n if log.design.clustered else 1
+    return (found.as_logged / rows) ** 0.5 * (min(found[1:]) < FITS * rows)
