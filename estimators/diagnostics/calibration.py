@@ -4,6 +4,7 @@ With two actions, each way to read a column gives every row a chance of its logg
 the right one, the likelier action is taken as often as it says (Spiegelhalter's test, 1986).
 """
 
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from estimators.runner import Sums, sum_rows
 
 # A reading fits the log if its misfit is under this: four standard errors, squared.
 FITS = 16
-_FEWEST_ROWS, _FIRST_ROWS = 25, 1024
+_FEWEST_ROWS = 25
 
 
 class Misfits(NamedTuple):
@@ -36,7 +37,8 @@ def misfits(chances: Floats, action: Array, lower: int) -> Misfits:
 
     every, expected, of_lower, variance = sum_rows(sums, len(chances))
     gaps = (taken - expected for taken in (every, of_lower, every - of_lower))
-    return Misfits(*(gap**2 / max(variance, 1e-12) for gap in gaps))
+    # A few rows of tiny chances have no normal law, and each may add as much as 1 to a gap.
+    return Misfits(*(gap**2 / (variance + 1) for gap in gaps))
 
 
 def misread_pscore_z(log: Log) -> float:
@@ -44,11 +46,12 @@ def misread_pscore_z(log: Log) -> float:
     action, pscore = log.action, log.pscore
     if action is None or pscore is None or log.continuous or log.pscore_fit or log.logger:
         return 0.0
-    if len(action) < _FEWEST_ROWS or log.design.weighted or np.ptp(action[:_FIRST_ROWS]) > 1:
+    if len(action) < _FEWEST_ROWS or log.design.weighted or len({*action[:_FEWEST_ROWS]}) > 2:
         return 0.0
-    if action.max() - (lower := int(action.min())) != 1:
+    lower, higher = int(action.min()), int(action.max())
+    if lower == higher or (higher > lower + 1 and ((action > lower) & (action < higher)).sum()):
         return 0.0
     found = misfits(pscore, action, lower)
     # The rows of a cluster may all have been given their action at once.
     rows = len(action) / log.design.n if log.design.clustered else 1
-    return (found.as_logged / rows) ** 0.5 * (min(found[1:]) < FITS * rows)
+    return sqrt(found.as_logged / rows) * (min(found[1:]) < FITS * rows)

@@ -97,17 +97,22 @@ def test_rows_sorted_by_day_and_then_action_are_sound():
     assert estimate(log, ["sntis"])["sntis"].reasons == []
 
 
-def test_a_pscore_that_is_the_chance_of_treatment_lowers_every_row(ope):
+@pytest.mark.parametrize(
+    ("first_action", "code"), [(0, "pscore_of_one_action"), (2, "estimators_disagree")]
+)
+def test_a_pscore_that_is_the_chance_of_treatment_lowers_every_row(ope, first_action, code):
+    """With a third action in the log, only the estimates themselves can show it."""
     rng = np.random.default_rng(0)
     x = rng.standard_normal(3000)
     treated = 1 / (1 + np.exp(-0.3 * x))
     action = 1 * (rng.random(3000) < treated)
+    action[0] = first_action
     reward = 10 + 2 * x + action * (1 + x) + rng.standard_normal(3000)
     columns = {"x": x, "action": action, "pscore": treated, "evaluation_policy_action": 0}
     best, result = headline(
         ope, pd.DataFrame(columns | {"reward": reward}), "--state-features", "x"
     )
-    assert "estimators_disagree" in best["reasons"]
+    assert code in best["reasons"]
     assert "ok" not in {row["reliability"] for row in result["estimates"]}
 
 

@@ -41,3 +41,9 @@ def test_a_true_pscore_passes(site_size, offset):
     for seed in range(100):
         fields, _, right = study(seed, 1000, site_size, offset)
         assert misread_pscore_z(make_log(**fields, pscore=right)) < 4.5
+
+
+def test_any_two_ids_are_two_actions():
+    fields, treated, _ = study(0)
+    fields["action"] = 2 * fields["action"] - 1
+    assert misread_pscore_z(make_log(**fields, pscore=treated)) > 4.5
