@@ -7,8 +7,6 @@ the right one, the likelier action is taken as often as it says (Spiegelhalter's
 from math import sqrt
 from typing import NamedTuple
 
-import numpy as np
-
 from estimators.arrays import Array, Floats
 from estimators.data.log import Log
 from estimators.runner import Sums, sum_rows
