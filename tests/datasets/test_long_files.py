@@ -1,12 +1,14 @@
 """Files of many batches: a late cell can change a column's type, and memory stays bounded."""
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from app.datasets import delimited
 from app.datasets.convert import import_file
 from app.datasets.formats import FileKind
-from app.datasets.tables import DUCKDB_SETTINGS
+from app.datasets.tables import BATCH_ROWS, DUCKDB_SETTINGS
 from estimators import DataError
 
 N = 20
@@ -52,6 +54,17 @@ def test_the_fault_is_where_the_best_reading_stops(column, runs, unfit):
         dataset.numbers("x")
     assert caught.value.row == unfit * N
     assert dataset.cells("x").text().to_pylist() == cells
+
+
+@pytest.mark.parametrize(
+    ("first", "spelt"), [([1, 2], "[1, 2]"), ([1, None], "[1, null]"), (None, "[null, null]")]
+)
+def test_a_late_list_of_another_length_keeps_those_above(tmp_path, first, spelt):
+    lists = [first, *[[3, 4]] * BATCH_ROWS, [5, 6, 7]]
+    pq.write_table(pa.table({"x": lists}), tmp_path / "log.parquet")
+    dataset = import_file(tmp_path / "log.parquet", tmp_path / "out")
+    assert dataset.cells("x").text().to_pylist() == [spelt, *map(str, lists[1:])]
+    assert {path.suffix for path in dataset.path.iterdir()} == {".npy", ".json"}
 
 
 @pytest.mark.parametrize("end", [b"\r\n", b"\xff\n", "\ufeff\n".encode()])
