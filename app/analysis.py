@@ -21,6 +21,11 @@ class Schema(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
+def about(description: str) -> Any:
+    """An optional field. With a dataset, null keeps the stored column of its name out."""
+    return Field(None, description=description)
+
+
 Cell = (
     Annotated[str, Field(max_length=1000)]
     | bool

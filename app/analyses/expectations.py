@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from app.analyses.options import Resampling, settings_of
-from app.analysis import Analysis, AnalysisRequest, result_model
+from app.analysis import Analysis, AnalysisRequest, about, result_model
 from app.data.arrays import Vector
 from app.data.rows import choose_draws
-from app.data.schemas import DesignFields, about
+from app.data.schemas import DesignFields
 from app.data.source import Source
 from app.data.stored_fields import first_stored
 from estimators import ExpectationMethod, Expectations, Task, make_draws, plan_expectation

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from app.analysis import Schema
+from app.analysis import Schema, about
 from app.data.arrays import Vector
 from app.data.policies import check_names
-from app.data.schemas import SharedData, about
+from app.data.schemas import SharedData
 from app.data.source import Source
 from estimators import LARGEST, DataError, Direction, Log, with_segments
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from app.analysis import Schema
+from app.analysis import Schema, about
 from app.data.arrays import Keys, Labels, NumberLists, VectorOrMatrix, fault
 
 _CELL = {"type": ["string", "number", "boolean"]}
@@ -54,34 +54,30 @@ Action = Annotated[
 ]
 
 
-def _about(description: str) -> Any:
-    return Field(None, description=description)
-
-
 class Rule(Schema):
     """One of `action`, `uniform`, `scores`, `probabilities`, `mean` and `table`."""
 
-    action: Action | None = _about("Always this action.")
-    uniform: bool | None = _about("Every action alike or, with `candidates`, every candidate.")
-    scores: NumberLists | None = _about(
+    action: Action | None = about("Always this action.")
+    uniform: bool | None = about("Every action alike or, with `candidates`, every candidate.")
+    scores: NumberLists | None = about(
         "A score for each action or candidate: a list a row, a list an episode, or one for all."
         " Alone, it takes the best, and ties share their chance."
     )
-    temperature: Annotated[float, Field(gt=0)] | None = _about("Softmax of scores / temperature.")
-    epsilon: Annotated[float, Field(ge=0, le=1)] | None = _about(
+    temperature: Annotated[float, Field(gt=0)] | None = about("Softmax of scores / temperature.")
+    epsilon: Annotated[float, Field(ge=0, le=1)] | None = about(
         "With this chance any action, and else the one of best score."
     )
-    top_k: Annotated[int, Field(ge=1, le=2**31)] | None = _about("Uniform over the k best scores.")
-    probabilities: NumberLists | None = _about("The chances themselves, laid out as `scores` are.")
-    actions: Labels | int | None = _about(
+    top_k: Annotated[int, Field(ge=1, le=2**31)] | None = about("Uniform over the k best scores.")
+    probabilities: NumberLists | None = about("The chances themselves, laid out as `scores` are.")
+    actions: Labels | int | None = about(
         "What `uniform` is over, or what the columns of `scores` are: a list, or their number."
     )
-    mean: VectorOrMatrix | float | None = _about("Of a Gaussian over continuous actions.")
-    std: VectorOrMatrix | float | None = _about("The Gaussian's standard deviation.")
-    table: Table | None = _about(
+    mean: VectorOrMatrix | float | None = about("Of a Gaussian over continuous actions.")
+    std: VectorOrMatrix | float | None = about("The Gaussian's standard deviation.")
+    table: Table | None = about(
         "A lookup: rows that hold the `on` columns, `action` and, unless it is 1, `probability`."
     )
-    on: list[str] | str | dict[str, Keys | None] | None = _about(
+    on: list[str] | str | dict[str, Keys | None] | None = about(
         "The columns that choose the table's rows: stored ones, `state` or `step`. An"
         " object maps each of the table's names to a column or an array."
     )

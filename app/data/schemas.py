@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from app.analysis import Schema
+from app.analysis import Schema, about
 from app.data.arrays import (
     Actions,
     Features,
@@ -25,11 +25,6 @@ from app.data.rules import Rule
 
 def _as_list(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
-
-
-def about(description: str) -> Any:
-    """An optional field. With a dataset, null keeps the stored column of its name out."""
-    return Field(None, description=description)
 
 
 class PolicyFields(Schema):
