@@ -16,7 +16,6 @@ from estimators.core.terms import Mean
 from estimators.core.weights import Weights
 from estimators.data.checks import ROUNDING
 from estimators.diagnostics.bias import CERTAIN_ERRORS, Gap, gap_between, reference_for
-from estimators.diagnostics.calibration import misread_pscore_z
 from estimators.diagnostics.dependence import design_effect
 from estimators.diagnostics.loggers import least_mixture_bias
 from estimators.diagnostics.outcomes import outcome_findings
@@ -28,7 +27,7 @@ from estimators.diagnostics.rules import (
     Findings,
     judge,
 )
-from estimators.diagnostics.support import action_offset, support_findings
+from estimators.diagnostics.support import misreadings, support_findings
 from estimators.fields import INITIAL, Q_MATRIX, VALUES
 from estimators.lazy import spread
 
@@ -86,10 +85,9 @@ class Evidence:
             ),
             "fitted_pscore": self.log.pscore_fit is not None,
             "design_effect": design_effect(self.log, outcomes),
-            "action_offset": action_offset(self.evaluator),
-            "misread_pscore_z": misread_pscore_z(self.log),
         }
-        return [facts, support_findings(self.evaluator.support, design.episodes.n, design.n)]
+        support = support_findings(self.evaluator.support, design.episodes.n, design.n)
+        return [facts, misreadings(self.evaluator), support]
 
     @cached
     def _mixture_bias(self) -> float:

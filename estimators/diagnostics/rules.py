@@ -102,6 +102,7 @@ RULES = (
     Rule("low_effective_sample_size", _C, "very_uneven_size", "<", 150, _TUNED,
          _GRAVER_SIZE, _BETTING),
     Rule("some_unsupported_actions", _C, "untried_z", ">", 0.1, _TUNED, ("unsupported_actions",)),
+    Rule("unconfirmed_weights", _C, "may_share_fault", ">", GRAVE_SHARE, _FACT, _GRAVER_MEAN),
     Rule("heavy_tail", _C, "tail_index", ">", 0.7, _PARETO, _GRAVER_SIZE, _SCORE),
     # Weights of unknown scale cannot be checked by their mean, so the tail must have a variance.
     Rule("heavy_tail", _C, "unscaled_tail_index", ">", 0.5, _PARETO),

@@ -3,6 +3,7 @@
 from estimators.core.formula import Evaluator
 from estimators.core.support import Support
 from estimators.data.policy import Deterministic
+from estimators.diagnostics.calibration import misread_pscore_z
 from estimators.diagnostics.overlap import harmless_gap
 from estimators.diagnostics.rules import GRAVE_SHARE, Findings
 
@@ -18,6 +19,14 @@ def support_findings(support: Support, n_episodes: int, n_units: int) -> Finding
         else:
             found |= {"excess_z": z, "grave_gap_z": z * (gap > GRAVE_SHARE)}
     return found
+
+
+def misreadings(evaluator: Evaluator) -> Findings:
+    """Signs that a column means something else than it was sent as, which spoils every weight."""
+    return {
+        "action_offset": action_offset(evaluator),
+        "misread_pscore_z": misread_pscore_z(evaluator.log),
+    }
 
 
 def action_offset(evaluator: Evaluator) -> int:

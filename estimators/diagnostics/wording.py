@@ -156,6 +156,11 @@ _USUAL = {
         "The weights have a heavy tail, so larger ones are likely still unseen",
         "state a return_range, or evaluate a target closer to the logging policy",
     ),
+    "unconfirmed_weights": Wording(
+        "Somewhere in the log, pscore is wrong or the target takes actions that are never tried,"
+        " and this row's visits cannot show that it is spared",
+        "check pscore, and restrict the target to the logged actions",
+    ),
     "mean_weight_off": Wording(
         "The weights must average 1 and miss it by more than chance explains",
         "check pscore. If it is right, large weights are still unseen, which the default interval"

@@ -25,7 +25,7 @@ from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.diagnostics.evidence import outside
 from estimators.diagnostics.overlap import harmless_gap, mean_findings, size_findings
-from estimators.diagnostics.rules import Verdict, judge, judge_table
+from estimators.diagnostics.rules import Verdict, judge, judge_table, verdict
 from estimators.diagnostics.support import support_findings
 from estimators.diagnostics.wording import WITH_FEW_REMEDIES, advised, explain
 from estimators.errors import DataError, require
@@ -147,6 +147,9 @@ def _rows(table: Table, saved: Checkpoint, settings: Settings) -> list[Any]:
     )
     ordinary, weighted = (infer_table(rows, settings, form) for form in (False, True))
     verdicts = _verdicts(rows, weighted, saved, settings)
+    # Q takes its own action as given, so in episodes of one step it rests on no weight.
+    if saved.misread and (table.keys.action is None or saved.horizon > 1):
+        verdicts = [verdict(each.reasons + saved.misread) for each in verdicts]
     columns: list[Any] = [
         names(table.keys.state),
         *(count.tolist() for count in (sums.visits, sums.episodes, sums.units)),
@@ -164,12 +167,12 @@ def _verdicts(
     rows: Rows, ends: tuple[Floats, Floats], saved: Checkpoint, settings: Settings
 ) -> list[Verdict]:
     sums, seen, stated = rows.sums, rows.seen, settings.return_range
-    n, size = sums.units, sums.effective_sample_size
+    n, size, (mean, error) = sums.units, sums.effective_sample_size, sums.mean_weight
     constant = stated is None and seen[1] - seen[0] <= rounding_within(seen)
     findings = {
         "units": n,
         **size_findings(n, size, sums.weight),
-        **mean_findings(size, *sums.mean_weight, harmless_gap(n, saved.horizon)),
+        **mean_findings(size, mean, error, harmless_gap(n, saved.horizon)),
         "overflow": np.isnan(sums.ordinary),
         "constant_returns": (size > 0) & constant,
         "outside_return_range": bool(stated and any(outside(end, stated) for end in seen)),
@@ -177,10 +180,12 @@ def _verdicts(
     }
     if settings.ci == "auto" and rows.whole:
         findings |= width_findings(ends[0] * rows.shared, ends[1] * rows.shared, rows.whole.returns)
-    verdicts = judge_table(findings, settings.ci)
-    # The whole log bears on a state that every episode visits, as it does on the policy's value.
     assert saved.support is not None
     of_log = judge(support_findings(saved.support, saved.n_trajectories, saved.n_units))
+    if of_log.reliability == "unreliable":  # Only a mean weight that is surely near 1 clears a row.
+        findings["may_share_fault"] = (np.abs(mean - 1) + 2 * error) * ~rows.shared
+    verdicts = judge_table(findings, settings.ci)
+    # The whole log bears on a state that every episode visits, as it does on the policy's value.
     for row in np.flatnonzero(rows.shared).tolist():
         verdicts[row] = judge(verdicts[row], of_log)
     return verdicts
