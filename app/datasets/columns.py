@@ -21,9 +21,9 @@ LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 class TypedWriter:
     """Numbers, flags, timestamps or lists of numbers, from a file that states its types."""
 
-    def __init__(self, name: str, files: ColumnFiles, budget: Budget) -> None:
+    def __init__(self, name: str, files: ColumnFiles, budget: Budget, list_width: int) -> None:
         self.column = StoredColumn(name=name, type="other", n_rows=0)
-        self.file = ArrayFile(files.values, budget)
+        self.file, self.list_width = ArrayFile(files.values, budget), list_width
 
     def append(self, cells: pa.Array) -> None:
         column = self.column
@@ -38,7 +38,7 @@ class TypedWriter:
         column.type = COLUMN_TYPES[pa.array([], target).to_numpy(zero_copy_only=False).dtype.kind]
         parse: text.Parser = lambda run: text.as_numpy(run.cast(target))  # noqa: E731
         if is_list:
-            column.width = column.width or _first_length(cells)
+            column.width = self.list_width
             parse = partial(text.as_matrix, width=column.width, parse=parse)
         if column.fault is None:
             try:
@@ -48,15 +48,6 @@ class TypedWriter:
                 row = text.first_unfit(parse, cells)
                 column.fault = Fault(row=start + row, message=self._complaint(cells[row]))
         self._append_with_gaps(cells, target)
-
-    def is_outgrown_by(self, cells: pa.Array) -> bool:
-        """Whether these are lists that no matrix holds: of text, or of unequal length."""
-        if not (isinstance(cells.type, LISTS) and self.column.has_values):
-            return False
-        if is_text(item := cells.type.value_type) or types.is_dictionary(item):
-            return bool(item != pa.binary(16))
-        widths = {*pc.unique(pc.list_value_length(cells)).to_pylist(), self.column.width} - {None}
-        return len(widths) > 1 and (types.is_integer(item) or types.is_floating(item))
 
     def _append_with_gaps(self, cells: pa.Array, target: pa.DataType) -> None:
         """A null becomes NaN. A list of another length is no gap, and spoils the whole column."""
@@ -169,26 +160,6 @@ class TextWriter:
             else:
                 file.discard()
         return column
-
-
-def as_text_writer(writer: TypedWriter, files: ColumnFiles, budget: Budget) -> TextWriter:
-    """For a column whose lists turn out to differ in length: what was written, spelled again."""
-    earlier = writer.file.set_aside()
-    made = TextWriter(writer.column.name, files, budget, "point")
-    for values in earlier:
-        made.append(text.spell_matrix(values))
-    return made
-
-
-def _first_length(lists: pa.Array) -> int:
-    lengths = pc.list_value_length(lists).drop_null()
-    return (lengths[0].as_py() if len(lengths) else 0) or 1
-
-
-def is_text(type: pa.DataType) -> bool:
-    """Decimals count as text: they may be long ids, which a float would round. So do UUIDs."""
-    tests = (types.is_string, types.is_large_string, types.is_string_view, types.is_decimal)
-    return type == pa.binary(16) or any(test(type) for test in tests)
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

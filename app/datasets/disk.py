@@ -105,9 +105,8 @@ class ArrayFile:
         """Begin again, and give what was written so far in runs, to be written in another form."""
         self.finish()
         self.budget.refund(self.path.stat().st_size - HEADER_BYTES)
-        # The writer that takes these runs may set its own aside before it has read them all.
-        earlier = self.path.rename(self.path.with_suffix(f".{secrets.token_hex(8)}"))
-        n_rows, run_rows = self.shape[0], RUN_CELLS // math.prod(self.shape[1:]) + 1
+        earlier, n_rows = self.path.rename(self.path.with_suffix(".earlier")), self.shape[0]
+        run_rows = RUN_CELLS // math.prod(self.shape[1:]) + 1
         self._begin()
 
         def runs() -> Iterator[Array]:

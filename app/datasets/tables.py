@@ -2,7 +2,7 @@
 
 import mmap
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.datasets.columns import TextWriter, TypedWriter, as_text_writer, is_text
 from app.datasets.disk import Budget
 from app.datasets.errors import check_width
 from app.datasets.formats import SHEETS, FileKind
+from app.datasets.layouts import ColumnWriter
 from app.datasets.manifest import MAX_NAME_LENGTH, ColumnFiles, StoredColumn
 from app.datasets.rllib import holds_batches, read_batches
 from app.datasets.thousands import flag_thousands
@@ -31,30 +31,45 @@ DUCKDB_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "threads": 1,
 }
 
+# A column's name, and how many before it have that name too.
+Key = tuple[str, int]
+
 
 def read_table(path: Path, kind: FileKind, scratch: Path, budget: Budget) -> list[StoredColumn]:
-    writers: dict[tuple[str, int], TextWriter | TypedWriter] = {}
-    work = replace(budget)
-    for batch in _ahead(_batches(path, kind, scratch, budget), kind):
-        seen: Counter[str] = Counter()
-        appends = []
-        for name, cells in _flatten(batch.schema.names, batch.columns):
-            seen[name] += 1
-            key = name, seen[name]
-            if key not in writers:
-                check_width(len(writers) + 1)
-                writers[key] = _writer(name, cells.type, len(writers), kind, budget)
-            # A column that has a fault takes no room, but a billion empty cells still take time.
-            work.spend(len(cells))
-            if isinstance(writer := writers[key], TypedWriter) and writer.is_outgrown_by(cells):
-                files = ColumnFiles(budget.directory, list(writers).index(key))
-                writers[key] = as_text_writer(writer, files, budget)
-            appends.append(partial(writers[key].append, cells))
-        map_chunks(call, appends)
+    decimal = kind.decimal if kind.format in SHEETS else "point"
+    writers: dict[Key, ColumnWriter] = {}
+
+    def writer_of(key: Key) -> ColumnWriter:
+        if key not in writers:
+            check_width(len(writers) + 1)
+            files = ColumnFiles(budget.directory, len(writers))
+            writers[key] = ColumnWriter(key[0], files, budget, decimal)
+        return writers[key]
+
+    _write(_ahead(_batches(path, kind, scratch, budget), kind), writer_of, replace(budget))
+    if outgrown := {key: writer for key, writer in writers.items() if writer.outgrown}:
+        for writer in outgrown.values():
+            writer.outgrown = False
+        _write(_batches(path, kind, scratch, budget), outgrown.get, replace(budget))
     columns = [writer.finish() for writer in writers.values()]
     if kind.format in SHEETS and not kind.as_is:
         flag_thousands(budget.directory, columns)
     return columns
+
+
+def _write(
+    batches: Iterator[pa.RecordBatch], writer_of: Callable[[Key], ColumnWriter | None], work: Budget
+) -> None:
+    for batch in batches:
+        seen: Counter[str] = Counter()
+        appends = []
+        for name, cells in _flatten(batch.schema.names, batch.columns):
+            if writer := writer_of((name, seen[name])):
+                # A column that has a fault takes no room, but its empty cells still take time.
+                work.spend(len(cells))
+                appends.append(partial(writer.append, cells))
+            seen[name] += 1
+        map_chunks(call, appends)
 
 
 def _ahead(batches: Iterator[pa.RecordBatch], kind: FileKind) -> Iterator[pa.RecordBatch]:
@@ -67,15 +82,6 @@ def _ahead(batches: Iterator[pa.RecordBatch], kind: FileKind) -> Iterator[pa.Rec
         while (batch := coming.popleft().result()) is not None:
             coming.append(pool.submit(next, batches, None))
             yield batch
-
-
-def _writer(
-    name: str, type: pa.DataType, index: int, kind: FileKind, budget: Budget
-) -> TextWriter | TypedWriter:
-    files = ColumnFiles(budget.directory, index)
-    if is_text(type):
-        return TextWriter(name, files, budget, kind.decimal if kind.format in SHEETS else "point")
-    return TypedWriter(name, files, budget)
 
 
 def _flatten(names: list[str], columns: list[pa.Array]) -> Iterator[tuple[str, pa.Array]]:

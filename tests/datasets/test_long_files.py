@@ -1,14 +1,17 @@
 """Files of many batches: a late cell can change a column's type, and memory stays bounded."""
 
+import itertools
+import json
+import math
+
 import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from app.datasets import delimited
+from app.datasets import delimited, records, tables
 from app.datasets.convert import import_file
 from app.datasets.formats import FileKind
-from app.datasets.tables import BATCH_ROWS, DUCKDB_SETTINGS
+from app.datasets.tables import DUCKDB_SETTINGS
 from estimators import DataError
 
 N = 20
@@ -56,15 +59,41 @@ def test_the_fault_is_where_the_best_reading_stops(column, runs, unfit):
     assert dataset.cells("x").text().to_pylist() == cells
 
 
+@pytest.mark.parametrize("suffix", [".parquet", ".arrows", ".jsonl"])
+def test_late_lists_of_another_length_keep_those_above(load, monkeypatch, suffix):
+    monkeypatch.setattr(tables, "BATCH_ROWS", 2)
+    monkeypatch.setattr(records, "BATCH_ROWS", 2)
+    columns = {
+        "empty": [[], [], [1], [2, 3]],
+        "absent": [None, None, [1], [2, 3]],
+        "gaps": [[2**60 + 1, None], None, [1, 2], [3]],
+        "even": [[1, 2], [3, 4], None, []],
+    }
+    dataset = load(columns, suffix)
+    for name, lists in columns.items():
+        cells = dataset.cells(name).text().to_pylist()
+        assert [json.loads(cell or "null") for cell in cells] == lists
+
+
 @pytest.mark.parametrize(
-    ("first", "spelt"), [([1, 2], "[1, 2]"), ([1, None], "[1, null]"), (None, "[null, null]")]
+    "cells",
+    [
+        [None, [], [2**60 + 1, 2], [1, None]],
+        [None, [], [0.1, 2.0], [math.nan, None]],
+        [None, [True], [True, False]],
+    ],
 )
-def test_a_late_list_of_another_length_keeps_those_above(tmp_path, first, spelt):
-    lists = [first, *[[3, 4]] * BATCH_ROWS, [5, 6, 7]]
-    pq.write_table(pa.table({"x": lists}), tmp_path / "log.parquet")
-    dataset = import_file(tmp_path / "log.parquet", tmp_path / "out")
-    assert dataset.cells("x").text().to_pylist() == [spelt, *map(str, lists[1:])]
-    assert {path.suffix for path in dataset.path.iterdir()} == {".npy", ".json"}
+def test_what_is_stored_of_lists_does_not_depend_on_the_batches(load, monkeypatch, cells):
+    kind = pa.array(cells).type
+    columns = {str(rows): pa.array(rows, kind) for rows in itertools.product(cells, repeat=3)}
+
+    def stored(batch_rows):
+        monkeypatch.setattr(tables, "BATCH_ROWS", batch_rows)
+        dataset = load(columns, ".arrows")
+        files = (path for path in dataset.path.iterdir() if path.name != "manifest.json")
+        return dataset.manifest.columns, {path.name: path.read_bytes() for path in files}
+
+    assert stored(1) == stored(3)
 
 
 @pytest.mark.parametrize("end", [b"\r\n", b"\xff\n", "\ufeff\n".encode()])
