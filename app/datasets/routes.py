@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from anyio.to_thread import run_sync
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from app.body import JSON
 from app.datasets.formats import MEDIA_TYPES, Decimal, Quotes, kind_of_upload
-from app.datasets.listing import DatasetDescription, DatasetPage, describe
+from app.datasets.listing import DatasetDescription, DatasetPage
 from app.datasets.names import NAME_PATTERN
 from app.datasets.store import ID_PATTERN, DatasetStore
 from app.datasets.upload import Uploads
@@ -33,12 +32,11 @@ FILE_BODY = {
 
 def make_router(store: DatasetStore, pool: Pool, lanes: Lanes) -> APIRouter:
     router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
-    uploads = Uploads(store, pool)
+    uploads = Uploads(store, pool, lanes)
 
-    @router.post("", status_code=201, openapi_extra=FILE_BODY)
+    @router.post("", status_code=201, response_model=DatasetDescription, openapi_extra=FILE_BODY)
     async def upload_dataset(
         request: Request,
-        response: Response,
         append_to: Annotated[
             str | None, Query(description="An id or a name: the new dataset is that one and this.")
         ] = None,
@@ -61,7 +59,7 @@ def make_router(store: DatasetStore, pool: Pool, lanes: Lanes) -> APIRouter:
         content_encoding: Annotated[
             str, Header(description="`gzip`, `bzip2` or `zstd`, for a compressed file.")
         ] = "identity",
-    ) -> DatasetDescription:
+    ) -> Response:
         """Store a log, to be named as `dataset_id` in any analysis.
 
         A bad cell does not refuse the upload: it is reported when its column is used.
@@ -72,9 +70,9 @@ def make_router(store: DatasetStore, pool: Pool, lanes: Lanes) -> APIRouter:
         )
         if name is not None and re.fullmatch(ID_PATTERN, name):
             raise ServiceError(422, "invalid_request", "name: must not be an id.", field="name")
-        id = await uploads.receive(request, kind, append_to, name)
-        response.headers["Location"] = f"{prefix_of(request)}{router.prefix}/{id}"
-        return await run_sync(describe, store, id)
+        id, description = await uploads.receive(request, kind, append_to, name)
+        location = f"{prefix_of(request)}{router.prefix}/{id}"
+        return Response(description, 201, {"Location": location}, JSON)
 
     @router.get("", response_model=DatasetPage)
     async def list_datasets(
@@ -84,10 +82,11 @@ def make_router(store: DatasetStore, pool: Pool, lanes: Lanes) -> APIRouter:
         work = partial(tasks.list_datasets, store, limit, offset)
         return Response(await lanes.run(work, (), lanes.long_for_jobs), media_type=JSON)
 
-    @router.get("/{id}")
-    def describe_dataset(id: str) -> DatasetDescription:
+    @router.get("/{id}", response_model=DatasetDescription)
+    async def describe_dataset(id: str) -> Response:
         """Give a dataset's columns, with the first cell of each that is not a number."""
-        return describe(store, id)
+        work = partial(tasks.describe_dataset, store, id)
+        return Response(await lanes.run(work, (), lanes.long_for_jobs), media_type=JSON)
 
     @router.delete("/{id}", status_code=204)
     def delete_dataset(id: str) -> None:

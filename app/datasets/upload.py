@@ -4,6 +4,7 @@ import asyncio
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import anyio
 from anyio.to_thread import run_sync
@@ -14,6 +15,8 @@ from app.datasets.errors import too_large, unreadable
 from app.datasets.formats import FileKind
 from app.datasets.store import DatasetStore
 from app.errors import try_later
+from app.http.admission import WhileWanted
+from app.http.lanes import Lanes
 from app.processes import tasks
 from app.processes.messages import OutOfMemory, ProcessDied
 from app.processes.pool import Cap, Pool, Work
@@ -25,23 +28,30 @@ WRITE_BYTES = 1 << 20
 
 
 class Uploads:
-    def __init__(self, store: DatasetStore, pool: Pool) -> None:
-        self.store, self._pool = store, pool
+    def __init__(self, store: DatasetStore, pool: Pool, lanes: Lanes) -> None:
+        self.store, self._pool, self._lanes = store, pool, lanes
         self._conversions = asyncio.Semaphore(CONVERSIONS_AT_ONCE)
 
     async def receive(
         self, request: Request, kind: FileKind, append_to: str | None, name: str | None
-    ) -> str:
-        """Store the body and return its id. Whatever goes wrong, nothing is left behind."""
+    ) -> tuple[str, bytes]:
+        """Store the body, and return its id and description. A failure leaves nothing behind."""
         store, stack = self.store, ExitStack()
         self._check_size(int(request.headers.get("Content-Length", 0)))
-        if append_to is not None:
-            await run_sync(store.use, append_to)  # So that a wrong id costs no upload.
+        if append_to is not None:  # So that a wrong id costs no upload.
+            check = partial(tasks.use_dataset, store, append_to)
+            await self._lanes.run(check, (), self._lanes.long_for_jobs)
         try:
             workspace = stack.enter_context(store.workspace())
-            await self._save_body(request, workspace / "body")
-            work = partial(tasks.store_upload, store, workspace, kind, append_to, name)
-            return await self._convert(work)
+            file, directory = workspace / "body", workspace / "dataset"
+            await self._save_body(request, file)
+            await self._convert(
+                request, partial(tasks.convert_upload, store, file, kind, directory)
+            )
+            # Not ended with its client, which could leave a dataset stored but its name not moved.
+            commit = partial(tasks.commit_upload, store, directory, append_to, name)
+            stored: tuple[str, bytes] = await self._run(commit, reuse=True)
+            return stored
         finally:
             with anyio.CancelScope(shield=True):
                 await run_sync(stack.close)  # Deleting gigabytes takes a while.
@@ -66,13 +76,17 @@ class Uploads:
                     pending.clear()
             await file.writelines(pending)
 
-    async def _convert(self, work: Work) -> str:
+    async def _convert(self, request: Request, work: Work) -> None:
         """A small file can unpack to any size, and a damaged one can crash its reader or leave its
         memory corrupt. So a process reads one file, and is not used again.
         """
+        async with WhileWanted(request), self._conversions:
+            await self._run(work, reuse=False)
+
+    async def _run(self, work: Work, reuse: bool) -> Any:
         try:
-            async with self._conversions, asyncio.timeout(MAX_SECONDS):
-                return str(await self._pool.run(work, Cap(MAX_MEMORY_BYTES), reuse=False))
+            async with asyncio.timeout(MAX_SECONDS):
+                return await self._pool.run(work, Cap(MAX_MEMORY_BYTES), reuse=reuse)
         except ProcessDied:
             detail = "The file is damaged, or has a part too large to read. Export it again."
             raise unreadable(detail) from None

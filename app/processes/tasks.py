@@ -7,7 +7,7 @@ from pathlib import Path
 from app.analyses import analysis_named
 from app.datasets.convert import convert
 from app.datasets.formats import FileKind
-from app.datasets.listing import page
+from app.datasets.listing import describe, page
 from app.datasets.store import DatasetStore
 from app.errors import ServiceError
 from app.execution import prepare
@@ -80,19 +80,27 @@ def list_datasets(store: DatasetStore, limit: int, offset: int, call: Call) -> b
     return page(store, limit, offset).model_dump_json().encode()
 
 
-def store_upload(
-    store: DatasetStore,
-    workspace: Path,
-    kind: FileKind,
-    append_to: str | None,
-    name: str | None,
-    call: Call,
-) -> str:
-    """Convert the file `body` in the workspace, and return the id of its dataset."""
-    directory = workspace / "dataset"
-    convert(workspace / "body", kind, directory, store.max_inflated_bytes, store.min_free_bytes)
+def describe_dataset(store: DatasetStore, id: str, call: Call) -> bytes:
+    return describe(store, id).model_dump_json().encode()
+
+
+def use_dataset(store: DatasetStore, id: str, call: Call) -> None:
+    store.use(id)
+
+
+def convert_upload(
+    store: DatasetStore, file: Path, kind: FileKind, directory: Path, call: Call
+) -> None:
+    convert(file, kind, directory, store.max_inflated_bytes, store.min_free_bytes)
+
+
+def commit_upload(
+    store: DatasetStore, directory: Path, append_to: str | None, name: str | None, call: Call
+) -> tuple[str, bytes]:
+    """The new dataset's id, and its description: a later call for that could be refused."""
     call.say(COMMITTING)
-    return store.add(directory, append_to, name)
+    id = store.add(directory, append_to, name)
+    return id, describe_dataset(store, id, call)
 
 
 def plain(work: Callable[..., object], arguments: tuple[object, ...], call: Call) -> object:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import socket
 import sys
 from contextlib import contextmanager, suppress
@@ -33,12 +34,12 @@ def assert_refused(server, status, words, *arguments, **options):
 
 
 @contextmanager
-def unfinished_upload(server):
-    """Whole rows, so that only the declared length shows that some are missing."""
+def unfinished_upload(server, length=9000, query=""):
+    """Eight bytes of whole rows, so that only the declared length shows if some are missing."""
     with socket.create_connection(("127.0.0.1", server.settings["port"])) as connection:
         connection.sendall(
-            b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/csv\r\n"
-            b"Content-Length: 9000\r\n\r\na,b\n1,2\n"
+            f"POST /v1/datasets{query} HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/csv\r\n"
+            f"Content-Length: {length}\r\n\r\na,b\n1,2\n".encode()
         )
         wait_until(lambda: leftovers(server))
         yield
@@ -154,13 +155,32 @@ def test_an_archive_of_objects_is_refused_unopened(small, tmp_path):
     assert not (tmp_path / "unpickled").exists()
 
 
-def test_an_upload_that_is_cut_off_leaves_nothing(small):
+@pytest.mark.parametrize("length", [9000, 8], ids=["sending", "converting"])
+def test_an_upload_whose_client_leaves_ends_and_leaves_nothing(small, length):
     with small.client() as http:
         before = http.get("/v1/datasets").json()
-        with unfinished_upload(small):
-            pass
-        wait_until(lambda: not leftovers(small))
+        with small.frozen():
+            with unfinished_upload(small, length):
+                wait_until(lambda: any(path.is_dir() for path in leftovers(small)))
+                http.get("/healthz")  # By its reply, the service has taken the body.
+            wait_until(lambda: not leftovers(small), 10)
         assert http.get("/v1/datasets").json() == before
+
+
+def test_an_upload_that_is_being_committed_outlives_its_client(small):
+    """A pipe in place of the file of names holds the commit up, at the moment that it reads it."""
+    names = small.data_dir / "datasets" / "names.json"
+    names.unlink(missing_ok=True)
+    os.mkfifo(names)
+    with small.client() as http:
+        with unfinished_upload(small, 8, "?name=kept"):
+            pipe = names.open("w")
+        with pipe:
+            http.get("/healthz")  # By its reply, the service has seen the client leave.
+            pipe.write('{"ids": {}}')
+        wait_until(lambda: not leftovers(small))
+        assert names.is_file()
+        assert http.get("/v1/datasets/kept").json()["n_rows"] == 1
 
 
 def test_a_disk_near_its_reserve(tmp_path):

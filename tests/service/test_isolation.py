@@ -95,7 +95,13 @@ def test_processes_that_die_at_rest_are_replaced(capped, with_launcher):
 
 @pytest.mark.parametrize(
     "path",
-    ["datasets", "datasets/{data}/guesses", "jobs/{job}/report", "jobs/{job}/rows.csv"],
+    [
+        "datasets",
+        "datasets/{data}",
+        "datasets/{data}/guesses",
+        "jobs/{job}/report",
+        "jobs/{job}/rows.csv",
+    ],
 )
 def test_a_read_of_unknown_size_runs_in_a_process_that_ends_with_its_client(capped, path):
     server, http = capped
