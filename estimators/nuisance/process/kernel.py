@@ -53,7 +53,8 @@ class KernelModel:
         reducing, piloting, solving, predicting = runner.split(4, 1, 1, 1)
         self._reduce(reducing)
         visits, reach, penalty = self._stable_visits(Penalty())
-        pilot = self._solve(penalty, reach, piloting)[1].later.mean(axis=1)
+        # This penalty keeps the backups stable, so a pilot can do without the cost of clipping.
+        pilot = self._solve(penalty, reach, piloting, clipped=False)[1].later.mean(axis=1)
         chosen = self.regression.choose(self.moments @ np.append(1, pilot)[:, None])
         visits, reach, penalty = self._stable_visits(chosen)
         if task.length is not None and task.length <= LONG_HORIZON:  # Every step is clipped.
@@ -117,13 +118,15 @@ class KernelModel:
             return visits, reach, penalty
         return self._stable_visits(Penalty(10 * penalty.shared, 10 * penalty.action))
 
-    def _solve(self, penalty: Penalty, reach: Floats, runner: Runner) -> tuple[Floats, Solution]:
+    def _solve(
+        self, penalty: Penalty, reach: Floats, runner: Runner, clipped: bool = True
+    ) -> tuple[Floats, Solution]:
         backup = self.regression.solve(self.moments, penalty)
         moves, rewards = self._moves(backup), np.sum(self.averaging @ backup[..., :1], axis=1)
         policy = self.policy.T.copy()
 
         def step(v: Floats, span: float) -> Floats:
-            if span == np.inf:
+            if span == np.inf or not clipped:
                 return np.asarray((rewards + moves @ v.T[..., None])[..., 0].T)
             theta = backed_up(backup, v)
             q = (theta.reshape(-1, len(v)) @ self.anchors.T).reshape(*theta.shape[:2], -1)
