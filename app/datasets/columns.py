@@ -169,9 +169,13 @@ def _as_text(cells: pa.Array) -> pa.Array:
     if types.is_fixed_size_binary(cells.type):
         cells = pa.array([cell and cell.hex() for cell in cells.to_pylist()], pa.large_string())
     cells = cells.cast(pa.large_string())
+    if cells.null_count:  # Filling and trimming copy every cell, even if they change none.
+        cells = cells.fill_null("")
     if not text.is_ascii(cells):
         cells.validate(full=True)  # Parquet's reader lets through strings that are not UTF-8.
-    return pc.utf8_trim_whitespace(cells.fill_null(""))
+    elif text.utf8_bytes(cells).min(initial=127) > ord(" "):
+        return cells
+    return pc.utf8_trim_whitespace(cells)
 
 
 def _stored_type(type: pa.DataType) -> pa.DataType | None:

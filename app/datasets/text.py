@@ -120,10 +120,13 @@ def as_matrix(lists: pa.Array, width: int, parse: Parser) -> Array:
 
 def parse_integers(cells: pa.Array) -> Array:
     """Integers in their one plain spelling, so that the text holds nothing more."""
-    values = cells.cast(pa.int64())
-    if not values.cast(cells.type).equals(cells):
+    values, offsets = as_numpy(cells.cast(pa.int64())), _offsets(cells)
+    # Arrow also reads 007, -0 and 0x1F. Each has a 0 for its first digit, as only 0 itself may.
+    data, starts = utf8_bytes(cells), offsets[:-1] - offsets[0]
+    first_digits = data.take(starts + (data.take(starts) == ord("-")))
+    if ((first_digits <= ord("0")) & (np.diff(offsets) > 1)).any():
         raise ValueError("another spelling")
-    return as_numpy(values)
+    return values
 
 
 def parse_floats(cells: pa.Array, decimal: Decimal = "point") -> Array:

@@ -89,6 +89,15 @@ def test_a_cell_that_is_no_plain_number_is_named(load, cell):
     assert repr(cell) in message
 
 
+@pytest.mark.parametrize(
+    "cell", ["0", "-10", str(-(2**63)), "00", "07", "-0", "-07", "+7", "0x1F", "0x" + "F" * 16]
+)
+def test_an_integer_keeps_its_spelling(load, cell):
+    dataset = load(column(["-1", cell, "0"]))
+    assert dataset.cells("x").text().to_pylist() == ["-1", cell, "0"]
+    assert (dataset.describe("x").type == "integer") == (cell in ("0", "-10", str(-(2**63))))
+
+
 def test_the_decimal_mark_is_stated_and_never_guessed(load):
     text = "x;y\n1,234;1.234\n0,5;950\n"
     assert "decimal=comma" in fault(load(text).numbers)[1]
