@@ -10,13 +10,15 @@ import numpy as np
 
 from estimators.arrays import Array, Floats, Range, magnitude, rounding_within
 from estimators.caching import cached
-from estimators.core.tail import mean_excess, tail_size
+from estimators.core.tail import Beyond, beyond, tail_size
 from estimators.data.design import Design
 from estimators.data.masses import Masses
 from estimators.runner import Sums, map_rows, sum_rows
 
 # The values kept at each extreme: a tail, and its threshold.
 KEPT = 201
+# A tail matters if one more episode from it would move the mean by this many standard errors.
+_TELLING = 0.5
 _POWERS_OF_M, _POWERS_OF_E = np.array([[2, 2, 3, 3, 3], [1, 2, 1, 2, 3]])
 _Fields = tuple[Masses, float, float, tuple[float, ...]]
 Pairs = tuple[tuple[float, float], ...]
@@ -123,11 +125,23 @@ class Outcomes(Moments):
         return high - low <= rounding_within(self.range)
 
     @cached
-    def beyond(self) -> Range:
-        """By how much an episode beyond the least, or the greatest, would pass it on average."""
+    def _tails(self) -> tuple[Beyond, Beyond]:
         size = min(max(tail_size(self.episodes), 1) + 1, KEPT)
         low, high = -np.array(self.lowest[:size][::-1]), np.array(self.highest[-size:])
-        return mean_excess(low), mean_excess(high)
+        return beyond(low), beyond(high)
+
+    @property
+    def beyond(self) -> Range:
+        """By how much an episode beyond the least, or the greatest, would pass it on average."""
+        low, high = self._tails
+        return low.mean_excess, high.mean_excess
+
+    @property
+    def tail_index(self) -> float:
+        """The Pareto shape of the heavier tail, among those that matter to the mean."""
+        least = _TELLING * self.deviation * self.masses.powers[0] ** 0.5
+        tails = zip(self._tails, self.unseen, strict=True)
+        return max(tail.shape * (unseen > least) for tail, unseen in tails)
 
     @property
     def unseen(self) -> Range:
@@ -179,10 +193,10 @@ class Weighty(Moments):
         first, second = self.masses.powers[1:3]
         size = max(tail_size(int(first**2 / (second or 1) + 1e-6)), 6) + 1
         low, high = (
-            mean_excess(np.array([y for y, m in tail if m * first >= 0.499 * second][-size:]))
+            beyond(np.array([y for y, m in tail if m * first >= 0.499 * second][-size:]))
             for tail in (self.lowest, self.highest)
         )
-        return low, high
+        return low.mean_excess, high.mean_excess
 
 
 def _extremes(values: Floats) -> Floats:

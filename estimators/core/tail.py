@@ -20,6 +20,15 @@ class Pareto(NamedTuple):
     scale: float
 
 
+class Beyond(NamedTuple):
+    """By how much a value beyond all of a tail would pass the last, on average; and the shape that
+    the tail shows, which may be heavier than that mean allows for.
+    """
+
+    mean_excess: float = 0.0
+    shape: float = 0.0
+
+
 def tail_size(n: int) -> int:
     """How many of n values count as their tail (Vehtari et al., 2024)."""
     return int(min(n / 5, 3 * n**0.5))
@@ -43,37 +52,37 @@ def pareto_index(ordered: Floats, n: int) -> float | None:
     return (size * _fit(excess).shape + 5) / (size + 10)
 
 
-def mean_excess(tail: Floats) -> float:
-    """By how much a value beyond all of a sorted tail would pass the last, on average.
-
-    Values that tie with the first, as the zeros among rare purchases do, are no part of the tail.
+def beyond(tail: Floats) -> Beyond:
+    """Of a sorted tail. Values that tie with the first, as the zeros among rare purchases do, are
+    no part of it.
     """
     if len(tail) < 3:
-        return 0.0
+        return Beyond()
     excess = tail[1:] - tail[0]
     excess = excess[excess > 1e-9 * (tail[-1] - tail[0])]
     if len(excess) == 0 or excess[-1] - excess[0] <= 1e-9 * excess[-1]:
-        return 0.0
-    shape, scale = _fit(excess)
-    if _steepens(excess, shape):
-        return mean_excess(tail[-(len(excess) // 4) - 1 :])
+        return Beyond()
+    whole, scale = _fit(excess)
+    if (shown := _shape_at_top(excess, whole)) > whole:
+        return beyond(tail[-(len(excess) // 4) - 1 :])
     # The logs that missed a long tail also understate its shape, so half a standard error is added.
-    shape = min(shape + 0.5 * (shape > 0) * (1 + shape) / len(excess) ** 0.5, _HEAVIEST)
+    shape = min(whole + 0.5 * (whole > 0) * (1 + whole) / len(excess) ** 0.5, _HEAVIEST)
     fitted = max(scale + shape * float(excess[-1]), 0) / (1 - shape)
     # A clump far from the rest looks heavy to the fit. In a true tail the largest lie far apart.
-    return min(fitted, 10 * float(tail[-1] - tail[-5:][0]))
+    return Beyond(min(fitted, 10 * float(tail[-1] - tail[-5:][0])), shown)
 
 
-def _steepens(excess: Floats, shape: float) -> bool:
-    """Whether the top quarter has a shape of its own, as where a few rows of a loud kind lie among
-    many quiet ones. A true tail keeps its shape at a higher threshold (Davison and Smith, 1990).
+def _shape_at_top(excess: Floats, shape: float) -> float:
+    """`shape`, unless the top quarter has its own, as where rows of a loud kind lie among many
+    quiet ones. A true tail keeps its shape at a higher threshold (Davison and Smith, 1990).
     """
     if (size := len(excess) // 4) < _SHORTEST_TAIL or shape <= 0:
-        return False
+        return shape
     top = excess[-size:] - excess[-size - 1]
     if _quartile(top) <= 1e-9 * top[-1]:
-        return False
-    return bool(_fit(top).shape - shape > _UNSTABLE * (1 + shape) / size**0.5)
+        return shape
+    own = _fit(top).shape
+    return own if abs(own - shape) > _UNSTABLE * (1 + shape) / size**0.5 else shape
 
 
 def _quartile(excess: Floats) -> float:

@@ -156,6 +156,11 @@ _USUAL = {
         "The weights have a heavy tail, so larger ones are likely still unseen",
         "state a return_range, or evaluate a target closer to the logging policy",
     ),
+    "extreme_returns": Wording(
+        "A few returns dwarf the rest, so far larger ones are likely still unseen, and the mean may"
+        " lie beyond the interval",
+        "check the largest rewards for errors, cap them, or log many more episodes",
+    ),
     "unconfirmed_weights": Wording(
         "Somewhere in the log, pscore is wrong or the target takes actions that are never tried,"
         " and this row's visits cannot show that it is spared",

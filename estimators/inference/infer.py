@@ -29,6 +29,7 @@ from estimators.inference.stretching import (
     has_no_formula,
     identified,
     obstacles,
+    tail_findings,
 )
 from estimators.runner import Runner
 
@@ -88,6 +89,7 @@ def _interval(
         own = against_bias(statistic, own, method)
     elif any(denominators(statistic)):  # Only `auto` knows that these may be 0.
         own = hull(own, finished(statistic, auto(statistic, method)))
+    own = replace(own, findings=own.findings | tail_findings(statistic))
     return own if method.confounding == 1 else against_confounding(statistic, own, method)
 
 

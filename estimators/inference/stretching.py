@@ -13,11 +13,12 @@ from estimators.core.confounding import confounded
 from estimators.core.formula import PolicyValue
 from estimators.core.outcomes import Outcomes
 from estimators.core.rivals import debiased
-from estimators.core.statistic import Arithmetic, Statistic
+from estimators.core.statistic import Arithmetic, Statistic, operands
 from estimators.core.terms import Mean
 from estimators.inference.auto import possible
 from estimators.inference.exposure import auto
 from estimators.inference.interval import MOST_CONFOUNDING, Interval, Method, hull
+from estimators.inference.lacking import Value, source
 from estimators.inference.sequence import at_one_look
 
 
@@ -104,6 +105,12 @@ def width_findings(lower: Any, upper: Any, returns: Outcomes) -> dict[str, Any]:
     if lower is None or upper is None or returns.constant:
         return {}
     return {"width_in_deviations": (upper - lower) / (returns.deviation or np.inf)}
+
+
+def tail_findings(statistic: Statistic) -> dict[str, float]:
+    """Of the returns that it weighs."""
+    values = (leaf for _, leaf in operands(statistic) if isinstance(leaf, Value))
+    return {"return_tail_index": max((source(x).outcomes.tail_index for x in values), default=0.0)}
 
 
 def against_bias(statistic: Statistic, own: Interval, method: Method) -> Interval:

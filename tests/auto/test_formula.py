@@ -8,7 +8,7 @@ from scipy import stats
 
 from estimators import estimate, make_log, state_values
 from estimators.core.outcomes import Outcomes
-from estimators.core.tail import mean_excess
+from estimators.core.tail import beyond
 from tests.support.logs import random_log
 from tests.support.worlds import as_json, random_world
 
@@ -96,12 +96,12 @@ def test_the_mean_excess_is_that_of_the_true_tail(shape):
     # Half a standard error is added to a shape above 0.
     shapes = np.array([shape, shape + 0.5 * (shape >= 0) * (1 + shape) / 2000**0.5])
     least, most = (1 + shapes * tail[-1]) / (1 - shapes)
-    assert 0.9 * least < mean_excess(tail) < 1.1 * most
+    assert 0.9 * least < beyond(tail).mean_excess < 1.1 * most
 
 
 def test_a_far_clump_is_no_heavy_tail():
     tail = np.sort(np.append(np.linspace(0, 0.01, 60), np.linspace(0.99, 1, 40)))
-    assert mean_excess(tail) < 0.02
+    assert beyond(tail).mean_excess < 0.02
 
 
 @pytest.mark.parametrize("seed", range(5))

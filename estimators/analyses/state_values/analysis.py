@@ -178,6 +178,8 @@ def _verdicts(
         "outside_return_range": bool(stated and any(outside(end, stated) for end in seen)),
         "design_effect": saved.design_effect,
     }
+    if settings.ci and rows.whole:
+        findings["return_tail_index"] = rows.whole.returns.tail_index * rows.shared
     if settings.ci == "auto" and rows.whole:
         findings |= width_findings(ends[0] * rows.shared, ends[1] * rows.shared, rows.whole.returns)
     assert saved.support is not None
