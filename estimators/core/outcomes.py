@@ -141,7 +141,7 @@ class Outcomes(Moments):
         """The Pareto shape of the heavier tail, among those that matter to the mean."""
         least = _TELLING * self.deviation * self.masses.powers[0] ** 0.5
         tails = zip(self._tails, self.unseen, strict=True)
-        return max(tail.shape * (unseen > least) for tail, unseen in tails)
+        return max(tail.shape if unseen > least else 0.0 for tail, unseen in tails)
 
     @property
     def unseen(self) -> Range:

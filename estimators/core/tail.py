@@ -8,7 +8,7 @@ from estimators.arrays import Floats
 
 _SHORTEST_TAIL = 20
 # At a shape of 1 there is no mean. Short tails pass that by chance, so it is held below.
-_HEAVIEST = 0.8
+HEAVIEST = 0.8
 # In standard errors of the shape. A true tail passes it in about one log of twenty.
 _UNSTABLE = 1.4
 
@@ -66,7 +66,7 @@ def beyond(tail: Floats) -> Beyond:
     if (shown := _shape_at_top(excess, whole)) > whole:
         return beyond(tail[-(len(excess) // 4) - 1 :])
     # The logs that missed a long tail also understate its shape, so half a standard error is added.
-    shape = min(whole + 0.5 * (whole > 0) * (1 + whole) / len(excess) ** 0.5, _HEAVIEST)
+    shape = min(whole + 0.5 * (whole > 0) * (1 + whole) / len(excess) ** 0.5, HEAVIEST)
     fitted = max(scale + shape * float(excess[-1]), 0) / (1 - shape)
     # A clump far from the rest looks heavy to the fit. In a true tail the largest lie far apart.
     return Beyond(min(fitted, 10 * float(tail[-1] - tail[-5:][0])), shown)

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from estimators.arrays import Array
+from estimators.core.tail import HEAVIEST
 
 Reliability = Literal["ok", "caution", "unreliable"]
 LEVELS: tuple[Reliability, ...] = ("ok", "caution", "unreliable")
@@ -106,8 +107,8 @@ RULES = (
     Rule("heavy_tail", _C, "tail_index", ">", 0.7, _PARETO, _GRAVER_SIZE, _SCORE),
     # Weights of unknown scale cannot be checked by their mean, so the tail must have a variance.
     Rule("heavy_tail", _C, "unscaled_tail_index", ">", 0.5, _PARETO),
-    # Past this shape a sample mean settles too slowly for any interval that has no stated bounds.
-    Rule("extreme_returns", _C, "return_tail_index", ">", 0.7, _PARETO, (), _BETTING),
+    # The returns show a heavier tail than an interval allows for, unless it has stated bounds.
+    Rule("extreme_returns", _C, "return_tail_index", ">", HEAVIEST, _FACT, (), _BETTING),
     # Unseen weights and untried actions leave the mean short of 1: an excess needs more proof.
     Rule("mean_weight_off", _C, "shortfall_z", ">", 2.5, _TUNED, _GRAVER_MEAN),
     Rule("mean_weight_off", _C, "excess_z", ">", 3.5, _TUNED, _GRAVER_MEAN),
