@@ -9,6 +9,7 @@ import sys
 import zipfile
 import zlib
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -81,14 +82,7 @@ class _Reader:
 
     def _buffer(self, node: Any) -> Array | None:
         """The array as a vector or a matrix, if it is one."""
-        try:
-            flat = np.frombuffer(node.as_buffer(of_type="i"), np.int64)
-        except (TypeError, ValueError):
-            try:
-                flat = np.frombuffer(node.as_buffer(of_type="d"), np.float64)
-            except (TypeError, ValueError):
-                return None
-        if len(flat) == 0:
+        if (flat := _numbers(node)) is None or len(flat) == 0:
             return None
         if not isinstance(node[0], simdjson.Array):
             return flat
@@ -99,6 +93,15 @@ class _Reader:
         if len(widths) > 1 or len(flat) != len(node) * min(widths):
             return None
         return flat.reshape(len(node), -1)
+
+
+def _numbers(node: Any) -> Array | None:
+    """All that an array holds, as integers if they are."""
+    # To be refused as integers takes longer than to read a short array.
+    for kind in "d" if len(node) and isinstance(node[0], float) else "id":
+        with suppress(TypeError, ValueError):
+            return np.frombuffer(node.as_buffer(of_type=kind), np.int64 if kind == "i" else float)
+    return None
 
 
 def _keys(node: Any, path: tuple[str, ...]) -> list[str]:
