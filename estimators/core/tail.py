@@ -8,7 +8,7 @@ from estimators.arrays import Floats
 
 _SHORTEST_TAIL = 20
 # At a shape of 1 there is no mean. Short tails pass that by chance, so it is held below.
-HEAVIEST = 0.8
+HEAVIEST = 0.9
 # In standard errors of the shape. A true tail passes it in about one log of twenty.
 _UNSTABLE = 1.4
 

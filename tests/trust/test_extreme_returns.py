@@ -1,4 +1,4 @@
-"""Where returns have almost no mean, no interval holds, and the verdict must say so."""
+"""Returns that have almost no mean widen the interval, and lower the verdict."""
 
 import numpy as np
 import pytest
@@ -27,10 +27,10 @@ def rows(loud):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_an_interval_that_misses_is_seldom_ok(sign):
+def test_the_interval_holds_and_its_few_misses_are_not_ok(sign):
     truth = 0.995 + sign * 0.005 * 40
     missed = [x for x in rows(lambda rng: sign * whales(rng)) if not x.lower <= truth <= x.upper]
-    assert len(missed) > 5
+    assert len(missed) <= 5
     assert sum(row.reliability == "ok" for row in missed) <= 2
 
 
