@@ -49,6 +49,21 @@ def encode(values: "Array | Coded") -> Coded:
     return Coded(codes, labels)
 
 
+def combine(first: Array, second: Array) -> Ints:
+    """Dense ids for the distinct pairs of two columns of ids, in sorted order."""
+    second = second.astype(np.int64, copy=False)
+    if second.max(initial=0) >= 2**31:  # The keys below would overflow.
+        second = encode(second).codes
+    keys = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+    return encode(keys).codes
+
+
+def centred(values: Array, group: Ints, weight: Floats) -> Floats:
+    """Each value, less the weighted mean of its group."""
+    means = np.bincount(group, weight * values) / np.maximum(np.bincount(group, weight), 1e-300)
+    return np.asarray(values - means[group])
+
+
 def by_code(codes: Array, items: Ints) -> dict[int, Ints]:
     """The items of each code that has any, in their order."""
     ordered, edges = items[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()

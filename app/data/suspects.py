@@ -28,7 +28,8 @@ def suspected_clusters(source: Source, log: Log) -> Array | Coded | None:
     for name in _candidates(source):
         try:
             assert source.dataset is not None
-            if not seem_clustered(log, column := source.dataset.labels(name, in_place=True)):
+            column = source.dataset.labels(name, in_place=True)
+            if not seem_clustered(log, column, names_unit(name)):
                 continue
         except DataError:
             continue  # It has empty cells or changes within an episode, so it names no cluster.

@@ -9,13 +9,14 @@ import numpy as np
 
 from estimators.analyses.estimate import Estimate, about, make_estimate, view
 from estimators.analyses.task import Task, seed_or_drawn
-from estimators.arrays import Floats, relative, safe_log
+from estimators.arrays import Floats, magnitude, relative, safe_log
 from estimators.core.pooling import EpisodeWeights
 from estimators.core.statistic import Statistic
 from estimators.core.terms import Mean, WeightedMean
 from estimators.cost import cost
 from estimators.data.design import Design
 from estimators.data.draws import Draws
+from estimators.diagnostics.dependence import MOST_EPISODES, serial_effect
 from estimators.diagnostics.outcomes import outcome_findings
 from estimators.diagnostics.overlap import Overlap
 from estimators.diagnostics.rules import COLLAPSED_SIZE, Findings, Reliability, judge, verdict
@@ -33,6 +34,11 @@ WORDING = {
         "The target's density is 0 at every draw", "use a proposal that covers it"
     ),
     "too_few_episodes": Wording("There are too few draws to tell signal from chance", "make more"),
+    "dependent_episodes": Wording(
+        "Draws that follow each other are alike, as a Markov chain's are, so the interval is too"
+        " narrow",
+        "give each chain, or each long run of one, a cluster_id",
+    ),
     "few_episodes": Wording(
         "With so few draws an interval tends to be too narrow", "make more, or use the jackknife"
     ),
@@ -166,6 +172,9 @@ def _of(overlap: Overlap, statistic: Statistic | None) -> list[Findings]:
     found = [{"units": overlap.n, "unscaled_tail_index": overlap.pareto_index or 0.0}]
     if statistic is None or overlap.size < COLLAPSED_SIZE:
         return [*found, overlap.size_findings]
+    if statistic.design.cluster is None:  # As from a Markov chain.
+        head = statistic.influence[:MOST_EPISODES]
+        found.append({"design_effect": serial_effect(head / magnitude(head))})
     return [*found, overlap.size_findings, outcome_findings(statistic.influence)]
 
 

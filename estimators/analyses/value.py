@@ -24,7 +24,7 @@ from estimators.data.log import Log, only_marginals
 from estimators.data.nuisances import FitReport
 from estimators.diagnostics.evidence import disagreements
 from estimators.diagnostics.recommendation import as_option, is_quotable, pick
-from estimators.diagnostics.rules import judge, verdict
+from estimators.diagnostics.rules import Findings, judge, verdict
 from estimators.diagnostics.summary import Diagnostics, summarise
 from estimators.inference.infer import infer
 from estimators.inference.interval import Interval
@@ -120,6 +120,9 @@ def evaluation(
         for value in values
     ]
     estimates, disagreement = _held_together(values, estimates)
+    if any(x.estimator.model and not x.process for x in values) and evidence.model_imbalance:
+        # The fault may lie in `pscore`, and then the rows without a model are the wrong ones.
+        estimates = [_judged(row, {"imbalance_z": evidence.model_imbalance}) for row in estimates]
     valued = [pair for pair in zip(values, estimates, strict=True) if pair[1].value is not None]
     options = [as_option(evidence, v, row.reliability) for v, row in valued if is_quotable(v)]
     recommended, reason = pick(options, any_value=bool(valued))
@@ -160,12 +163,12 @@ def _held_together(
     of_log = max(disagreements(unbiased)) if len(unbiased) > 1 else 0.0
     if not (gaps or of_log):
         return estimates, None
-    verdicts = (
-        judge(verdict(row.reasons), {"disagreement_z": max(gaps.get(value, 0), of_log)})
-        for value, row in pairs
-    )
-    rows = [replace(row, **vars(each)) for row, each in zip(estimates, verdicts, strict=True)]
+    rows = [_judged(row, {"disagreement_z": max(gaps.get(v, 0), of_log)}) for v, row in pairs]
     return rows, max([of_log, *gaps.values()])
+
+
+def _judged(row: Estimate, more: Findings) -> Estimate:
+    return replace(row, **vars(judge(verdict(row.reasons), more)))
 
 
 def _spectrum(prepared: Prepared) -> list[SpectrumRow]:

@@ -26,10 +26,10 @@ class Misfits(NamedTuple):
     as_higher: float
 
 
-def misfits(chances: Floats, action: Array, lower: int) -> Misfits:
+def misfits(chances: Floats, action: Array, lower: int, weight: Floats | None = None) -> Misfits:
     def sums(rows: slice) -> Sums:
         chance, is_lower = chances[rows], action[rows] == lower
-        slope = 1 - 2 * chance
+        slope = (1 - 2 * chance) * (1 if weight is None else weight[rows])
         # Every reading has the same variance, as it only swaps some rows' p and 1 − p.
         return slope.sum(), slope @ chance, slope @ is_lower, slope**2 @ (chance * (1 - chance))
 
@@ -44,12 +44,12 @@ def misread_pscore_z(log: Log) -> float:
     action, pscore = log.action, log.pscore
     if action is None or pscore is None or log.continuous or log.pscore_fit or log.logger:
         return 0.0
-    if len(action) < _FEWEST_ROWS or log.design.weighted or len({*action[:_FEWEST_ROWS]}) > 2:
+    if len(action) < _FEWEST_ROWS or len({*action[:_FEWEST_ROWS]}) > 2:
         return 0.0
     lower, higher = int(action.min()), int(action.max())
     if lower == higher or (higher > lower + 1 and ((action > lower) & (action < higher)).sum()):
         return 0.0
-    found = misfits(pscore, action, lower)
+    found = misfits(pscore, action, lower, log.design.step_weight)
     # The rows of a cluster may all have been given their action at once.
     rows = len(action) / log.design.n if log.design.clustered else 1
     return sqrt(found.as_logged / rows) * (min(found[1:]) < FITS * rows)

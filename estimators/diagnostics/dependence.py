@@ -22,63 +22,74 @@ def design_effect(log: Log, values: Floats) -> float:
     design = log.design
     if design.cluster is not None or len(values) < 2 * _FEWEST_GROUPS:
         return 1.0
-    residuals = _residuals(log, values)
-    totals, largest, size = residuals, suspected_effect(log, values), 1
-    squares = totals * totals
+    residuals = within_cells(log, values)
+    return max(serial_effect(residuals), suspected_effect(log, values))
+
+
+def serial_effect(residuals: Floats) -> float:
+    """That of runs of 4, 16, 64, … neighbours."""
+    totals, squares, largest, size = residuals, residuals * residuals, 1.0, 1
     while len(totals) >= 4 * _FEWEST_GROUPS:
         starts, size = np.arange(0, len(totals), 4), 4 * size
         totals, squares = np.add.reduceat(totals, starts), np.add.reduceat(squares, starts)
-        largest = max(largest, _effect(totals, squares, size))
+        largest = max(largest, _effect(totals, squares, _LEAST_CORRELATION * (size - 1)))
     return largest
 
 
 def suspected_effect(log: Log, values: Floats) -> float:
     """That of the suspected clusters alone."""
     suspected = log.design.suspected
-    return 1.0 if suspected is None else _of_groups(_residuals(log, values), suspected.codes)
+    return 1.0 if suspected is None else _of_groups(within_cells(log, values), suspected.codes, 0)
 
 
-def seem_clustered(log: Log, ids: Array | Coded) -> bool:
-    """Whether episodes that share one of these ids, given for each row, have alike returns."""
+def seem_clustered(log: Log, ids: Array | Coded, units: bool = False) -> bool:
+    """Whether episodes that share one of these ids, given for each row, have alike returns.
+
+    Where the ids are known to be `units`, such as users, the faintest likeness counts: that of rare
+    clicks is faint, and over hundreds of rows it still multiplies the variance.
+    """
     assert log.given is not None
     codes = ids.codes if isinstance(ids, Coded) else ids
     groups = log.given.rows.by_episode("cluster_id", codes, "spans two clusters")
     groups = groups if log.given.kept is None else groups[log.given.kept]
-    effect = _of_groups(_residuals(log, log.episodes.sum(log.reward)), groups)
+    least = 0 if units else _LEAST_CORRELATION
+    effect = _of_groups(within_cells(log, log.episodes.sum(log.reward)), groups, least)
     return bool(judge({"design_effect": effect}).reasons)
 
 
-def _residuals(log: Log, values: Floats) -> Floats:
-    """A log may be sorted by its loggers, first states and actions, and be none the worse."""
-    values = values[:MOST_EPISODES] / magnitude(values[:MOST_EPISODES])
+def within_cells(log: Log, values: Floats, most: int = MOST_EPISODES) -> Floats:
+    """The first episodes' residuals. A log may be sorted by its loggers, segments, first states and
+    actions, and be none the worse.
+    """
+    values = values[:most] / magnitude(values[:most])
     head, cells = Episodes(log.episodes.lengths[: len(values)]), np.zeros(len(values), np.int64)
     if (logger := log.design.logger) is not None:
         cells = encode(logger.codes[: len(values)]).codes
-    states = None if log.state is None else log.state.codes
-    for column in (states, None if log.continuous else log.action):
-        if column is not None:
-            finer = encode(cells * len(values) + encode(head.firsts(column[: head.n_steps])).codes)
-            cells = finer.codes if len(finer.labels) <= len(values) / 5 else cells
+    by_step = None if log.state is None else log.state.codes, None if log.continuous else log.action
+    columns = [] if log.segment is None else [log.segment.codes[: len(values)]]
+    for column in columns + [head.firsts(x[: head.n_steps]) for x in by_step if x is not None]:
+        finer = encode(cells * len(values) + encode(column).codes)
+        cells = finer.codes if len(finer.labels) <= len(values) / 5 else cells
     return np.asarray(values - (np.bincount(cells, values) / np.bincount(cells))[cells])
 
 
-def _of_groups(residuals: Floats, groups: Ints) -> float:
+def _of_groups(residuals: Floats, groups: Ints, least_correlation: float) -> float:
     codes = encode(groups[: len(residuals)]).codes
     sizes = np.bincount(codes)
     if not _FEWEST_GROUPS <= len(sizes) < len(codes):
         return 1.0
     totals, squares = np.array([np.bincount(codes, residuals**power) for power in (1, 2)])
-    return _effect(totals, squares, float(sizes @ sizes) / len(codes))
+    return _effect(totals, squares, least_correlation * (sizes @ sizes / len(codes) - 1))
 
 
-def _effect(totals: Floats, squares: Floats, size: float) -> float:
+def _effect(totals: Floats, squares: Floats, least_excess: float) -> float:
     """From each group's Σ e and Σ e². Their difference is the sum of its pairs' products."""
     variance, pairs = float(squares.sum()), totals * totals - squares
     excess, fourth = float(pairs.sum()), float(pairs @ pairs)
     # Among values that are all alike, the residuals are only rounding.
     sure = variance > 1e-18 and excess > _SURE_Z * np.sqrt(2 * squares @ squares)
     spread = excess**2 > _FEWEST_CARRIERS * fourth
-    matters = excess > _LEAST_CORRELATION * (size - 1) * variance
+    matters = excess > least_excess * variance
     # Neighbours that are much alike show a drift, a sorted file or the effect of an age.
     apart = float(totals[1:] @ totals[:-1]) < 0.75 * excess
     return 1 + excess / variance if sure and spread and matters and apart else 1.0

@@ -27,7 +27,7 @@ from estimators.diagnostics.rules import (
     Findings,
     judge,
 )
-from estimators.diagnostics.support import misreadings, support_findings
+from estimators.diagnostics.support import input_faults, support_findings
 from estimators.fields import INITIAL, Q_MATRIX, VALUES
 from estimators.lazy import spread
 
@@ -64,6 +64,7 @@ class Evidence:
         own = [self._range(value), *self._sampling(value), self._inconsistency(value)]
         facts = {
             "smoothed": self.evaluator.policy.smoothed,
+            "imbalance_z": self.model_imbalance if value.estimator.model else 0.0,
             "mixture_least_bias_z": self._in_errors(self._mixture_bias, value),
         }
         return [*self._of_log, *own, self._bias(value), facts]
@@ -87,7 +88,7 @@ class Evidence:
             "design_effect": design_effect(self.log, outcomes),
         }
         support = support_findings(self.evaluator.support, design.episodes.n, design.n)
-        return [facts, misreadings(self.evaluator), support]
+        return [facts, input_faults(self.evaluator), support]
 
     @cached
     def _mixture_bias(self) -> float:
@@ -219,6 +220,25 @@ class Evidence:
             self.evaluator.named(CATALOGUE["sndr"]), self.evaluator.named(CATALOGUE["snpdis"])
         )
         return shift if gap is None else max(shift, gap.least)
+
+    @cached
+    def model_imbalance(self) -> float:
+        """By how many standard errors `sndr` and `snpdis` differ, where that is enough to matter.
+
+        Right weights balance any Q̂ that was fixed before the action, however poor. So either they
+        are wrong, or the model has seen the outcome, and the log cannot say which to believe.
+        """
+        policy = self.evaluator.policy
+        exact = policy.joint and not (policy.smoothed or policy.slates or self.log.pscore_fit)
+        # Supplied values of states may be at fault themselves, which `_inconsistent_by` measures.
+        derived = self.models.has(Q_MATRIX) and not self.log.continuous
+        if not (exact and (derived or self.models.fit_of(VALUES))) or self.per_decision.thin:
+            return 0.0
+        robust, plain = (self.evaluator.named(CATALOGUE[name]) for name in ("sndr", "snpdis"))
+        gap = self._guarded_gap(robust, plain)
+        if gap is None or self._in_errors(abs(gap.value), robust) < 1:
+            return 0.0
+        return abs(gap.value) / (gap.error + 1e4 * self.rounding + 1e-300)
 
     def _process_findings(self, value: PolicyValue) -> list[Findings]:
         assert value.process is not None

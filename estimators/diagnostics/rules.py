@@ -73,6 +73,7 @@ RULES = (
     Rule("unsupported_actions", _U, "untried_z", ">", 0.5, _TUNED),
     Rule("unsupported_actions", _U, "grave_shortfall_z", ">", 5, _TUNED),
     Rule("overflow", _U, "overflow", ">", 0, _FACT),
+    Rule("zero_denominator", _U, "divides_by_zero", ">", 0, _FACT),
     Rule("out_of_range", _U, "past_float64", ">", 0, _FACT),
     Rule("endless_episodes", _U, "outlasting_share", ">", GRAVE_SHARE, _TUNED),
     Rule("too_few_episodes", _U, "units", "<", TOO_FEW_UNITS, _TUNED),
@@ -82,6 +83,8 @@ RULES = (
     Rule("impossible_value", _U, "impossible", ">", 0, _FACT),
     Rule("impossible_value", _U, "cdf_outside_unit_range", ">", 0.5, _TUNED),
     Rule("invalid_weights", _U, "grave_gap_z", ">", 5, _TUNED),
+    Rule("unbalanced_weights", _U, "imbalance_z", ">", 4, "Rosenbaum and Rubin, 1983"),
+    Rule("selective_dropout", _U, "dropout_z", ">", 4, "Cox, 1972"),
     *(Rule(shown, _U, f"{kind}_least_bias_z", ">", 1, _TUNED)
       for kind, (shown, _) in BIASES.items()),
     # Hoeffding's bound at one return, for a chance of about one in a million.
@@ -94,8 +97,10 @@ RULES = (
     Rule("inconsistent_model", _U, "inconsistency_z", ">", 0.5, _TUNED),
     # An interval that is √2 too narrow makes three times the false decisions.
     Rule("dependent_gains", _U, "gain_design_effect", ">", 2, _FACT),
+    Rule("actions_by_period", _U, "switchback_effect", ">", 2, _FACT),
 
     Rule("dependent_episodes", _C, "design_effect", ">", 1.3, _FACT),
+    Rule("dependent_episodes", _C, "possible_switchback_effect", ">", 2, _FACT),
     Rule("few_episodes", _C, "units", "<", 40, _TUNED, ("too_few_episodes",), _BETTING),
     Rule("low_effective_sample_size", _C, "uneven_size", "<", LOW_SIZE, _TUNED,
          _GRAVER_SIZE, _BETTING),

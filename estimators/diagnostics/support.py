@@ -3,9 +3,12 @@
 from estimators.core.formula import Evaluator
 from estimators.core.support import Support
 from estimators.data.policy import Deterministic
+from estimators.diagnostics.balance import imbalance_z
 from estimators.diagnostics.calibration import misread_pscore_z
+from estimators.diagnostics.dropout import dropout_findings
 from estimators.diagnostics.overlap import harmless_gap
 from estimators.diagnostics.rules import GRAVE_SHARE, Findings
+from estimators.diagnostics.switchback import switchback_findings
 
 
 def support_findings(support: Support, n_episodes: int, n_units: int) -> Findings:
@@ -21,11 +24,14 @@ def support_findings(support: Support, n_episodes: int, n_units: int) -> Finding
     return found
 
 
-def misreadings(evaluator: Evaluator) -> Findings:
-    """Signs that a column means something else than it was sent as, which spoils every weight."""
+def input_faults(evaluator: Evaluator) -> Findings:
+    """Signs that a column does not mean what the weights take it to, which spoils them all."""
     return {
         "action_offset": action_offset(evaluator),
         "misread_pscore_z": misread_pscore_z(evaluator.log),
+        "imbalance_z": imbalance_z(evaluator.policy, evaluator.returns),
+        **switchback_findings(evaluator.log, evaluator.returns),
+        **dropout_findings(evaluator.log),
     }
 
 

@@ -43,6 +43,10 @@ _USUAL = {
         "The weights are too large for floating point",
         "use a self-normalised estimator",
     ),
+    "zero_denominator": Wording(
+        "The ratio has no value, since its denominator is estimated at 0",
+        "log more, or compare the numerator alone",
+    ),
     "out_of_range": Wording(
         "The value is too large or too small for floating point",
         "read log_normalizing_constant, or rescale a density",
@@ -73,6 +77,18 @@ _USUAL = {
         "The weights must average 1 and are far from it",
         "check that pscore is the chance that the logging policy gave the logged action, and"
         " check any marginal weights",
+    ),
+    "unbalanced_weights": Wording(
+        "The weights favour some times, states or model predictions over others, which true ones"
+        " cannot",
+        "give each row the pscore that held at its time and state. Check that the state was"
+        " recorded before the action, and that neither Q̂ nor the target was fitted on these rows",
+    ),
+    "selective_dropout": Wording(
+        "Episodes were cut short for how they were going, so those that remain cannot stand for"
+        " them",
+        "mark leaving as terminated, with the reward that it deserves, or ask for a horizon that"
+        " nearly all episodes reach",
     ),
     "contradicted_model": Wording(
         "The logged rewards contradict the model's value",
@@ -130,10 +146,15 @@ _USUAL = {
         " far too narrow",
         "give their user or site as cluster_id",
     ),
+    "actions_by_period": Wording(
+        "The actions come in long spells, which differ in their returns, so the spells are the"
+        " independent units and the interval is far too narrow",
+        "give each period, user or site as cluster_id. If the file is merely sorted so, shuffle it",
+    ),
     "dependent_episodes": Wording(
         "Episodes that follow each other, or share a column's value, have alike returns, so they"
         " are not independent and the interval is too narrow",
-        "give their user or site as cluster_id",
+        "give their user, site or period as cluster_id",
     ),
     "wide_interval": Wording(
         "The interval spans over two standard deviations of the logged returns, so it says little",

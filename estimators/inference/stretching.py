@@ -13,7 +13,7 @@ from estimators.core.confounding import confounded
 from estimators.core.formula import PolicyValue
 from estimators.core.outcomes import Outcomes
 from estimators.core.rivals import debiased
-from estimators.core.statistic import Arithmetic, Statistic, operands
+from estimators.core.statistic import DIVIDE, Arithmetic, Statistic, operands
 from estimators.core.terms import Mean
 from estimators.inference.auto import possible
 from estimators.inference.exposure import auto
@@ -30,7 +30,9 @@ def obstacles(statistic: Statistic) -> dict[str, float]:
     """Why a statistic has no value, or can have no interval."""
     if isinstance(statistic, Arithmetic):
         found = obstacles(statistic.left) or obstacles(statistic.right)
-        return found or ({"overflow": True} if np.isnan(statistic.value) else {})
+        by_zero = statistic.operation is DIVIDE and statistic.right.value == 0
+        cause = "divides_by_zero" if by_zero else "overflow"
+        return found or ({cause: True} if np.isnan(statistic.value) else {})
     if np.isnan(statistic.value) and isinstance((None, *statistic.terms)[-1], Mean):
         return {"overflow": True}
     weights = statistic.weights

@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, encode, magnitude
-from estimators.nuisance.rows import centred, combine, representatives
+from estimators.arrays import Array, Floats, Ints, centred, combine, encode, magnitude
+from estimators.nuisance.rows import representatives
 from estimators.nuisance.steps import Steps
 
 # Each step of a recursion reads its pool's whole table. Tables may hold this many times the rows

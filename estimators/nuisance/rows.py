@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, encode
+from estimators.arrays import Array, Floats, Ints, combine, encode
 
 CHUNK_ROWS = 8192
 MAX_CLASSES = 100
@@ -42,15 +42,6 @@ class Lottery:
         return np.asarray(self.rows.take(places, mode="clip"))
 
 
-def combine(first: Array, second: Array) -> Ints:
-    """Dense ids for the distinct pairs of two columns of ids, in sorted order."""
-    second = second.astype(np.int64, copy=False)
-    if second.max(initial=0) >= 2**31:  # The keys below would overflow.
-        second = encode(second).codes
-    keys = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
-    return encode(keys).codes
-
-
 def representatives(ids: Ints) -> Ints:
     """One row for each dense id."""
     rows = np.zeros(ids.max(initial=-1) + 1, dtype=np.int64)
@@ -70,12 +61,6 @@ def action_classes(action: Array, most: int = MAX_CLASSES) -> tuple[Ints, Ints]:
     tried = encode(action.astype(np.int64))
     common = tried.labels[np.sort(np.argsort(-np.bincount(tried.codes), kind="stable")[: most - 1])]
     return common, np.where(np.isin(action, common), np.searchsorted(common, action), len(common))
-
-
-def centred(values: Array, group: Ints, weight: Floats) -> Floats:
-    """Each value, less the weighted mean of its group."""
-    means = np.bincount(group, weight * values) / np.maximum(np.bincount(group, weight), 1e-300)
-    return np.asarray(values - means[group])
 
 
 def rescaled(weight: Floats) -> Floats:

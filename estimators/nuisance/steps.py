@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from estimators.arrays import Array, Bools, Floats, Ints, magnitude
+from estimators.arrays import Array, Bools, Floats, Ints, centred, magnitude
 from estimators.caching import cached
 from estimators.data.design import Design
 from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.nuisance.recursion import LONG_HORIZON, RUN_STEPS, fading_sums
-from estimators.nuisance.rows import centred, rescaled
+from estimators.nuisance.rows import rescaled
 
 # Models learn from ratios no larger than this, so that their sums of squares stay finite.
 MAX_RATIO = 1e12

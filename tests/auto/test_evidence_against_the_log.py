@@ -84,6 +84,17 @@ def test_only_users_who_differ_in_their_gain_undo_a_decision(ope, effect, decisi
     )
 
 
+def test_users_of_rare_clicks_are_found_though_their_rows_are_barely_alike(ope):
+    rng = np.random.default_rng(0)
+    user = rng.integers(100, size=50_000)
+    reward = 1 * (rng.random(len(user)) < rng.gamma(2, 0.005, 100)[user])
+    columns = {"user_id": user, "action": user % 2, "reward": reward, "pscore": 0.5}
+    pd.DataFrame(columns).to_csv("log.csv", index=False)
+    flags = "--step-per-trajectory", 1, "--policy-always", "new=1", "--json"
+    (row,) = ope("compare", "log.csv", *flags).json["policies"]
+    assert "dependent_gains" in row["difference_reasons"]
+
+
 def test_a_category_gets_a_note_and_lowers_nothing(ope):
     frame = users(np.random.default_rng(0)).sample(frac=1, random_state=0)
     best, result = headline(ope, frame.rename(columns={"user": "item_id"}))
@@ -98,7 +109,7 @@ def test_rows_sorted_by_day_and_then_action_are_sound():
 
 
 @pytest.mark.parametrize(
-    ("first_action", "code"), [(0, "pscore_of_one_action"), (2, "estimators_disagree")]
+    ("first_action", "code"), [(0, "pscore_of_one_action"), (2, "unbalanced_weights")]
 )
 def test_a_pscore_that_is_the_chance_of_treatment_lowers_every_row(ope, first_action, code):
     """With a third action in the log, only the estimates themselves can show it."""

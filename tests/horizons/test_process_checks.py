@@ -220,3 +220,21 @@ def test_policies_of_no_gain_are_seldom_called_better_or_worse():
         result = compare(make_log(**data), policies, gamma=0.8, random_state=seed)
         decided.append(any(row.decision != "undecided" for row in result.policies))
     assert np.mean(decided) <= 0.1
+
+
+@pytest.mark.parametrize("effect", [0, 0.03])
+def test_an_effect_that_builds_up_faintly_is_a_hidden_state(effect):
+    rng = np.random.default_rng(0)
+    action = rng.integers(2, size=(1000, 20))
+    reward = effect * (np.cumsum(action - 0.5, axis=1) - action) + rng.normal(size=action.shape)
+    log = make_log(
+        step_per_trajectory=20,
+        state=np.zeros(action.size, dtype=int),
+        action=action.ravel(),
+        reward=reward.ravel(),
+        pscore=np.full(action.size, 0.5),
+        evaluation_policy_action_dist=np.tile([0.15, 0.85], (action.size, 1)),
+    )
+    row = estimate(log, ["sm_sndr"], random_state=0)["sm_sndr"]
+    assert ("hidden_state" in row.reasons) == bool(effect)
+    assert row.lower < effect * (0.35 * 190 - 10) < row.upper

@@ -274,3 +274,13 @@ def test_a_fault_is_named(asked, message):
     policies = {name: {"evaluation_policy_pscore": [0.5] * 2000} for name in ("live", "new")}
     with pytest.raises(DataError, match=message):
         compare(log, policies, **asked)
+
+
+def test_a_ratio_of_nothing_to_nothing_is_called_that():
+    action = np.arange(1000) % 2
+    orders = 1.0 * (np.arange(1000) % 50 == 0)
+    log = make_log(step_per_trajectory=1, action=action, reward=orders, pscore=np.full(1000, 0.5))
+    policies = {"new": {"evaluation_policy_action": np.ones_like(action)}}
+    basket = {"basket": {"reward": 10 * orders, "per": orders}}
+    row = compare(log, policies, metrics=basket, random_state=0)["new"]
+    assert (row.value, row.reasons) == (None, ["zero_denominator"])

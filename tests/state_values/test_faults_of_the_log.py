@@ -40,7 +40,7 @@ def test_a_misread_batch_spoils_the_later_tables():
     assert shares_with("pscore_of_one_action", state_values(sound)) == [0, 0]
     first = state_values(treatments(0))
     assert shares_with("pscore_of_one_action", state_values(sound, previous=first)) == [1, 0]
-    altered = replace(first, checkpoint=replace(first.checkpoint, misread=["typo"]))
+    altered = replace(first, checkpoint=replace(first.checkpoint, faults=["typo"]))
     with pytest.raises(DataError, match="unknown reason code"):
         state_values(sound, previous=altered)
 
@@ -65,3 +65,19 @@ def test_no_state_passes_where_it_may_lack_an_action():
     assert [row.state for row in result.states if row.reliability == "ok"] == [0]
     assert shares_with("unconfirmed_weights", result)[1] == 0
     assert "unconfirmed_weights" in [each.code for each in result.explanations]
+
+
+def test_a_rare_state_is_not_cleared_by_a_log_that_lacks_little():
+    rng = np.random.default_rng(0)
+    state = 1 * (np.arange(N) < 100)
+    logger = np.array([[0.4, 0.3, 0.3], [0.7, 0.3, 0]])[state]
+    action = (rng.random((N, 1)) > logger.cumsum(axis=1)).sum(axis=1)
+    log = make_log(
+        step_per_trajectory=1,
+        state=state,
+        action=action,
+        reward=rng.random(N),
+        behavior_policy_action_dist=logger,
+        evaluation_policy_action_dist=np.tile([0.4, 0.45, 0.15], (N, 1)),
+    )
+    assert ["unconfirmed_weights" in x.reasons for x in state_values(log).states] == [False, True]

@@ -47,3 +47,14 @@ def test_any_two_ids_are_two_actions():
     fields, treated, _ = study(0)
     fields["action"] = 2 * fields["action"] - 1
     assert misread_pscore_z(make_log(**fields, pscore=treated)) > 4.5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sample_weights_neither_hide_it_nor_fake_it(seed):
+    fields, treated, right = study(seed, 8000)
+    # Three in four of the untreated were dropped.
+    kept = (fields["action"] == 1) | (np.arange(8000) % 4 == 0)
+    fields = {name: x[kept] if np.ndim(x) else x for name, x in fields.items()}
+    fields["sample_weight"] = np.where(fields["action"], 1, 4)
+    found = [misread_pscore_z(make_log(**fields, pscore=x[kept])) for x in (right, treated)]
+    assert found[0] < 4.5 < found[1]

@@ -255,9 +255,24 @@ def test_estimators_that_pass_alone_but_disagree_both_say_so():
         Q: np.tile([0.0, 1.0], (4000, 1)),
     }
     result = run(data, ["snpdis", "sndr"])
+    assert [row.reasons for row in result.estimates] == [["unbalanced_weights"]] * 2
+    assert result.recommended == "sndr"
+
+
+def test_weights_of_steps_and_of_episodes_that_disagree_both_say_so():
+    """The second action depends on the first reward, and its pscore does not say so."""
+    rng = np.random.default_rng(8)
+    first = rng.integers(2, size=4000)
+    second = rng.random(4000) < 0.2 + 0.6 * first
+    data = {
+        "step_per_trajectory": 2,
+        "reward": np.column_stack([first, 0 * first]).ravel(),
+        "pscore": np.full(8000, 0.5),
+        "evaluation_policy_pscore": np.column_stack([0.5 + 0 * first, second]).ravel(),
+    }
+    result = run(data, ["snpdis", "sntis"])
     assert [row.reasons for row in result.estimates] == [["estimators_disagree"]] * 2
     assert result.diagnostics.disagreement > 10
-    assert result.recommended == "sndr"
 
 
 def test_weights_alone_earn_each_of_their_codes():

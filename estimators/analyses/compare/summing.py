@@ -15,12 +15,14 @@ from estimators.core.statistic import Statistic
 from estimators.core.tally import Summed, Tally
 from estimators.data.log import Log
 from estimators.data.policy import Policy
+from estimators.diagnostics.balance import imbalance_z, stretches
 from estimators.diagnostics.calibration import misread_pscore_z
 from estimators.diagnostics.dependence import MOST_EPISODES, design_effect
 from estimators.diagnostics.evidence import Evidence, outside
 from estimators.diagnostics.overlap import harmless_gap, mean_findings
 from estimators.diagnostics.rules import Findings
-from estimators.diagnostics.support import action_offset, support_findings
+from estimators.diagnostics.support import support_findings
+from estimators.diagnostics.switchback import switchback_findings
 from estimators.inference.interval import SEQUENCE
 from estimators.runner import Runner
 
@@ -72,7 +74,7 @@ class Summing:
     whole: Tally = field(init=False)
 
     def sheets(self, runner: Runner) -> tuple[Sheet, dict[int, Sheet]]:
-        """Of the whole log and of each segment, by its code. One that is too thin for the sums is
+        """Of the whole log and of each segment, by its code. One that the sums cannot judge is
         valued unit by unit.
         """
         valuation, parts = self.valuation, self._parts()
@@ -87,7 +89,9 @@ class Summing:
             joined[-1] = _Part.joined(wholes or list(joined.values()))
         sheets: dict[int, Sheet] = {}
         for code, part in joined.items():
-            if part.tally.sizes.min() >= _LEAST_SIZE:
+            # An action that one part lacks may be in another, as in a file that is sorted by it.
+            supported = not any(each.unexplained for each in part.tally.supports)
+            if supported and part.tally.sizes.min() >= _LEAST_SIZE:
                 sheets[code] = _Sums(self, part)
             elif code < 0 or (segment := valuation.log.segment) is None:
                 sheets[code] = valuation
@@ -148,9 +152,18 @@ class Summing:
         log = self.valuation.log
         of_pscore = {"misread_pscore_z": misread_pscore_z(log)}
         return [
-            of_pscore | {"design_effect": design_effect(log, each[:MOST_EPISODES] * 1.0)}
+            of_pscore
+            | {"design_effect": design_effect(log, each[:MOST_EPISODES] * 1.0)}
+            | dict(switchback_findings(log, each))
             for each in log.rewards
         ]
+
+    @cached
+    def imbalances(self) -> list[list[float]]:
+        """By policy and reward."""
+        log, policies = self.valuation.log, list(self.valuation.policies.values())
+        sample = _selected(log, policies, np.r_[tuple(stretches(log.episodes.n))])
+        return [[imbalance_z(x, 1.0 * reward) for reward in x.log.rewards] for x in sample]
 
     @cached
     def of_policies(self) -> list[Findings]:
@@ -162,8 +175,6 @@ class Summing:
             evidence, own = Evidence(Evaluator(replace(policy), 1.0)), {}
             if heavy:
                 own["tail_index"] = evidence.per_decision.size_findings.get("tail_index", 0.0)
-            if self.whole.supports[place].unexplained:
-                own["action_offset"] = action_offset(evidence.evaluator)
             found.append(own)
         return found
 
@@ -211,6 +222,7 @@ class _Sums:
         stated = None if value.column else summing.valuation.settings.return_range
         facts = {
             "constant_returns": returns.constant,
+            "imbalance_z": summing.imbalances[value.policy - 1][value.column],
             "outside_return_range": bool(stated and any(outside(x, stated) for x in returns.range)),
         }
         support = support_findings(

@@ -22,6 +22,7 @@ from estimators.data.log import Log
 from estimators.data.nuisances import Nuisances
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import suspected_effect
+from estimators.diagnostics.dropout import dropout_findings
 from estimators.diagnostics.rules import TOO_FEW_UNITS, Findings
 from estimators.errors import DataError, naming
 from estimators.fields import MARGINALS, PREDICTIONS, VALUES
@@ -109,7 +110,9 @@ class Valuation:
     def worths(self, column: int, runner: Runner) -> dict[str, Worth]:
         if column not in self.prepared:
             self.prepared[column] = {} if self._too_thin else dict(self._preparing(column, runner))
-        found = {name: _worth(each) for name, each in self.prepared[column].items()}
+        # A segment holds none of the episodes that were cut short, so it cannot judge those.
+        inherited = [self.whole._dropout] if self.whole else []
+        found = {name: _worth(each, inherited) for name, each in self.prepared[column].items()}
         return {name: found.get(name) or self._unknown(name) for name in self.policies}
 
     def logged(self, column: int, runner: Runner) -> Worth:
@@ -140,6 +143,10 @@ class Valuation:
             for name in self.policies
         }
         return replace(self, log=log, policies=policies, whole=self, episodes=episodes, prepared={})
+
+    @cached
+    def _dropout(self) -> Findings:
+        return dropout_findings(self.log)
 
     @property
     def _too_thin(self) -> bool:
@@ -216,9 +223,9 @@ def are_alike(policy: Policy, other: Policy | None) -> bool:
     return policy is other or (near(slice(100)) and near(slice(None)))
 
 
-def _worth(prepared: Prepared) -> Worth:
+def _worth(prepared: Prepared, inherited: list[Findings]) -> Worth:
     value, evidence = prepared.values[0], prepared.evidence
-    own = value.estimator.name, _rounding(value), evidence.findings(value)
+    own = value.estimator.name, _rounding(value), evidence.findings(value) + inherited
     if (reference := reference_estimate(value)) is value:
         return Worth(value, value, *own)
     return Worth(value, reference.standing_for(value), *own, evidence.findings(reference))

@@ -23,7 +23,7 @@ from estimators.data.nuisances import FitReport
 from estimators.data.policy import Policy
 from estimators.diagnostics.evidence import Evidence
 from estimators.diagnostics.outcomes import outcome_findings
-from estimators.diagnostics.rules import COLLAPSED_SIZE, Findings, judge
+from estimators.diagnostics.rules import COLLAPSED_SIZE, LOW_SIZE, Findings, judge
 from estimators.fields import VALUES
 from estimators.inference.exposure import unseen_reaches
 from estimators.inference.interval import Interval, Method
@@ -164,7 +164,17 @@ class Estimation:
         found += [self._of_model(curve)] if row.weight is None and self.kind != "fitted" else []
         if curve.obstacle:
             return [*found, {"overflow": curve.obstacle == "overflow"}]
+        found += [self._of_correction(row)] if row.weight and row.model else []
         return [*found, {"cdf_outside_unit_range": curve.overshoot}]
+
+    def _of_correction(self, row: Estimator) -> Findings:
+        """Right weights correct any model that has not seen the outcome, so the means agree."""
+        plain = self.weighted_mean
+        if self.size < LOW_SIZE or not row.normalised or not plain.std_error > 0:
+            return {}
+        gap = (self.mirrors or self).curve(row).point.table[0, 0] - plain.value
+        # Their difference is seldom noisier than two independent estimates' would be.
+        return {"disagreement_z": abs(gap) / (2**0.5 * plain.std_error + self.evidence.rounding)}
 
     @cached
     def of_weights(self) -> list[Findings]:

@@ -19,7 +19,8 @@ from estimators.cost import Cost, cost
 from estimators.data.log import Log
 from estimators.data.metrics import sign_of
 from estimators.data.policy import Deterministic
-from estimators.diagnostics.rules import judge, verdict
+from estimators.diagnostics.dropout import dropout_findings
+from estimators.diagnostics.rules import Findings, judge, verdict
 from estimators.diagnostics.wording import WITH_FEW_REMEDIES, Wording, advised, explain
 from estimators.errors import DataError, require
 from estimators.inference.interval import SEQUENCE
@@ -83,7 +84,8 @@ def plan_improvement(
     held = log.design.held_out(holdout, seed)
     training = coded.select(log.design.by_cluster(np.flatnonzero(~held)))
     training = training.with_rewards(sign_of(settings.direction) * training.reward)
-    split = _Split(coded, training, coded.select(np.flatnonzero(held)), estimator, settings, seed)
+    held_out = coded.select(np.flatnonzero(held))
+    split = _Split(coded, training, held_out, estimator, settings, seed, dropout_findings(log))
     return Task(split.run, split.learning_cost + split.valuing_cost)
 
 
@@ -97,6 +99,7 @@ class _Split:
     estimator: str | None
     settings: Settings
     seed: int
+    of_log: Findings
 
     @property
     def learning_cost(self) -> Cost:
@@ -131,7 +134,8 @@ class _Split:
         outlasting, missed = learner.overrun(policy, self.held_out.episodes.horizon)
         missed *= sign_of(self.settings.direction)
         endless = judge({"outlasting_share": 1.0 if learner.is_endless(policy) else outlasting})
-        judged, weight = verdict([*row.reasons, *endless.reasons]), self.held_out.design.step_weight
+        judged = judge(verdict(row.reasons), endless, self.of_log)
+        weight = self.held_out.design.step_weight
         return view(
             Improvement,
             row,

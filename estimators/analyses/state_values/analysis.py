@@ -148,8 +148,8 @@ def _rows(table: Table, saved: Checkpoint, settings: Settings) -> list[Any]:
     ordinary, weighted = (infer_table(rows, settings, form) for form in (False, True))
     verdicts = _verdicts(rows, weighted, saved, settings)
     # Q takes its own action as given, so in episodes of one step it rests on no weight.
-    if saved.misread and (table.keys.action is None or saved.horizon > 1):
-        verdicts = [verdict(each.reasons + saved.misread) for each in verdicts]
+    if saved.faults and (table.keys.action is None or saved.horizon > 1):
+        verdicts = [verdict(each.reasons + saved.faults) for each in verdicts]
     columns: list[Any] = [
         names(table.keys.state),
         *(count.tolist() for count in (sums.visits, sums.episodes, sums.units)),
@@ -184,8 +184,9 @@ def _verdicts(
         findings |= width_findings(ends[0] * rows.shared, ends[1] * rows.shared, rows.whole.returns)
     assert saved.support is not None
     of_log = judge(support_findings(saved.support, saved.n_trajectories, saved.n_units))
-    if of_log.reliability == "unreliable":  # Only a mean weight that is surely near 1 clears a row.
-        findings["may_share_fault"] = (np.abs(mean - 1) + 2 * error) * ~rows.shared
+    # All that the log lacks may lie in one row. Only a mean weight that is surely near 1 clears it.
+    most = 1 if of_log.reliability == "unreliable" else saved.support.untried / sums.visits
+    findings["may_share_fault"] = np.minimum(np.abs(mean - 1) + 2 * error, most) * ~rows.shared
     verdicts = judge_table(findings, settings.ci)
     # The whole log bears on a state that every episode visits, as it does on the policy's value.
     for row in np.flatnonzero(rows.shared).tolist():

@@ -18,7 +18,7 @@ from estimators.data.log import Log
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import design_effect
 from estimators.diagnostics.rules import SEVERITY, judge, verdict
-from estimators.diagnostics.support import misreadings
+from estimators.diagnostics.support import input_faults
 from estimators.errors import DataError
 from estimators.inference.tables import WholeLog
 
@@ -43,7 +43,7 @@ def checkpoint_of(
         longest, hashes = max(longest, before.horizon), hashes + before.cluster_hashes
     n_trajectories, n_steps, n_clusters = counts.tolist()
     batches = with_batch(before.batch_hashes if before else [], policy.log)
-    misread = judge(misreadings(evaluator), verdict(before.misread if before else [])).reasons
+    faults = judge(input_faults(evaluator), verdict(before.faults if before else [])).reasons
     marks = Marks.of(policy.log).added_to(before.episode_hashes if before else None)
 
     def completed(tables: list[Table], seen: Range) -> Checkpoint:
@@ -68,7 +68,7 @@ def checkpoint_of(
             design_effect=effect,
             batch_hashes=batches,
             episode_hashes=marks,
-            misread=misread,
+            faults=faults,
         )
 
     return completed
@@ -120,7 +120,7 @@ def _check_totals(saved: Checkpoint) -> None:
             raise altered("a checkpoint with an impossible value in support")
     if not (saved.design_effect >= 1 and (saved.whole is None or _is_sound(saved.whole, saved))):
         raise altered("a checkpoint with an impossible summary of its episodes")
-    if not SEVERITY.keys() >= set(saved.misread):
+    if not SEVERITY.keys() >= set(saved.faults):
         raise altered("a checkpoint with an unknown reason code")
 
 

@@ -76,8 +76,8 @@ class Checkpoint:
     design_effect: float = 1.0
     batch_hashes: list[int] = field(default_factory=list)
     episode_hashes: Sample | None = None
-    # The reason codes of any batch whose columns seemed misread. Its weights stay in the sums.
-    misread: list[str] = field(default_factory=list)
+    # The reason codes of any batch whose inputs spoil its weights, which stay in the sums.
+    faults: list[str] = field(default_factory=list)
 
     @property
     def n_units(self) -> int:

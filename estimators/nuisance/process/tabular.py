@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from estimators.arrays import Floats, Ints
+from estimators.arrays import Floats, Ints, centred, combine
 from estimators.data.nuisances import Process
 from estimators.data.policy import Listed
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import is_one_process
-from estimators.nuisance.process.memory import residuals_last
+from estimators.nuisance.process.memory import follow_past_actions, residuals_last
 from estimators.nuisance.process.task import ProcessTask
-from estimators.nuisance.rows import centred, combine
 from estimators.nuisance.steps import Steps
 from estimators.nuisance.values.target_table import ROUNDING, list_target
 from estimators.nuisance.values.task import STATES_ONLY
@@ -70,7 +69,7 @@ def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     unchecked = task.average and unseen > 1e-9
     # What changes with the step in all episodes alike is no memory.
     own = centred(residual, combine(steps.step, replay.pair), steps.weight) if drifts else residual
-    remembers = residuals_last(task, own)
+    remembers = residuals_last(task, own) or follow_past_actions(task, own)
     flags = drifts, bool(unchecked), remembers, not replay.by_ratio
     fitted = Process(initial, weight, residual, doubt, float(share), *flags)
     details = "steps pooled; stationary weights" + f"; {STATES_ONLY}" * replay.by_ratio

@@ -1,9 +1,8 @@
 """Frequencies by state and step, shrunk to those by state, and those to the overall ones."""
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, combine
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.propensity.task import PropensityTask, best_of
-from estimators.nuisance.rows import combine
 from estimators.runner import Runner
 
 PRIOR_ROWS = (0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 4096.0, 1e9)

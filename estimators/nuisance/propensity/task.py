@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, encode
+from estimators.arrays import Array, Floats, Ints, combine, encode
 from estimators.caching import cached
 from estimators.nuisance.crossfit import Scores, Task
 from estimators.nuisance.features.basis import Basis
 from estimators.nuisance.features.scaling import standardise
-from estimators.nuisance.rows import combine, representatives, rescaled, rows_elsewhere
+from estimators.nuisance.rows import representatives, rescaled, rows_elsewhere
 
 # Densities are kept within these logarithms, so that their ratios stay finite.
 LOG_DENSITIES = (-600, 600)

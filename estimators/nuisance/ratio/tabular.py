@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from estimators.arrays import Floats, Ints, encode, safe_log
+from estimators.arrays import Floats, Ints, combine, encode, safe_log
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import (
     describe_pooling,
@@ -21,7 +21,7 @@ from estimators.nuisance.pooling import (
 )
 from estimators.nuisance.ratio.task import LOG_MAX, MAX_WEIGHT, RatioTask
 from estimators.nuisance.recursion import Recursion, at_places
-from estimators.nuisance.rows import combine, representatives
+from estimators.nuisance.rows import representatives
 from estimators.nuisance.steps import Steps
 from estimators.runner import Runner
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from estimators.arrays import Floats, safe_log
+from estimators.arrays import Floats, centred, safe_log
 from estimators.data.episodes import Episodes
 from estimators.fields import MARGINALS
 from estimators.nuisance.crossfit import Scores, Task
-from estimators.nuisance.rows import centred, root_mean_square
+from estimators.nuisance.rows import root_mean_square
 from estimators.nuisance.steps import Steps
 
 # Past this a weight decides the estimate alone, and its square must still be finite.

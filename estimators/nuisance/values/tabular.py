@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from estimators.arrays import Floats, Ints, encode
+from estimators.arrays import Floats, Ints, combine, encode
 from estimators.data.policy import Values
 from estimators.nuisance.crossfit import Fitted
 from estimators.nuisance.pooling import describe_pooling, split_steps, steps_are_alike
 from estimators.nuisance.recursion import Recursion, at_places
-from estimators.nuisance.rows import combine, representatives
+from estimators.nuisance.rows import representatives
 from estimators.nuisance.steps import Steps
 from estimators.nuisance.values.target_table import TargetTable, list_target
 from estimators.nuisance.values.task import STATES_ONLY, ValueTask

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from estimators.arrays import Floats, Ints, encode
+from estimators.arrays import Floats, Ints, centred, combine, encode
 from estimators.data.policy import Listed
-from estimators.nuisance.rows import centred, combine, representatives
+from estimators.nuisance.rows import representatives
 from estimators.nuisance.steps import Steps
 
 # Probabilities rounded to three decimals may add up to a little over 1.

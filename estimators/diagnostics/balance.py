@@ -1,0 +1,79 @@
+"""Whether ratios that average 1 over the log do so in each stretch of it, and in each state.
+
+A rollout from 20% to 80% that is logged as 50% passes every check of the whole log. Its bias is the
+covariance, between such cells, of the mean ratio and the mean return.
+"""
+
+import numpy as np
+
+from estimators.arrays import Array, Floats, Ints, centred, encode, magnitude
+from estimators.core.support import ROUNDING_GAP
+from estimators.data.design import Design
+from estimators.data.episodes import Episodes
+from estimators.data.policy import Policy
+from estimators.diagnostics.dependence import MOST_EPISODES
+
+_STRETCHES, _FEWEST_EPISODES = 32, 200
+# A bias under this many of the estimate's standard errors is harmless, however sure.
+_HARMLESS = 0.5
+# Rare large ratios that a cell missed leave it short of 1. Only a wrong pscore puts one above.
+_EXCESS_Z = 3
+# Neighbours whose returns are this alike were sorted by them, so their order says nothing of time.
+_SORTED = 0.5
+_LARGEST_LOG_RATIO = 50
+
+
+def stretches(n: int) -> list[slice]:
+    """All of n episodes or, of a large log, runs that are spread evenly over it."""
+    if n <= MOST_EPISODES:
+        return [slice(0, n)]
+    firsts = (index * n // _STRETCHES for index in range(_STRETCHES))
+    return [slice(first, first + MOST_EPISODES // _STRETCHES) for first in firsts]
+
+
+def imbalance_z(policy: Policy, returns: Floats) -> float:
+    """That bias in its standard errors, by each episode's first step."""
+    log, episodes = policy.log, policy.log.episodes
+    # A mixture's ratios average 1 only over all its loggers.
+    unfit = log.action is None or log.continuous or log.logger_pscores is not None
+    if unfit or episodes.n < _FEWEST_EPISODES:
+        return 0.0
+    spans, design = stretches(episodes.n), log.design
+    if len(spans) > 1:
+        design = design.select(np.r_[tuple(spans)])
+    gap = np.expm1(np.minimum(_firsts(episodes, policy.log_ratio, spans), _LARGEST_LOG_RATIO))
+    earned = np.concatenate([returns[span] for span in spans])
+    # Within each action, so that a file which is sorted by action shows nothing.
+    action = encode(_firsts(episodes, log.need("action", "weights"), spans)).codes
+    residual = centred(earned / magnitude(earned), action, design.weight)
+    cells = [] if log.state is None else [encode(_firsts(episodes, log.state.codes, spans)).codes]
+    if residual[1:] @ residual[:-1] < _SORTED * (residual @ residual):
+        cells.append(np.arange(len(gap)) * _STRETCHES // len(gap))
+    return max((_between(design, gap, residual, each) for each in cells), default=0.0)
+
+
+def _firsts(episodes: Episodes, column: Array, spans: list[slice]) -> Array:
+    """A long column is read by runs of rows."""
+    if episodes.horizon == 1:
+        return np.concatenate([column[span] for span in spans])
+    starts = (episodes.starts[span] for span in spans)
+    return np.concatenate([column[x[0] : x[-1] + 1][x - x[0]] for x in starts])
+
+
+def _between(design: Design, gap: Floats, residual: Floats, cell: Ints) -> float:
+    """Each episode meets only the others of its cell, since its own ratio and return may covary."""
+    weight = design.weight
+    weighted, mass = weight * gap, np.bincount(cell, weight)
+    excess, noise = np.bincount(cell, weighted), np.sqrt(np.bincount(cell, weighted * weighted))
+    if not (excess > np.maximum(_EXCESS_Z * noise, ROUNDING_GAP * mass)).any():
+        return 0.0
+    gap = gap - design.mean(gap)
+    others = (
+        (np.bincount(cell, weight * x)[cell] - weight * x) / mass[cell] for x in (gap, residual)
+    )
+    influence = residual * next(others) + gap * next(others)
+    bias = abs(design.mean(influence)) / 2
+    own_error = design.std_error(design.total((1 + gap) * residual))
+    if not bias > _HARMLESS * own_error + 1e-9:
+        return 0.0
+    return bias / design.std_error(design.total(influence - design.mean(influence)))

@@ -1,0 +1,99 @@
+"""A `pscore` that is right only on average, and inputs that have seen the outcome."""
+
+import numpy as np
+import pytest
+
+from estimators import compare, estimate, estimate_distributions, improve, make_log, state_values
+from estimators.analyses.compare import summing
+from estimators.diagnostics import balance
+
+CODE, N = "unbalanced_weights", 20_000
+TREAT = {"evaluation_policy_action": np.ones(N, dtype=int)}
+
+
+def fields(treated, base, seed=0, told=0.5, effect=0.0):
+    rng = np.random.default_rng(seed)
+    action = 1 * (rng.random(N) < treated)
+    reward = 1.0 * (rng.random(N) < base + effect * action)
+    pscore = np.where(action, told, 1 - told)
+    return {"step_per_trajectory": 1, "action": action, "reward": reward, "pscore": pscore}
+
+
+def rollout(**more):
+    late = np.arange(N) >= N / 2
+    treated = np.where(late, 0.8, 0.2)
+    return fields(treated, 0.1 + 0.08 * late, **more), treated
+
+
+def reasons(data, estimator="snpdis"):
+    return estimate(make_log(**data, **TREAT), [estimator], random_state=0)[estimator].reasons
+
+
+@pytest.mark.parametrize("by_sums", [False, True])
+def test_a_rollout_that_is_logged_at_its_overall_share_decides_nothing(by_sums, monkeypatch):
+    monkeypatch.setattr(summing, "LEAST_EPISODES", 0 if by_sums else 10**9)
+    wrong, treated = rollout()
+    for data, expected in ((wrong, [CODE]), (rollout(told=treated)[0], [])):
+        row = compare(make_log(**data), {"treat": TREAT}, random_state=0)["treat"]
+        assert (row.decision, row.difference_reasons) == ("undecided", expected)
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_a_large_log_is_sampled_from_end_to_end(steps, monkeypatch):
+    monkeypatch.setattr(balance, "MOST_EPISODES", N // 2 // steps)
+    late = np.arange(N) >= 0.6 * N
+    data = fields(np.where(late, 0.8, 0.3), 0.1 + 0.4 * late)
+    assert CODE in reasons(data | {"step_per_trajectory": steps})
+
+
+def test_each_analysis_sees_an_assignment_that_follows_the_state():
+    state = np.random.default_rng(1).integers(2, size=N)
+    data = fields(np.where(state, 0.7, 0.3), 0.2 + 0.4 * state) | {"state": state}
+    log = make_log(**data, **TREAT)
+    rows = [
+        *estimate(log, random_state=0).estimates,
+        *estimate_distributions(log, ci=None, random_state=0).distributions,
+        *state_values(log).states,
+    ]
+    assert all(CODE in row.reasons for row in rows)
+    assert improve(make_log(**data), random_state=0).reliability == "unreliable"
+
+
+def test_a_model_that_has_seen_the_rewards_lowers_every_row():
+    data = fields(0.5, 0.3)
+    seen = np.column_stack([(data["action"] == each) * data["reward"] for each in (0, 1)])
+    model = {"state_action_value_prediction": seen}
+    result = estimate(make_log(**data, **TREAT, **model))
+    assert all(CODE in row.reasons for row in result.estimates)
+    row = compare(make_log(**data), {"treat": TREAT | model}, random_state=0)["treat"]
+    assert (row.decision, row.undecided_because) == ("undecided", "unreliable")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_model_that_is_merely_wrong_passes(seed):
+    wrong = 3 + np.random.default_rng(seed + 10).normal(size=(N, 2))
+    assert CODE not in reasons(
+        fields(0.5, 0.3, seed) | {"state_action_value_prediction": wrong}, "sndr"
+    )
+
+
+def test_features_from_after_the_action_are_doubted():
+    data, rng = fields(0.5, 0.0), np.random.default_rng(1)
+    after = data["action"] + rng.normal(size=N)
+    data |= {"reward": 1.0 * (after + rng.normal(size=N) > 1), "state_features": after[:, None]}
+    assert CODE in reasons(data, "sndr")
+    found = estimate_distributions(make_log(**data, **TREAT), ci=None, random_state=0)
+    assert found["cdf_sntdr"].reasons == ["estimators_disagree"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "keys", ["", "action", "reward", "action reward", "reward action", "state"]
+)
+def test_a_true_pscore_passes_in_any_order_of_rows(keys, seed):
+    state = np.arange(N) // 1000
+    treated = 0.1 + 0.04 * state
+    data = fields(treated, 0.1 + 0.02 * state, seed, treated, effect=0.3) | {"state": state}
+    order = np.lexsort([np.random.default_rng(99).random(N), *map(data.get, keys.split()[::-1])])
+    data = {name: x[order] if np.ndim(x) else x for name, x in data.items()}
+    assert not {CODE, "actions_by_period"} & {*reasons(data)}

@@ -1,0 +1,61 @@
+"""Censoring weights are right only if leaving has nothing to do with how an episode goes."""
+
+import numpy as np
+import pytest
+
+from estimators import compare, estimate, estimate_distributions, improve, make_log, state_values
+
+CODE, N, STEPS = "selective_dropout", 1500, 4
+
+
+def trial(seed, ill_leave, paid_at_the_end=False, shown_as="state", size=None):
+    """A patient who is well leaves with chance 0.05 a step."""
+    rng = np.random.default_rng(seed)
+    well = np.repeat(rng.integers(2, size=(N, 1)), STEPS, axis=1) ^ (rng.random((N, STEPS)) < 0.1)
+    reward = well * (np.arange(STEPS) == STEPS - 1 if paid_at_the_end else 1.0)
+    leaves = rng.random((N, STEPS)) < np.where(well, 0.05, ill_leave)
+    kept = leaves.cumsum(axis=1) - leaves == 0
+    last = np.broadcast_to(np.arange(STEPS) == STEPS - 1, kept.shape)
+    columns = {
+        "reward": reward * (size(rng) if size else 1.0),
+        "action": rng.integers(2, size=kept.shape),
+        "pscore": np.full(kept.shape, 0.5),
+        "terminated": last,
+        "truncated": leaves & ~last,
+    }
+    columns |= {shown_as: well} if shown_as else {}
+    data = {name: column[kept] for name, column in columns.items()}
+    return data, {"evaluation_policy_action_dist": np.tile([0.4, 0.6], (kept.sum(), 1))}
+
+
+def is_flagged(data, target):
+    return CODE in estimate(make_log(**data, **target), ["snpdis"])["snpdis"].reasons
+
+
+def test_each_analysis_names_it():
+    data, target = trial(0, 0.2)
+    log = make_log(**data, **target)
+    segment = np.cumsum(np.roll(data["terminated"] | data["truncated"], 1)) % 2
+    rows = [
+        *estimate(log, random_state=0).estimates,
+        *compare(make_log(**data), {"new": target}, segment=segment, random_state=0).scorecard,
+        *estimate_distributions(log, ci=None, random_state=0).distributions,
+        *state_values(log).states,
+        improve(make_log(**data), random_state=0),
+    ]
+    assert all(CODE in row.reasons for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("paid_at_the_end", "shown_as"), [(False, None), (True, "state"), (True, "state_features")]
+)
+def test_the_rewards_so_far_or_the_state_may_show_it(paid_at_the_end, shown_as):
+    assert is_flagged(*trial(0, 0.2, paid_at_the_end, shown_as))
+    assert not any(is_flagged(*trial(seed, 0.05, paid_at_the_end, shown_as)) for seed in range(20))
+
+
+def test_leaving_by_chance_passes_where_a_few_rewards_are_huge():
+    def size(rng):
+        return rng.lognormal(0, 3, (N, 1))
+
+    assert not any(is_flagged(*trial(seed, 0.05, size=size)) for seed in range(40))
