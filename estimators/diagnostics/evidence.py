@@ -235,8 +235,8 @@ class Evidence:
         if not (exact and (derived or self.models.fit_of(VALUES))) or self.per_decision.thin:
             return 0.0
         robust, plain = (self.evaluator.named(CATALOGUE[name]) for name in ("sndr", "snpdis"))
-        gap = self._guarded_gap(robust, plain)
-        if gap is None or self._in_errors(abs(gap.value), robust) < 1:
+        matters = self._in_errors(abs(robust.value - plain.value), robust) > 1
+        if not matters or (gap := self._guarded_gap(robust, plain)) is None:
             return 0.0
         return abs(gap.value) / (gap.error + 1e4 * self.rounding + 1e-300)
 

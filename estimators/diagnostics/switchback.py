@@ -12,7 +12,7 @@ from estimators.lazy import MOST_KEPT
 # A spell is a run of episodes with one first action. They count if they are this many times as long
 # as chance would make them, and the actions have this many each.
 _LONG, _FEWEST = 10, 2
-_LEVEL = 0.01
+_LEVEL, _FEWEST_EPISODES = 0.01, 60
 
 
 def switchback_findings(log: Log, returns: Floats) -> Findings:
@@ -21,6 +21,8 @@ def switchback_findings(log: Log, returns: Floats) -> Findings:
     This is the analysis of variance whose blocks are rounds of one spell an action. So a file that
     is merely sorted by day and then by action shows nothing, however its days differ.
     """
+    if log.episodes.n < _FEWEST_EPISODES:
+        return {}
     # The first episodes clear nearly every log, but may hold too few spells to judge one.
     if _spells(log, MOST_EPISODES) is None or (spells := _spells(log, MOST_KEPT)) is None:
         return {}
