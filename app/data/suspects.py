@@ -24,21 +24,22 @@ def names_unit(name: str) -> bool:
 
 
 def suspected_clusters(source: Source, log: Log) -> Array | Coded | None:
-    """A note names the first such column. It is returned if its name is that of a unit."""
+    """A note names the first such column. It is returned if it holds units, and not mere groups."""
     for name in _candidates(source):
         try:
             assert source.dataset is not None
             column = source.dataset.labels(name, in_place=True)
-            if not seem_clustered(log, column, names_unit(name)):
+            if not (kind := seem_clustered(log, column, names_unit(name))):
                 continue
         except DataError:
             continue  # It has empty cells or changes within an episode, so it names no cluster.
         note = (
             f"Episodes that share a value of column {name[:80]!r} have alike returns. If they share"
-            " a user or a site, give that column as cluster_id; if not, set cluster_id to null."
+            " a user, a site or a period that got one action, give that column as cluster_id; if"
+            " not, set cluster_id to null."
         )
         source.notes.append(note)
-        return column if names_unit(name) else None
+        return column if kind == "units" else None
     return None
 
 

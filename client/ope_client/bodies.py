@@ -165,6 +165,7 @@ def file_body(file: str | os.PathLike[str], encoding: str | None) -> Iterator[Bo
     suffix, compression = _suffixes(path)
     if suffix not in MEDIA_TYPES:
         detail = f"The suffix {suffix!r} names no format. Use one of: {', '.join(MEDIA_TYPES)}."
+        detail += " For a stored dataset, pass Client.dataset(name)." * (not path.exists())
         raise InputError(detail, "unsupported_media_type")
     headers = {"Content-Type": MEDIA_TYPES[suffix] + charset}
     with path.open("rb") as opened:

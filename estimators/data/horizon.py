@@ -55,13 +55,18 @@ def at_horizon(
     elif horizon and horizon != longest and _may_go_on(whole[0], suits):
         return _with_outlook(*whole, horizon)
     if ready[0].design.effective_n < whole[0].design.effective_n / 2 and suits(whole[0], True):
-        return _with_outlook(*whole, whole[0].episodes.horizon)
+        # What ends the longest episodes may be the horizon itself, which no state leads to.
+        lengths = whole[0].episodes.lengths
+        cut = whole[0].unfinished | (lengths == lengths.max())
+        return _with_outlook(*_moved(replace(whole[0], cut=cut), whole[1]), int(lengths.max()))
     return ready
 
 
 def _may_go_on(log: Log, suits: Suits) -> bool:
-    ended_by_state = not at_time_limit(log.episodes.lengths).any()
-    return bool(log.unfinished.any() or (ended_by_state and suits(log, False)))
+    """Where all that reach a time limit really end there, so would those that were cut earlier."""
+    if (limited := at_time_limit(log.episodes.lengths)).any():
+        return bool(log.unfinished[limited].any())
+    return bool(log.unfinished.any() or suits(log, False))
 
 
 def _shortened(log: Log, policies: list[Policy], horizon: int) -> Ready:

@@ -4,6 +4,8 @@ A rollout from 20% to 80% that is logged as 50% passes every check of the whole 
 covariance, between such cells, of the mean ratio and the mean return.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from estimators.arrays import Array, Floats, Ints, centred, encode, magnitude
@@ -13,7 +15,7 @@ from estimators.data.episodes import Episodes
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import MOST_EPISODES
 
-_STRETCHES, _FEWEST_EPISODES = 32, 200
+_STRETCHES, _FEWEST_EPISODES, _FEWEST_CLUSTERS = 32, 200, 100
 # A bias under this many of the estimate's standard errors is harmless, however sure.
 _HARMLESS = 0.5
 # Rare large ratios that a cell missed leave it short of 1. Only a wrong pscore puts one above.
@@ -42,6 +44,8 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     if len(spans) > 1:
         design = design.select(np.r_[tuple(spans)])
     gap = np.expm1(np.minimum(_firsts(episodes, policy.log_ratio, spans), _LARGEST_LOG_RATIO))
+    if design.n < _FEWEST_CLUSTERS and _varies_within(design, gap):
+        design = replace(design, cluster=None)
     earned = np.concatenate([returns[span] for span in spans])
     # Within each action, so that a file which is sorted by action shows nothing.
     action = encode(_firsts(episodes, log.need("action", "weights"), spans)).codes
@@ -50,6 +54,11 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     if residual[1:] @ residual[:-1] < _SORTED * (residual @ residual):
         cells.append(np.arange(len(gap)) * _STRETCHES // len(gap))
     return max((_between(design, gap, residual, each) for each in cells), default=0.0)
+
+
+def _varies_within(design: Design, gap: Floats) -> bool:
+    """Whether actions were drawn within the clusters. A few clusters could show no imbalance."""
+    return bool(centred(gap, design.unit, design.weight).var() > gap.var() / 2)
 
 
 def _firsts(episodes: Episodes, column: Array, spans: list[slice]) -> Array:

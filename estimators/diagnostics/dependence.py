@@ -1,8 +1,10 @@
 """Whether episodes that no `cluster_id` joins are plainly not independent."""
 
+from typing import Literal
+
 import numpy as np
 
-from estimators.arrays import Array, Coded, Floats, Ints, encode, magnitude
+from estimators.arrays import Array, Coded, Floats, Ints, combine, encode, magnitude
 from estimators.data.episodes import Episodes
 from estimators.data.log import Log
 from estimators.diagnostics.rules import judge
@@ -42,19 +44,29 @@ def suspected_effect(log: Log, values: Floats) -> float:
     return 1.0 if suspected is None else _of_groups(within_cells(log, values), suspected.codes, 0)
 
 
-def seem_clustered(log: Log, ids: Array | Coded, units: bool = False) -> bool:
-    """Whether episodes that share one of these ids, given for each row, have alike returns.
+def seem_clustered(log: Log, ids: Array | Coded, units: bool) -> Literal["units", "groups", ""]:
+    """What these ids, given for each row, are if the episodes that share one have alike returns.
 
-    Where the ids are known to be `units`, such as users, the faintest likeness counts: that of rare
-    clicks is faint, and over hundreds of rows it still multiplies the variance.
+    They are `units` if the caller knows so, or if each got one action throughout. Then the faintest
+    likeness counts: that of rare clicks is faint, and over many rows it multiplies the variance.
     """
     assert log.given is not None
     codes = ids.codes if isinstance(ids, Coded) else ids
     groups = log.given.rows.by_episode("cluster_id", codes, "spans two clusters")
     groups = groups if log.given.kept is None else groups[log.given.kept]
+    units = units or _have_one_action(log, groups[:MOST_EPISODES])
     least = 0 if units else _LEAST_CORRELATION
     effect = _of_groups(within_cells(log, log.episodes.sum(log.reward)), groups, least)
-    return bool(judge({"design_effect": effect}).reasons)
+    return ("units" if units else "groups") if judge({"design_effect": effect}).reasons else ""
+
+
+def _have_one_action(log: Log, groups: Ints) -> bool:
+    """Though `pscore` says that they had a choice."""
+    if log.action is None or log.continuous or log.pscore is None:
+        return False
+    head, codes = Episodes(log.episodes.lengths[: len(groups)]), encode(groups).codes
+    action, pscore = (head.firsts(x[: head.n_steps]) for x in (log.action, log.pscore))
+    return bool(pscore.mean() < 0.95 and combine(codes, encode(action).codes).max() == codes.max())
 
 
 def within_cells(log: Log, values: Floats, most: int = MOST_EPISODES) -> Floats:

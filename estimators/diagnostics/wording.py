@@ -149,7 +149,7 @@ _USUAL = {
     "actions_by_period": Wording(
         "The actions come in long spells, which differ in their returns, so the spells are the"
         " independent units and the interval is far too narrow",
-        "give each period, user or site as cluster_id. If the file is merely sorted so, shuffle it",
+        "give each period, user or site as cluster_id",
     ),
     "dependent_episodes": Wording(
         "Episodes that follow each other, or share a column's value, have alike returns, so they"
@@ -180,7 +180,7 @@ _USUAL = {
     "extreme_returns": Wording(
         "A few returns dwarf the rest, so far larger ones are likely still unseen, and the mean may"
         " lie beyond the interval",
-        "check the largest rewards for errors, cap them, or log many more episodes",
+        "check the largest rewards for errors, cap them in the log, or log many more episodes",
     ),
     "unconfirmed_weights": Wording(
         "Somewhere in the log, pscore is wrong or the target takes actions that are never tried,"

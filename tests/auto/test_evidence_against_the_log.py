@@ -95,6 +95,16 @@ def test_users_of_rare_clicks_are_found_though_their_rows_are_barely_alike(ope):
     assert "dependent_gains" in row["difference_reasons"]
 
 
+def test_days_that_each_got_one_action_are_units_in_any_order_of_rows(ope):
+    frame = users(np.random.default_rng(0)).rename(columns={"user": "day"})
+    frame.assign(action=frame["day"] % 2).sample(frac=1, random_state=0).to_csv(
+        "log.csv", index=False
+    )
+    policy = ["--policy-action", "treat=evaluation_policy_action"]
+    (row,) = ope("compare", "log.csv", *ONE_STEP, *policy, "--json").json["policies"]
+    assert "dependent_gains" in row["difference_reasons"]
+
+
 def test_a_category_gets_a_note_and_lowers_nothing(ope):
     frame = users(np.random.default_rng(0)).sample(frac=1, random_state=0)
     best, result = headline(ope, frame.rename(columns={"user": "item_id"}))

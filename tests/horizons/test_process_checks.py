@@ -238,3 +238,26 @@ def test_an_effect_that_builds_up_faintly_is_a_hidden_state(effect):
     row = estimate(log, ["sm_sndr"], random_state=0)["sm_sndr"]
     assert ("hidden_state" in row.reasons) == bool(effect)
     assert row.lower < effect * (0.35 * 190 - 10) < row.upper
+
+
+@pytest.mark.parametrize(
+    ("leaving", "horizon"), [(0.1, None), (0.1, 15), (0.02, 15), (0.02, "infinite")]
+)
+def test_the_end_of_a_course_is_no_hazard_of_its_earlier_steps(leaving, horizon):
+    """All who stay for twelve steps end there, and others leave by chance."""
+    rng, gamma = np.random.default_rng(0), 0.99
+    lengths = np.minimum(rng.geometric(leaving, 3000), 12)
+    step, full = np.concatenate([np.arange(1, n + 1) for n in lengths]), lengths.repeat(lengths)
+    action = rng.integers(2, size=len(step))
+    log = make_log(
+        state=rng.integers(2, size=len(step)),
+        action=action,
+        reward=action + rng.normal(size=len(step)),
+        pscore=np.full(len(step), 0.5),
+        terminated=step == 12,
+        truncated=(step == full) & (step < 12),
+        evaluation_policy_action_dist=np.tile([0.3, 0.7], (len(step), 1)),
+    )
+    result = estimate(log, gamma=gamma, horizon=horizon, random_state=0)
+    row = result[result.recommended]
+    assert row.value == pytest.approx(0.7 * np.sum(gamma ** np.arange(12)), abs=0.25)

@@ -97,3 +97,11 @@ def test_a_true_pscore_passes_in_any_order_of_rows(keys, seed):
     order = np.lexsort([np.random.default_rng(99).random(N), *map(data.get, keys.split()[::-1])])
     data = {name: x[order] if np.ndim(x) else x for name, x in data.items()}
     assert not {CODE, "actions_by_period"} & {*reasons(data)}
+
+
+def test_a_few_days_as_clusters_do_not_hide_a_rollout():
+    day = np.arange(N) * 14 // N
+    treated = 0.2 + 0.6 * day / 13
+    for told, expected in ((0.5, True), (treated, False)):
+        data = fields(treated, 0.1 + 0.2 * day / 13, told=told)
+        assert (CODE in reasons(data | {"cluster_id": day})) == expected

@@ -41,7 +41,8 @@ const FIELDS = {
   ],
   cluster_id: [
     "Person or site",
-    "Optional. If one user, patient or site has several episodes, the column that names them.",
+    "Optional. If one user, patient or site has several episodes, the column that names them." +
+      " In a switchback test, the period. Messages call it cluster_id.",
   ],
   trajectory_id: ["Episode id", "Rows with the same value form one episode."],
   step: ["Order of steps", "Step numbers or times. Without it, the rows keep the file's order."],
