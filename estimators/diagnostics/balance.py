@@ -14,14 +14,15 @@ from estimators.data.design import Design
 from estimators.data.episodes import Episodes
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import MOST_EPISODES
+from estimators.diagnostics.overlap import Overlap
 
 _STRETCHES, _FEWEST_EPISODES, _FEWEST_CLUSTERS = 32, 200, 100
 # A bias under this many of the estimate's standard errors is harmless, however sure.
 _HARMLESS = 0.5
 # Rare large ratios that a cell missed leave it short of 1. Only a wrong pscore puts one above.
 _EXCESS_Z = 3
-# Neighbours whose returns are this alike were sorted by them, so their order says nothing of time.
-_SORTED = 0.5
+# In a sorted file, neighbours' returns are this alike, or runs are this many times too long.
+_ALIKE, _LONG_RUN = 0.5, 10
 _LARGEST_LOG_RATIO = 50
 
 
@@ -37,8 +38,7 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     """That bias in its standard errors, by each episode's first step."""
     log, episodes = policy.log, policy.log.episodes
     # A mixture's ratios average 1 only over all its loggers.
-    unfit = log.action is None or log.continuous or log.logger_pscores is not None
-    if unfit or episodes.n < _FEWEST_EPISODES:
+    if log.continuous or log.logger_pscores is not None or episodes.n < _FEWEST_EPISODES:
         return 0.0
     spans, design = stretches(episodes.n), log.design
     if len(spans) > 1:
@@ -46,14 +46,26 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     gap = np.expm1(np.minimum(_firsts(episodes, policy.log_ratio, spans), _LARGEST_LOG_RATIO))
     if design.n < _FEWEST_CLUSTERS and _varies_within(design, gap):
         design = replace(design, cluster=None)
-    earned = np.concatenate([returns[span] for span in spans])
-    # Within each action, so that a file which is sorted by action shows nothing.
-    action = encode(_firsts(episodes, log.need("action", "weights"), spans)).codes
+    earned, lengths = _sampled(returns, spans), _sampled(episodes.lengths, spans)
+    # Where no action is logged, whether the target favours it is the nearest thing.
+    taken = 1 * (gap > 0) if log.action is None else _firsts(episodes, log.action, spans)
+    action = encode(taken).codes
     residual = centred(earned / magnitude(earned), action, design.weight)
     cells = [] if log.state is None else [encode(_firsts(episodes, log.state.codes, spans)).codes]
-    if residual[1:] @ residual[:-1] < _SORTED * (residual @ residual):
+    if not _is_sorted(residual, action, 1 * (earned != 0), lengths):
         cells.append(np.arange(len(gap)) * _STRETCHES // len(gap))
     return max((_between(design, gap, residual, each) for each in cells), default=0.0)
+
+
+def _is_sorted(residual: Floats, *labels: Ints) -> bool:
+    """By the return, or by one of these. Such a file's order says nothing of time."""
+
+    def in_runs(column: Ints) -> bool:
+        shares = np.bincount(encode(column).codes) / len(column)
+        return bool(_LONG_RUN * np.mean(column[1:] != column[:-1]) < 1 - shares @ shares - 1e-9)
+
+    alike = residual[1:] @ residual[:-1] >= _ALIKE * (residual @ residual)
+    return bool(alike) or any(map(in_runs, labels))
 
 
 def _varies_within(design: Design, gap: Floats) -> bool:
@@ -61,10 +73,14 @@ def _varies_within(design: Design, gap: Floats) -> bool:
     return bool(centred(gap, design.unit, design.weight).var() > gap.var() / 2)
 
 
+def _sampled(column: Array, spans: list[slice]) -> Array:
+    return np.concatenate([column[span] for span in spans])
+
+
 def _firsts(episodes: Episodes, column: Array, spans: list[slice]) -> Array:
     """A long column is read by runs of rows."""
     if episodes.horizon == 1:
-        return np.concatenate([column[span] for span in spans])
+        return _sampled(column, spans)
     starts = (episodes.starts[span] for span in spans)
     return np.concatenate([column[x[0] : x[-1] + 1][x - x[0]] for x in starts])
 
@@ -86,3 +102,13 @@ def _between(design: Design, gap: Floats, residual: Floats, cell: Ints) -> float
     if not bias > _HARMLESS * own_error + 1e-9:
         return 0.0
     return bias / design.std_error(design.total(influence - design.mean(influence)))
+
+
+def missed_by_chance(policy: Policy, weights: Overlap) -> float:
+    """How far a weighted mean of the model's values may be off for want of rare large weights,
+    were those just where the model is highest, or lowest.
+    """
+    share = float(np.clip((1 - weights.means + weights.mean_errors).max(), 0, 1))
+    values = np.sort(_sampled(policy.initial_value, stretches(policy.log.episodes.n)))
+    count, values = int(share * len(values)) + 1, values - values.mean()
+    return float(max(-values[:count].sum(), values[-count:].sum())) / len(values)

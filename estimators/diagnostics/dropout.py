@@ -1,10 +1,12 @@
 """Whether episodes were cut short for how they were going. Censoring weights assume not."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints, centred, combine, encode, magnitude
+from estimators.caching import cached
+from estimators.data.endings import censoring_weights
 from estimators.data.log import Log
 from estimators.diagnostics.rules import Findings
 
@@ -19,49 +21,99 @@ def dropout_findings(log: Log) -> Findings:
     """
     if (whole := log.uncut) is None or whole.cut is None or whole.design.n < 2:
         return {}
-    episodes, largest = whole.episodes, 0.0
-    lost = whole.cut & (episodes.lengths < episodes.horizon)
-    last = episodes.step == episodes.lengths[episodes.index] - 1
-    cut, group = last & lost[episodes.index], episodes.step
-    if whole.segment is not None:
-        group = combine(whole.segment.codes[episodes.index], group)
-    at_risk = (cut | ~last) * whole.design.weight[episodes.index]
-    hazard = cut - centred(1.0 * cut, group, at_risk)
+    risks, largest = _RiskSets(whole, whole.cut), 0.0
     for given, kept in zip(whole.rewards, log.rewards, strict=False):
         scale = magnitude(given)
         least = _HARMLESS * (log.episodes.sum(kept) / scale).std() / log.design.effective_n**0.5
-        for outlook in _outlooks(whole, given / scale, at_risk * ~lost[episodes.index]):
-            gap = (at_risk > 0) * centred(outlook, group, at_risk)
-            bias, error = _score(whole, gap, cut, hazard)
+        for bias, error in risks.scores(given / scale):
             largest = max(largest, bias / error if bias > least + 1e-9 else 0.0)
     return {"dropout_z": largest}
 
 
-def _score(log: Log, gap: Floats, cut: Bools, hazard: Floats) -> tuple[float, float]:
-    """Its size, and the larger of its robust standard error and that of the model."""
-    design, episodes = log.design, log.episodes
-    scores = episodes.sum(gap * (cut - hazard))
-    variances = design.weight * episodes.sum(gap * gap * hazard * (1 - hazard))
-    robust = design.std_error(design.total(scores - (mean := design.mean(scores))))
-    return abs(mean), max(robust, (design.mean(variances) / design.n) ** 0.5, 1e-300)
+@dataclass(frozen=True, eq=False)
+class _RiskSets:
+    """The rows after which a record could have stopped, by step and segment."""
 
+    log: Log
+    unfinished: Bools
 
-def _outlooks(log: Log, reward: Floats, followed: Floats) -> Iterator[Floats]:
-    """`followed` weighs the rows whose later rewards are all known."""
-    episodes = log.episodes
-    onwards = episodes.tail_sums(reward)
-    later = onwards - reward
-    yield episodes.firsts(onwards)[episodes.index] - later
-    later = centred(later, episodes.step, followed)
-    if log.state is not None:
-        yield later - centred(later, encode(log.state).codes, followed)
-    elif log.state_features is not None and len(rows := np.flatnonzero(followed)):
-        yield _regressed(log.state_features, later, rows[:: -(-len(rows) // _FORECAST_ROWS)])
+    @cached
+    def _last(self) -> Bools:
+        episodes = self.log.episodes
+        return np.asarray(episodes.step == episodes.lengths[episodes.index] - 1)
 
+    @cached
+    def _cut(self) -> Bools:
+        episodes = self.log.episodes
+        return self._last & self.unfinished[episodes.index] & (episodes.step < episodes.horizon - 1)
 
-def _regressed(features: Floats, target: Floats, rows: Ints) -> Floats:
-    x = features[:, :_FORECAST_COLUMNS]
-    sample = x[rows] - x[rows].mean(axis=0, dtype=np.float64)
-    scale = np.abs(sample).max(axis=0)
-    scale[scale == 0] = np.inf
-    return np.asarray(x @ (np.linalg.lstsq(sample / scale, target[rows], 1e-6)[0] / scale))
+    @cached
+    def _weight(self) -> Floats:
+        """0 for a row in no set."""
+        return (self._cut | ~self._last) * self.log.design.weight[self.log.episodes.index]
+
+    @cached
+    def _set(self) -> Ints:
+        episodes, segment = self.log.episodes, self.log.segment
+        own = episodes.step
+        return own if segment is None else combine(segment.codes[episodes.index], own)
+
+    def _centred(self, values: Floats) -> Floats:
+        return (self._weight > 0) * centred(values, self._set, self._weight)
+
+    @cached
+    def _surprise(self) -> Floats:
+        """Being cut, less its hazard."""
+        return self._centred(self._cut.astype(np.float64))
+
+    def scores(self, reward: Floats) -> list[tuple[float, float]]:
+        """The size of each, and its standard error."""
+        episodes = self.log.episodes
+        onwards = episodes.tail_sums(reward)
+        later = onwards - reward
+        scores = [self._score(episodes.firsts(onwards)[episodes.index] - later)]
+        if self.log.has_states:
+            later = self._centred(self._completed(later))
+            bias, error = self._score(self._by_state(later))
+            # A state that decides the cut, as a date of entry does, magnifies the forecast's noise.
+            noise = self._robust_error(self._by_state(self._surprise) * later)
+            scores.append((bias, float(np.hypot(error, noise))))
+        return scores
+
+    def _score(self, covariate: Floats) -> tuple[float, float]:
+        """With the larger of its robust error and that of the model."""
+        design, episodes = self.log.design, self.log.episodes
+        gap, hazard = self._centred(covariate), self._cut - self._surprise
+        variances = design.weight * episodes.sum(gap * gap * hazard * (1 - hazard))
+        modelled = (design.mean(variances) / design.n) ** 0.5
+        terms = gap * self._surprise
+        return abs(design.mean(episodes.sum(terms))), max(
+            self._robust_error(terms), modelled, 1e-300
+        )
+
+    def _robust_error(self, terms: Floats) -> float:
+        design, sums = self.log.design, self.log.episodes.sum(terms)
+        return design.std_error(design.total(sums - design.mean(sums)))
+
+    def _completed(self, later: Floats) -> Floats:
+        """An episode that was cut is credited with what others went on to earn from that step."""
+        episodes = self.log.episodes
+        weights = censoring_weights(
+            episodes.lengths, self.unfinished, self.log.design.sample_weight
+        )
+        assert weights is not None
+        due = later - centred(later, episodes.step, weights[episodes.index] * (self._weight > 0))
+        return later + episodes.sum(due * self._cut)[episodes.index]
+
+    def _by_state(self, values: Floats) -> Floats:
+        """Their regression on the state."""
+        if self.log.state is not None:
+            return values - centred(values, encode(self.log.state).codes, self._weight)
+        x = self.log.need("state_features", "a forecast")[:, :_FORECAST_COLUMNS]
+        rows = np.flatnonzero(self._weight)
+        rows = rows[:: -(-len(rows) // _FORECAST_ROWS)]
+        middle = x[rows].mean(axis=0, dtype=np.float64)
+        scale = np.abs(x[rows] - middle).max(axis=0)
+        scale[scale < 1e-150] = np.inf
+        slopes = np.linalg.lstsq((x[rows] - middle) / scale, values[rows], 1e-6)[0] / scale
+        return np.asarray(x @ slopes - middle @ slopes)

@@ -15,6 +15,7 @@ from estimators.core.schemes import MARGINAL_FIELDS
 from estimators.core.terms import Mean
 from estimators.core.weights import Weights
 from estimators.data.checks import ROUNDING
+from estimators.diagnostics.balance import missed_by_chance
 from estimators.diagnostics.bias import CERTAIN_ERRORS, Gap, gap_between, reference_for
 from estimators.diagnostics.dependence import design_effect
 from estimators.diagnostics.loggers import least_mixture_bias
@@ -232,13 +233,15 @@ class Evidence:
         exact = policy.joint and not (policy.smoothed or policy.slates or self.log.pscore_fit)
         # Supplied values of states may be at fault themselves, which `_inconsistent_by` measures.
         derived = self.models.has(Q_MATRIX) and not self.log.continuous
-        if not (exact and (derived or self.models.fit_of(VALUES))) or self.per_decision.thin:
+        if not (exact and (derived or self.models.fit_of(VALUES))):
+            return 0.0
+        # Untried actions part the two as well, and have their own codes.
+        if self.per_decision.thin or self.evaluator.support.untried:
             return 0.0
         robust, plain = (self.evaluator.named(CATALOGUE[name]) for name in ("sndr", "snpdis"))
-        matters = self._in_errors(abs(robust.value - plain.value), robust) > 1
-        if not matters or (gap := self._guarded_gap(robust, plain)) is None:
-            return 0.0
-        return abs(gap.value) / (gap.error + 1e4 * self.rounding + 1e-300)
+        apart = abs(robust.value - plain.value) - missed_by_chance(policy, self.per_decision)
+        gap = self._guarded_gap(robust, plain) if self._in_errors(apart, robust) > 1 else None
+        return 0.0 if gap is None else apart / (gap.error + 1e4 * self.rounding + 1e-300)
 
     def _process_findings(self, value: PolicyValue) -> list[Findings]:
         assert value.process is not None

@@ -149,7 +149,8 @@ _USUAL = {
     "actions_by_period": Wording(
         "The actions come in long spells, which differ in their returns, so the spells are the"
         " independent units and the interval is far too narrow",
-        "give each period, user or site as cluster_id",
+        "give each period, user or site as cluster_id. If each row had its own draw, and the file"
+        " is sorted within groups such as countries, give those as state or segment",
     ),
     "dependent_episodes": Wording(
         "Episodes that follow each other, or share a column's value, have alike returns, so they"

@@ -67,6 +67,20 @@ def test_no_state_passes_where_it_may_lack_an_action():
     assert "unconfirmed_weights" in [each.code for each in result.explanations]
 
 
+def test_a_state_that_accounts_for_all_that_is_lacking_clears_the_others():
+    rng = np.random.default_rng(0)
+    state = rng.integers(10, size=N)
+    log = make_log(
+        step_per_trajectory=1,
+        state=state,
+        action=rng.integers(2, size=N) * (state > 0),
+        reward=rng.random(N),
+        pscore=np.where(state > 0, 0.5, 1),
+        evaluation_policy_action=np.ones(N, dtype=int),
+    )
+    assert [row.reliability for row in state_values(log).states] == ["unreliable"] + ["ok"] * 9
+
+
 def test_a_rare_state_is_not_cleared_by_a_log_that_lacks_little():
     rng = np.random.default_rng(0)
     state = 1 * (np.arange(N) < 100)

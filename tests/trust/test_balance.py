@@ -95,8 +95,34 @@ def test_a_true_pscore_passes_in_any_order_of_rows(keys, seed):
     treated = 0.1 + 0.04 * state
     data = fields(treated, 0.1 + 0.02 * state, seed, treated, effect=0.3) | {"state": state}
     order = np.lexsort([np.random.default_rng(99).random(N), *map(data.get, keys.split()[::-1])])
-    data = {name: x[order] if np.ndim(x) else x for name, x in data.items()}
-    assert not {CODE, "actions_by_period"} & {*reasons(data)}
+    assert not {CODE, "actions_by_period"} & {*reasons(in_order(data, order))}
+
+
+def in_order(data, order):
+    return {name: x[order] if np.ndim(x) else x for name, x in data.items()}
+
+
+def test_buyers_first_and_arm_by_arm_are_not_orders_of_time():
+    shop = fields(0.5, 0.1, effect=0.04)
+    shop["reward"] *= np.random.default_rng(9).lognormal(size=N)
+    assert CODE not in reasons(in_order(shop, np.argsort(shop["reward"] == 0, kind="stable")))
+    treated = np.where(np.arange(N) < N / 2, 0.1, 0.5)
+    ramp = fields(treated, treated, told=treated)
+    assert CODE not in reasons(in_order(ramp, np.argsort(ramp["action"], kind="stable")))
+
+
+def test_a_rollout_shows_without_its_actions():
+    data = rollout()[0]
+    log = make_log(**data | {"action": None}, evaluation_policy_pscore=1.0 * data["action"])
+    assert estimate(log, ["snpdis"])["snpdis"].reasons == [CODE]
+
+
+def test_a_rare_action_that_one_group_never_got_is_no_fault_of_pscore():
+    group = np.arange(N) % 20 == 0
+    data = fields(np.where(group, 0, 0.5), 0, told=np.where(group, 0.001, 0.5))
+    data["reward"] = np.random.default_rng(9).normal(0, 0.3, N)
+    exact = np.column_stack([0 * group, 1 * group])
+    assert CODE not in reasons(data | {"state_action_value_prediction": exact}, "sndr")
 
 
 def test_a_few_days_as_clusters_do_not_hide_a_rollout():

@@ -59,3 +59,16 @@ def test_leaving_by_chance_passes_where_a_few_rewards_are_huge():
         return rng.lognormal(0, 3, (N, 1))
 
     assert not any(is_flagged(*trial(seed, 0.05, size=size)) for seed in range(40))
+
+
+@pytest.mark.parametrize("shown_as", ["state", "state_features"])
+def test_a_study_that_ends_on_a_date_passes_though_the_state_holds_the_month_of_entry(shown_as):
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        entry, life = rng.integers(18, size=N), np.minimum(rng.geometric(0.08, N), 12)
+        lengths = np.minimum(life, 18 - entry)
+        last = np.concatenate([np.arange(n) == n - 1 for n in lengths])
+        died, ones = np.repeat(life == lengths, lengths), np.ones(len(last))
+        data = {"reward": ones, "pscore": ones, shown_as: np.repeat(entry, lengths)}
+        data |= {"terminated": last & died, "truncated": last & ~died}
+        assert not is_flagged(data, {"evaluation_policy_pscore": ones})

@@ -1,6 +1,6 @@
 """V(s) and Q(s, a) by ordinary and weighted importance sampling (Sutton and Barto, 5.5 and 5.6)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, get_args
 
@@ -167,12 +167,12 @@ def _verdicts(
     rows: Rows, ends: tuple[Floats, Floats], saved: Checkpoint, settings: Settings
 ) -> list[Verdict]:
     sums, seen, stated = rows.sums, rows.seen, settings.return_range
-    n, size, (mean, error) = sums.units, sums.effective_sample_size, sums.mean_weight
+    n, size = sums.units, sums.effective_sample_size
     constant = stated is None and seen[1] - seen[0] <= rounding_within(seen)
     findings = {
         "units": n,
         **size_findings(n, size, sums.weight),
-        **mean_findings(size, mean, error, harmless_gap(n, saved.horizon)),
+        **mean_findings(size, *sums.mean_weight, harmless_gap(n, saved.horizon)),
         "overflow": np.isnan(sums.ordinary),
         "constant_returns": (size > 0) & constant,
         "outside_return_range": bool(stated and any(outside(end, stated) for end in seen)),
@@ -184,14 +184,26 @@ def _verdicts(
         findings |= width_findings(ends[0] * rows.shared, ends[1] * rows.shared, rows.whole.returns)
     assert saved.support is not None
     of_log = judge(support_findings(saved.support, saved.n_trajectories, saved.n_units))
-    # All that the log lacks may lie in one row. Only a mean weight that is surely near 1 clears it.
-    most = 1 if of_log.reliability == "unreliable" else saved.support.untried / sums.visits
-    findings["may_share_fault"] = np.minimum(np.abs(mean - 1) + 2 * error, most) * ~rows.shared
+    findings["may_share_fault"] = _unlocated(sums, saved) * ~rows.shared
     verdicts = judge_table(findings, settings.ci)
     # The whole log bears on a state that every episode visits, as it does on the policy's value.
     for row in np.flatnonzero(rows.shared).tolist():
         verdicts[row] = judge(verdicts[row], of_log)
     return verdicts
+
+
+def _unlocated(sums: Sums, saved: Checkpoint) -> Floats:
+    """How much of each row's weight may be off, by a fault that only the whole log shows."""
+    assert saved.support is not None
+    (mean, error), rest = sums.mean_weight, saved.support
+    if saved.horizon == 1:  # What some rows surely lack is then no other's.
+        found = min(float(sums.visits @ np.maximum(1 - mean - 3 * error, 0)), rest.untried)
+        rest = replace(
+            rest, excess=rest.excess + found, ruled_out=rest.untried - found, unexplained=0
+        )
+    grave = judge(support_findings(rest, saved.n_trajectories, saved.n_units)).reliability
+    most = 1 if grave == "unreliable" else rest.untried / sums.visits
+    return np.asarray(np.minimum(np.abs(mean - 1) + 2 * error, most))
 
 
 def _nullable(values: Floats) -> list[float | None]:
