@@ -38,8 +38,9 @@ def reaching(
         asked = beyond and plain and all(takes_process(x, whole, settings) for x in policies)
         if not asked or _weighs_returns(settings):
             return False
+        alike = (has_alike_steps(whole.with_rewards(each), settings.fit) for each in whole.rewards)
         # On features this quick test has false alarms, which may cost precision but no horizon.
-        return (whole.state is None and not reached) or has_alike_steps(whole, settings.fit)
+        return (whole.state is None and not reached) or all(alike)
 
     require(
         gamma=(settings.horizon != "infinite" or settings.gamma < 1, 'be below 1 for "infinite"')

@@ -16,6 +16,7 @@ from estimators.errors import DataError
 PIECES, LONGEST_PIECE = 400, 1000
 # From this many episodes on, the pieces of each stay one independent unit.
 ENOUGH_EPISODES = 40
+_BY_CHANCE = 0.01
 
 # Whether a model of the process suits a log, given whether anything else could reach the horizon.
 Suits = Callable[[Log, bool], bool]
@@ -66,7 +67,15 @@ def _may_go_on(log: Log, suits: Suits) -> bool:
     """Where all that reach a time limit really end there, so would those that were cut earlier."""
     if (limited := at_time_limit(log.episodes.lengths)).any():
         return bool(log.unfinished[limited].any())
-    return bool(log.unfinished.any() or suits(log, False))
+    return not _end_together(log) and bool(log.unfinished.any() or suits(log, False))
+
+
+def _end_together(log: Log) -> bool:
+    """Whether the few longest episodes all end at one step, as the usual hazard would not have."""
+    lengths, ended = log.episodes.lengths, ~log.unfinished
+    longest, hazard = ended[lengths == lengths.max()], ended.sum() / lengths.sum()
+    # One of them had to stop, by an ending or a cut.
+    return bool(longest.all() and ended.mean() * hazard ** (len(longest) - 1) < _BY_CHANCE)
 
 
 def _shortened(log: Log, policies: list[Policy], horizon: int) -> Ready:

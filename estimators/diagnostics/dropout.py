@@ -30,6 +30,18 @@ def dropout_findings(log: Log) -> Findings:
     return {"dropout_z": largest}
 
 
+def logger_dropout_findings(log: Log) -> Findings:
+    """The same against the actions so far. Where the logger changed with the date, true ratios
+    still value a target, but the complete episodes stand for the early logger alone.
+    """
+    whole = log.uncut
+    if whole is None or whole.cut is None or whole.action is None or whole.continuous:
+        return {}
+    reward, action = whole.reward / magnitude(whole.reward), encode(whole.action).codes
+    bias, error = _RiskSets(whole, whole.cut).action_score(reward, action)
+    return {"action_dropout_z": bias / error * (bias > 1e-9)}
+
+
 @dataclass(frozen=True, eq=False)
 class _RiskSets:
     """The rows after which a record could have stopped, by step and segment."""
@@ -68,17 +80,25 @@ class _RiskSets:
 
     def scores(self, reward: Floats) -> list[tuple[float, float]]:
         """The size of each, and its standard error."""
-        episodes = self.log.episodes
-        onwards = episodes.tail_sums(reward)
-        later = onwards - reward
-        scores = [self._score(episodes.firsts(onwards)[episodes.index] - later)]
+        scores = [self._score(self._so_far(reward))]
         if self.log.has_states:
-            later = self._centred(self._completed(later))
+            later = self._centred(self._completed(self.log.episodes.tail_sums(reward) - reward))
             bias, error = self._score(self._by_state(later))
             # A state that decides the cut, as a date of entry does, magnifies the forecast's noise.
             noise = self._robust_error(self._by_state(self._surprise) * later)
             scores.append((bias, float(np.hypot(error, noise))))
         return scores
+
+    def action_score(self, reward: Floats, action: Ints) -> tuple[float, float]:
+        """Each action counts for the mean return that follows it."""
+        episodes, weight = self.log.episodes, self.log.design.weight[self.log.episodes.index]
+        onwards = centred(episodes.tail_sums(reward), episodes.step, weight)
+        return self._score(self._so_far(onwards - centred(onwards, action, weight)))
+
+    def _so_far(self, values: Floats) -> Floats:
+        episodes = self.log.episodes
+        onwards = episodes.tail_sums(values)
+        return np.asarray(episodes.firsts(onwards)[episodes.index] - onwards + values)
 
     def _score(self, covariate: Floats) -> tuple[float, float]:
         """With the larger of its robust error and that of the model."""

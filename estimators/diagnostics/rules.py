@@ -135,6 +135,7 @@ RULES = (
          ("contradicted_assumption",)),
     Rule("unconfirmed_assumption", _C, "assumption_bias_bound_z", ">", 2, _TUNED,
          ("contradicted_assumption",), ("auto", "confidence_sequence")),
+    Rule("uneven_censoring", _C, "action_dropout_z", ">", 4, "Cox, 1972"),
     Rule("hidden_state", _C, "remembers", ">", 0, _FACT),
     Rule("uncertain_fit", _C, "doubt_in_errors", ">", 1, _TUNED),
     Rule("uncertain_fit", _C, "unseen_share", ">", GRAVE_SHARE, _TUNED, ("leaves_the_log",)),

@@ -123,6 +123,11 @@ _USUAL = {
         " only guess",
         "log episodes that get there, or ask for a shorter horizon",
     ),
+    "uneven_censoring": Wording(
+        "Episodes that were cut short took other actions than the rest, as when the logger changed"
+        " with the date, so the logging policy's value is that of the complete ones",
+        "name a policy as the baseline",
+    ),
     "hidden_state": Wording(
         "The model's errors last from step to step, so the state hides something, which the target"
         " may change",

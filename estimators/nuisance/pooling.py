@@ -13,6 +13,7 @@ import numpy as np
 from estimators.arrays import Array, Floats, Ints, centred, combine, encode, magnitude
 from estimators.nuisance.rows import representatives
 from estimators.nuisance.steps import Steps
+from estimators.nuisance.thin_steps import stands_out
 
 # Each step of a recursion reads its pool's whole table. Tables may hold this many times the rows
 # of an average step, plus a number too small to matter beside the cost of the calls.
@@ -64,6 +65,8 @@ def is_one_process(steps: Steps, state: Ints) -> bool:
     if target_has_memory(steps, state) or not steps_are_alike(steps, state, pair, [], exact):
         return False
     every, last = np.arange(steps.size), steps.step == steps.horizon - 1
+    if stands_out(steps, pair, reward) or stands_out(steps, pair[~last], steps.ended[~last]):
+        return False
     residual = steps.weight * _residual(reward, pair, None, steps.weight) * last
     return not any(
         _Cells.of(cell, steps, every).differ(residual) for cell in (0 * pair, state, pair)

@@ -261,3 +261,49 @@ def test_the_end_of_a_course_is_no_hazard_of_its_earlier_steps(leaving, horizon)
     result = estimate(log, gamma=gamma, horizon=horizon, random_state=0)
     row = result[result.recommended]
     assert row.value == pytest.approx(0.7 * np.sum(gamma ** np.arange(12)), abs=0.25)
+
+
+def course(lengths, bonus=0.0, seed=0):
+    """Each step pays 1 and the twelfth is the end. The records stop at these lengths."""
+    step, full = np.concatenate([np.arange(1, n + 1) for n in lengths]), lengths.repeat(lengths)
+    noise, ones = np.random.default_rng(seed).normal(0, 0.1, len(step)), np.ones(len(step))
+    fields = {"state": 0 * step, "pscore": ones, "reward": 1 + noise + bonus * (step == 12)}
+    fields |= {"terminated": step == 12, "truncated": (step == full) & (step < 12)}
+    return fields, {"evaluation_policy_pscore": ones}
+
+
+FOUR_FINISH = np.append(np.arange(600) % 11 + 1, [12] * 4)
+
+
+@pytest.mark.parametrize(("bonus", "horizon"), [(10, None), (0, 24)])
+def test_four_finishers_show_a_final_bonus_and_an_end(bonus, horizon):
+    fields, target = course(FOUR_FINISH, bonus)
+    result = estimate(make_log(**fields, **target), horizon=horizon, random_state=0)
+    assert result[result.recommended].value == pytest.approx(12 + bonus, abs=0.5)
+
+
+@pytest.mark.parametrize("order", [("steps", "diploma"), ("diploma", "steps")])
+def test_any_metric_may_show_that_the_last_step_differs(order):
+    fields, target = course(np.append(np.arange(600) % 11 + 1, [12] * 60))
+    rewards = {"steps": fields["reward"], "diploma": 1.0 * fields["terminated"]}
+    metrics = {name: {"reward": rewards[name]} for name in order}
+    rows = compare(make_log(**fields), {"same": target}, metrics=metrics, random_state=0).scorecard
+    assert next(x.value for x in rows if x.metric == "diploma") == pytest.approx(1, abs=0.05)
+
+
+def test_rare_moves_in_a_certain_world_are_no_memory():
+    """A lapse leads to a state of its own, from which the episode earns less."""
+    rng = np.random.default_rng(0)
+    action = 1 * (rng.random((400, 12)) < 0.9)
+    lapsed = np.column_stack([0 * action[:, 0], 1 - action[:, :-1]])
+    log = make_log(
+        step_per_trajectory=12,
+        state=(lapsed * rng.integers(1, 5000, action.shape)).ravel(),
+        action=action.ravel(),
+        reward=1.0 - lapsed.ravel(),
+        pscore=np.where(action, 0.9, 0.1).ravel(),
+        evaluation_policy_action=np.ones(action.size, dtype=int),
+    )
+    row = estimate(log, ["sm_sndr"], random_state=0)["sm_sndr"]
+    assert row.value == pytest.approx(12)
+    assert "hidden_state" not in row.reasons

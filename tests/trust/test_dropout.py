@@ -72,3 +72,23 @@ def test_a_study_that_ends_on_a_date_passes_though_the_state_holds_the_month_of_
         data = {"reward": ones, "pscore": ones, shown_as: np.repeat(entry, lengths)}
         data |= {"terminated": last & died, "truncated": last & ~died}
         assert not is_flagged(data, {"evaluation_policy_pscore": ones})
+
+
+@pytest.mark.parametrize("late_share", [0.4, 0.7])
+def test_a_logger_that_changed_with_the_date_is_no_baseline_under_censoring(late_share):
+    rng, late = np.random.default_rng(0), np.arange(N)[:, None] >= 0.7 * N
+    share = np.where(late, late_share, 0.4)
+    action, step = 1 * (rng.random((N, STEPS)) < share), np.arange(STEPS)
+    columns = {
+        "action": action,
+        "reward": 0.1 * action + rng.normal(size=action.shape),
+        "pscore": np.where(action, share, 1 - share),
+        "terminated": ~late & (step == STEPS - 1),
+        "truncated": late & (step == 1),
+    }
+    data = {name: column[~late | (step < 2)] for name, column in columns.items()}
+    policies = {name: {"evaluation_policy_pscore": 0.5 + 0 * data["reward"]} for name in "ab"}
+    for baseline in (None, "b"):
+        row = compare(make_log(**data), policies, baseline=baseline, random_state=0)["a"]
+        expected = baseline is None and late_share != 0.4
+        assert ("uneven_censoring" in row.difference_reasons) == expected

@@ -22,7 +22,7 @@ from estimators.data.log import Log
 from estimators.data.nuisances import Nuisances
 from estimators.data.policy import Policy
 from estimators.diagnostics.dependence import suspected_effect
-from estimators.diagnostics.dropout import dropout_findings
+from estimators.diagnostics.dropout import dropout_findings, logger_dropout_findings
 from estimators.diagnostics.rules import TOO_FEW_UNITS, Findings
 from estimators.errors import DataError, naming
 from estimators.fields import MARGINALS, PREDICTIONS, VALUES
@@ -120,7 +120,7 @@ class Valuation:
         if self._too_thin:
             return self._unknown(next(iter(self.policies)))
         value = behavior_value(log, self.settings, self.seed, runner)
-        return Worth(value, value, value.estimator.name, _rounding(value))
+        return Worth(value, value, value.estimator.name, _rounding(value), [self._logger_dropout])
 
     def acts_as(self, name: str, baseline: str | None) -> bool:
         return are_alike(self._fitted(name), None if baseline is None else self._fitted(baseline))
@@ -147,6 +147,10 @@ class Valuation:
     @cached
     def _dropout(self) -> Findings:
         return dropout_findings(self.log)
+
+    @cached
+    def _logger_dropout(self) -> Findings:
+        return self.whole._logger_dropout if self.whole else logger_dropout_findings(self.log)
 
     @property
     def _too_thin(self) -> bool:

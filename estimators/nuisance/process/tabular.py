@@ -69,7 +69,9 @@ def learn(task: ProcessTask, runner: Runner) -> Fitted[Process]:
     unchecked = task.average and unseen > 1e-9
     # What changes with the step in all episodes alike is no memory.
     own = centred(residual, combine(steps.step, replay.pair), steps.weight) if drifts else residual
-    remembers = residuals_last(task, own) or follow_past_actions(task, own)
+    # A lone row's residual is set against other pairs, so it says how the episode came there.
+    within = centred(own, replay.pair, steps.weight)
+    remembers = residuals_last(task, own) or follow_past_actions(task, within)
     flags = drifts, bool(unchecked), remembers, not replay.by_ratio
     fitted = Process(initial, weight, residual, doubt, float(share), *flags)
     details = "steps pooled; stationary weights" + f"; {STATES_ONLY}" * replay.by_ratio
