@@ -291,19 +291,20 @@ def test_any_metric_may_show_that_the_last_step_differs(order):
     assert next(x.value for x in rows if x.metric == "diploma") == pytest.approx(1, abs=0.05)
 
 
-def test_rare_moves_in_a_certain_world_are_no_memory():
-    """A lapse leads to a state of its own, from which the episode earns less."""
+def test_rare_actions_in_a_certain_world_are_no_memory():
+    """A lapse is one of 999 actions. The state says if one came before, and so what it pays."""
     rng = np.random.default_rng(0)
-    action = 1 * (rng.random((400, 12)) < 0.9)
-    lapsed = np.column_stack([0 * action[:, 0], 1 - action[:, :-1]])
+    lapse = rng.random((400, 12)) < 0.1
+    again, odd = (lapse.cumsum(axis=1) > lapse).ravel(), np.arange(lapse.size) % 2
+    action = (lapse * rng.integers(1, 1000, lapse.shape)).ravel()
     log = make_log(
         step_per_trajectory=12,
-        state=(lapsed * rng.integers(1, 5000, action.shape)).ravel(),
-        action=action.ravel(),
-        reward=1.0 - lapsed.ravel(),
-        pscore=np.where(action, 0.9, 0.1).ravel(),
-        evaluation_policy_action=np.ones(action.size, dtype=int),
+        state=2 * again + odd,
+        action=action,
+        reward=10.0 * odd + (action > 0) * np.where(again, 0.1, -0.1),
+        pscore=np.where(action, 0.1 / 999, 0.9),
+        evaluation_policy_pscore=np.where(action, 0.001 / 999, 0.999),
     )
-    row = estimate(log, ["sm_sndr"], random_state=0)["sm_sndr"]
-    assert row.value == pytest.approx(12)
-    assert "hidden_state" not in row.reasons
+    result = estimate(log, ["sm_sndr"], random_state=0)
+    assert result.fitted[0].details == STATIONARY
+    assert "hidden_state" not in result["sm_sndr"].reasons
