@@ -16,7 +16,8 @@ from estimators.errors import DataError
 PIECES, LONGEST_PIECE = 400, 1000
 # From this many episodes on, the pieces of each stay one independent unit.
 ENOUGH_EPISODES = 40
-_BY_CHANCE = 0.01
+# The hazard that a shared end must defy is that of so many endings before it.
+_BY_CHANCE, _RECENT_ENDINGS = 0.01, 10
 
 # Whether a model of the process suits a log, given whether anything else could reach the horizon.
 Suits = Callable[[Log, bool], bool]
@@ -71,9 +72,12 @@ def _may_go_on(log: Log, suits: Suits) -> bool:
 
 
 def _end_together(log: Log) -> bool:
-    """Whether the few longest episodes all end at one step, as the usual hazard would not have."""
+    """Whether the few longest episodes all end at one step, as the recent hazard would not have."""
     lengths, ended = log.episodes.lengths, ~log.unfinished
-    longest, hazard = ended[lengths == lengths.max()], ended.sum() / lengths.sum()
+    longest, endings = ended[lengths == lengths.max()], np.sort(lengths[ended])
+    count = len(longest) + _RECENT_ENDINGS
+    since = endings[-count] - 1 if count <= len(endings) else 0
+    hazard = np.sum(endings > since) / np.maximum(lengths - since, 0).sum()
     # One of them had to stop, by an ending or a cut.
     return bool(longest.all() and ended.mean() * hazard ** (len(longest) - 1) < _BY_CHANCE)
 

@@ -308,3 +308,26 @@ def test_rare_actions_in_a_certain_world_are_no_memory():
     result = estimate(log, ["sm_sndr"], random_state=0)
     assert result.fitted[0].details == STATIONARY
     assert "hidden_state" not in result["sm_sndr"].reasons
+
+
+def test_a_chance_tie_among_the_longest_episodes_is_no_time_limit():
+    """Action 1 moves along a corridor, so no episode can end in its first twenty steps."""
+    cells, tied = 20, 0
+    for seed in range(12):
+        waits = np.random.default_rng(seed).geometric(0.9, (300, cells))
+        lengths = waits.sum(axis=1)
+        if np.sum(lengths == lengths.max()) < 3:
+            continue
+        state, tied = np.tile(np.arange(cells), 300).repeat(waits.ravel()), tied + 1
+        action = 1 * (state != np.roll(state, -1))
+        log = make_log(
+            state=state,
+            action=action,
+            reward=np.ones(len(state)),
+            pscore=np.where(action, 0.9, 0.1),
+            terminated=(state == cells - 1) & (action == 1),
+            evaluation_policy_action_dist=np.tile([0.4, 0.6], (len(state), 1)),
+        )
+        result = estimate(log, horizon=300, random_state=0)
+        assert result[result.recommended].value == pytest.approx(cells / 0.6, rel=0.01)
+    assert tied

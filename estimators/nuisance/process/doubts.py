@@ -60,7 +60,7 @@ def _lasting_traits(task: ProcessTask, fitted: Process) -> float:
     if log.opening is None or log.design.clustered or (n := np.count_nonzero(log.opening)) < 2:
         return 0.0
     source = (np.cumsum(log.opening) - 1)[log.episodes.order][task.steps.rank]
-    mean = fitted.weight @ fitted.residual / fitted.weight.sum()
+    mean = fitted.weight @ fitted.residual / (fitted.weight.sum() or 1)
     sums = np.bincount(source, fitted.weight * (fitted.residual - mean))
     between = sums @ sums * n / (n - 1)
     within = task.noise(fitted.weight, fitted.residual) ** 2
