@@ -44,7 +44,7 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     if len(spans) > 1:
         design = design.select(np.r_[tuple(spans)])
     gap = np.expm1(np.minimum(_firsts(episodes, policy.log_ratio, spans), _LARGEST_LOG_RATIO))
-    if design.n < _FEWEST_CLUSTERS and _varies_within(design, gap):
+    if design.n < _FEWEST_CLUSTERS and _drifts_across(design, gap):
         design = replace(design, cluster=None)
     earned, lengths = _sampled(returns, spans), _sampled(episodes.lengths, spans)
     # Where no action is logged, whether the target favours it is the nearest thing.
@@ -64,13 +64,22 @@ def _is_sorted(residual: Floats, *labels: Ints) -> bool:
         shares = np.bincount(encode(column).codes) / len(column)
         return bool(_LONG_RUN * np.mean(column[1:] != column[:-1]) < 1 - shares @ shares - 1e-9)
 
-    alike = residual[1:] @ residual[:-1] >= _ALIKE * (residual @ residual)
-    return bool(alike) or any(map(in_runs, labels))
+    return _neighbours_alike(residual) or any(map(in_runs, labels))
 
 
-def _varies_within(design: Design, gap: Floats) -> bool:
-    """Whether actions were drawn within the clusters. A few clusters could show no imbalance."""
-    return bool(centred(gap, design.unit, design.weight).var() > gap.var() / 2)
+def _neighbours_alike(residual: Floats) -> bool:
+    return bool(residual[1:] @ residual[:-1] >= _ALIKE * (residual @ residual))
+
+
+def _drifts_across(design: Design, gap: Floats) -> bool:
+    """Whether actions were drawn within the clusters, at a share that moves steadily through them.
+
+    A few days could not show that imbalance, so their episodes must. But sites whose users were
+    each drawn once differ in their shares by chance, in no order.
+    """
+    within = centred(gap, design.unit, design.weight)
+    shares = (gap - within)[np.sort(np.unique(design.unit, return_index=True)[1])]
+    return bool(within.var() > gap.var() / 2) and _neighbours_alike(shares - shares.mean())
 
 
 def _sampled(column: Array, spans: list[slice]) -> Array:

@@ -88,8 +88,11 @@ class Evidence:
             "fitted_pscore": self.log.pscore_fit is not None,
             "design_effect": design_effect(self.log, outcomes),
         }
-        support = support_findings(self.evaluator.support, design.episodes.n, design.n)
-        return [facts, input_faults(self.evaluator), support]
+        return [facts, input_faults(self.evaluator), self._support]
+
+    @cached
+    def _support(self) -> Findings:
+        return support_findings(self.evaluator.support, self.log.episodes.n, self.log.design.n)
 
     @cached
     def _mixture_bias(self) -> float:
@@ -235,8 +238,8 @@ class Evidence:
         derived = self.models.has(Q_MATRIX) and not self.log.continuous
         if not (exact and (derived or self.models.fit_of(VALUES))):
             return 0.0
-        # Untried actions part the two as well, and have their own codes.
-        if self.per_decision.thin or self.evaluator.support.untried:
+        # Untried actions part the two as well. Enough of them have their own codes.
+        if self.per_decision.thin or judge({"untried_z": self._support["untried_z"]}).reasons:
             return 0.0
         robust, plain = (self.evaluator.named(CATALOGUE[name]) for name in ("sndr", "snpdis"))
         apart = abs(robust.value - plain.value) - missed_by_chance(policy, self.per_decision)

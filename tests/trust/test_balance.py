@@ -59,8 +59,10 @@ def test_each_analysis_sees_an_assignment_that_follows_the_state():
     assert improve(make_log(**data), random_state=0).reliability == "unreliable"
 
 
-def test_a_model_that_has_seen_the_rewards_lowers_every_row():
+@pytest.mark.parametrize("n_forced", [0, 1])
+def test_a_model_that_has_seen_the_rewards_lowers_every_row(n_forced):
     data = fields(0.5, 0.3)
+    data["action"][:n_forced], data["pscore"][:n_forced] = 0, 1
     seen = np.column_stack([(data["action"] == each) * data["reward"] for each in (0, 1)])
     model = {"state_action_value_prediction": seen}
     result = estimate(make_log(**data, **TREAT, **model))
@@ -131,3 +133,13 @@ def test_a_few_days_as_clusters_do_not_hide_a_rollout():
     for told, expected in ((0.5, True), (treated, False)):
         data = fields(treated, 0.1 + 0.2 * day / 13, told=told)
         assert (CODE in reasons(data | {"cluster_id": day})) == expected
+
+
+def test_sites_whose_users_were_each_drawn_once_differ_by_chance():
+    user = np.arange(N) // 40
+    for seed in range(15):
+        rng, site = np.random.default_rng(seed + 100), user // 10
+        action = rng.integers(2, size=500)[user]
+        reward = rng.normal(0, 0.5, 50)[site] + rng.normal(size=N)
+        data = fields(action, 0) | {"reward": reward, "cluster_id": site, "state": site % 10}
+        assert CODE not in reasons(data)
