@@ -19,14 +19,14 @@ def dropout_findings(log: Log) -> Findings:
     """The score test of Cox's (1972) model for being cut after a row, in each segment, against the
     return so far and against the return that the state promises.
     """
-    if (whole := log.uncut) is None or whole.cut is None or whole.design.n < 2:
+    if (risks := _risk_sets(log.uncut)) is None:
         return {}
-    risks, largest = _RiskSets(whole, whole.cut), 0.0
-    for given, kept in zip(whole.rewards, log.rewards, strict=False):
+    largest = 0.0
+    for given, kept in zip(risks.log.rewards, log.rewards, strict=False):
         scale = magnitude(given)
-        least = _HARMLESS * (log.episodes.sum(kept) / scale).std() / log.design.effective_n**0.5
+        least = _harmless(log, kept / scale)
         for bias, error in risks.scores(given / scale):
-            largest = max(largest, bias / error if bias > least + 1e-9 else 0.0)
+            largest = max(largest, bias / error if bias > least else 0.0)
     return {"dropout_z": largest}
 
 
@@ -34,12 +34,26 @@ def logger_dropout_findings(log: Log) -> Findings:
     """The same against the actions so far. Where the logger changed with the date, true ratios
     still value a target, but the complete episodes stand for the early logger alone.
     """
-    whole = log.uncut
-    if whole is None or whole.cut is None or whole.action is None or whole.continuous:
+    # A model of the process keeps the episodes that were cut, but most of its rows are early too.
+    whole = log if log.outlook and log.opening is None else log.uncut
+    if log.action is None or log.continuous or (risks := _risk_sets(whole)) is None:
         return {}
-    reward, action = whole.reward / magnitude(whole.reward), encode(whole.action).codes
-    bias, error = _RiskSets(whole, whole.cut).action_score(reward, action)
-    return {"action_dropout_z": bias / error * (bias > 1e-9)}
+    scale = magnitude(risks.log.reward)
+    bias, error = risks.action_score(risks.log.reward / scale)
+    # A line through features may leave some of the state's effect on both the action and the cut.
+    grave = (not log.outlook or log.state is not None) and bias > _harmless(log, log.reward / scale)
+    return {"action_dropout_z": bias / error * (bias > 1e-9), "dropout_z": bias / error * grave}
+
+
+def _harmless(log: Log, reward: Floats) -> float:
+    return float(_HARMLESS * log.episodes.sum(reward).std() / log.design.effective_n**0.5 + 1e-9)
+
+
+def _risk_sets(log: Log | None) -> "_RiskSets | None":
+    if log is None or log.cut is None or log.design.n < 2:
+        return None
+    weights = censoring_weights(log.episodes.lengths, log.cut, log.design.sample_weight)
+    return None if weights is None else _RiskSets(log, log.cut, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +62,7 @@ class _RiskSets:
 
     log: Log
     unfinished: Bools
+    censoring_weights: Floats
 
     @cached
     def _last(self) -> Bools:
@@ -82,18 +97,23 @@ class _RiskSets:
         """The size of each, and its standard error."""
         scores = [self._score(self._so_far(reward))]
         if self.log.has_states:
-            later = self._centred(self._completed(self.log.episodes.tail_sums(reward) - reward))
+            later = self._later(reward)
             bias, error = self._score(self._by_state(later))
             # A state that decides the cut, as a date of entry does, magnifies the forecast's noise.
             noise = self._robust_error(self._by_state(self._surprise) * later)
             scores.append((bias, float(np.hypot(error, noise))))
         return scores
 
-    def action_score(self, reward: Floats, action: Ints) -> tuple[float, float]:
+    def action_score(self, reward: Floats) -> tuple[float, float]:
         """Each action counts for the mean return that follows it."""
-        episodes, weight = self.log.episodes, self.log.design.weight[self.log.episodes.index]
-        onwards = centred(episodes.tail_sums(reward), episodes.step, weight)
-        return self._score(self._so_far(onwards - centred(onwards, action, weight)))
+        log, weight = self.log, self.log.design.weight[self.log.episodes.index]
+        action = encode(log.need("action", "a test of censoring")).codes
+        onwards = centred(reward, log.episodes.step, weight) + self._later(reward)
+        worth = onwards - centred(onwards, action, weight)
+        # A model of the process lets the cut follow the state, and so the actions that led to it.
+        if log.outlook and log.has_states:
+            return self._score(worth - self._by_state(worth))
+        return self._score(self._so_far(worth))
 
     def _so_far(self, values: Floats) -> Floats:
         episodes = self.log.episodes
@@ -115,15 +135,15 @@ class _RiskSets:
         design, sums = self.log.design, self.log.episodes.sum(terms)
         return design.std_error(design.total(sums - design.mean(sums)))
 
-    def _completed(self, later: Floats) -> Floats:
-        """An episode that was cut is credited with what others went on to earn from that step."""
+    def _later(self, reward: Floats) -> Floats:
+        """The return after each row, centred. An episode that was cut is credited with what others
+        went on to earn from that step, or else its shorter return would itself foretell the cut.
+        """
         episodes = self.log.episodes
-        weights = censoring_weights(
-            episodes.lengths, self.unfinished, self.log.design.sample_weight
-        )
-        assert weights is not None
-        due = later - centred(later, episodes.step, weights[episodes.index] * (self._weight > 0))
-        return later + episodes.sum(due * self._cut)[episodes.index]
+        later = episodes.tail_sums(reward) - reward
+        weights = self.censoring_weights[episodes.index] * (self._weight > 0)
+        due = later - centred(later, episodes.step, weights)
+        return self._centred(later + episodes.sum(due * self._cut)[episodes.index])
 
     def _by_state(self, values: Floats) -> Floats:
         """Their regression on the state."""

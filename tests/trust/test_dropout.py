@@ -74,21 +74,73 @@ def test_a_study_that_ends_on_a_date_passes_though_the_state_holds_the_month_of_
         assert not is_flagged(data, {"evaluation_policy_pscore": ones})
 
 
-@pytest.mark.parametrize("late_share", [0.4, 0.7])
-def test_a_logger_that_changed_with_the_date_is_no_baseline_under_censoring(late_share):
-    rng, late = np.random.default_rng(0), np.arange(N)[:, None] >= 0.7 * N
+def staggered(late_share, early=0.7, effect=0.1, steps=STEPS):
+    """The late entrants are cut after two steps, and the logger treats this share of them."""
+    rng, late = np.random.default_rng(0), np.arange(N)[:, None] >= early * N
     share = np.where(late, late_share, 0.4)
-    action, step = 1 * (rng.random((N, STEPS)) < share), np.arange(STEPS)
+    action, step = 1 * (rng.random((N, steps)) < share), np.arange(steps)
     columns = {
         "action": action,
-        "reward": 0.1 * action + rng.normal(size=action.shape),
+        "reward": effect * action + rng.normal(size=action.shape),
         "pscore": np.where(action, share, 1 - share),
-        "terminated": ~late & (step == STEPS - 1),
+        "terminated": ~late & (step == steps - 1),
         "truncated": late & (step == 1),
     }
-    data = {name: column[~late | (step < 2)] for name, column in columns.items()}
+    return {name: column[~late | (step < 2)] for name, column in columns.items()}
+
+
+def gain_of_a_coin(data):
+    coin = {"evaluation_policy_action_dist": np.full((len(data["reward"]), 2), 0.5)}
+    return compare(make_log(**data), {"coin": coin}, random_state=0)["coin"]
+
+
+@pytest.mark.parametrize("late_share", [0.4, 0.7])
+def test_a_logger_that_changed_with_the_date_is_no_baseline_under_censoring(late_share):
+    data = staggered(late_share)
     policies = {name: {"evaluation_policy_pscore": 0.5 + 0 * data["reward"]} for name in "ab"}
     for baseline in (None, "b"):
         row = compare(make_log(**data), policies, baseline=baseline, random_state=0)["a"]
         expected = baseline is None and late_share != 0.4
         assert ("uneven_censoring" in row.difference_reasons) == expected
+
+
+@pytest.mark.parametrize("by_model", [False, True])
+def test_a_gain_that_the_late_logger_reverses_decides_nothing(by_model):
+    data = staggered(0.8, early=0.4, effect=0.4, steps=12)
+    row = gain_of_a_coin(data | ({"state": 0 * data["action"]} if by_model else {}))
+    assert (row.decision, row.difference_reliability) == ("undecided", "unreliable")
+    assert "uneven_censoring" in row.difference_reasons
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_of_the_process_lets_the_cut_follow_the_state(seed):
+    """Treatment makes well, the ill leave, and the logger treats the ill more."""
+    rng, well, rows = np.random.default_rng(seed), np.ones(N, dtype=int), []
+    for _ in range(12):
+        share = np.where(well, 0.3, 0.7)
+        action = 1 * (rng.random(N) < share)
+        leaves = rng.random(N) < np.where(well, 0.02, 0.4)
+        rows.append([well, action, np.where(action, share, 1 - share), leaves])
+        well = 1 * (rng.random(N) < 0.2 + 0.6 * action)
+    state, action, pscore, leaves = (np.column_stack(each) for each in zip(*rows, strict=True))
+    kept, leaves[:, -1] = leaves.cumsum(axis=1) - leaves == 0, True
+    columns = {"state": state, "action": action, "pscore": pscore, "truncated": leaves}
+    data = {name: column[kept] for name, column in columns.items()}
+    row = gain_of_a_coin(data | {"reward": 1.0 * data["state"] + data["action"]})
+    assert not {CODE, "uneven_censoring"} & {*row.difference_reasons}
+
+
+def test_rare_actions_do_not_foretell_a_cut_by_their_own_short_returns():
+    rng, actions = np.random.default_rng(0), 500
+    lengths = np.where(rng.random(N) < 0.3, rng.integers(1, 6, N), 6)
+    step, full = np.concatenate([np.arange(1, n + 1) for n in lengths]), lengths.repeat(lengths)
+    action, pscore = rng.integers(actions, size=len(step)), np.full(len(step), 1 / actions)
+    log = make_log(
+        action=action,
+        reward=1.0 * (rng.random(len(step)) < 0.5),
+        pscore=pscore,
+        terminated=step == 6,
+        truncated=(step == full) & (step < 6),
+    )
+    odd = {"evaluation_policy_pscore": pscore * np.where(action % 2, 1.2, 0.8)}
+    assert compare(log, {"odd": odd}, random_state=0)["odd"].difference_reasons == []
