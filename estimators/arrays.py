@@ -64,6 +64,13 @@ def centred(values: Array, group: Ints, weight: Floats) -> Floats:
     return np.asarray(values - means[group])
 
 
+def from_others(values: Array, group: Ints, weight: Floats) -> Floats:
+    """The weighted mean of each value's group, less the part that the value itself adds."""
+    own = weight * values
+    mass = np.maximum(np.bincount(group, weight), 1e-300)
+    return np.asarray((np.bincount(group, own)[group] - own) / mass[group])
+
+
 def by_code(codes: Array, items: Ints) -> dict[int, Ints]:
     """The items of each code that has any, in their order."""
     ordered, edges = items[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()

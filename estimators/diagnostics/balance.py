@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, centred, encode, magnitude
+from estimators.arrays import Array, Floats, Ints, centred, encode, from_others, magnitude
 from estimators.core.support import ROUNDING_GAP
 from estimators.data.design import Design
 from estimators.data.episodes import Episodes
@@ -23,6 +23,8 @@ _HARMLESS = 0.5
 _EXCESS_Z = 3
 # In a sorted file, neighbours' returns are this alike, or runs are this many times too long.
 _ALIKE, _LONG_RUN = 0.5, 10
+# An imbalance of this many errors, between clusters, could decide a comparison by itself.
+_ALIGNED_T = 2
 _LARGEST_LOG_RATIO = 50
 
 
@@ -44,13 +46,13 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     if len(spans) > 1:
         design = design.select(np.r_[tuple(spans)])
     gap = np.expm1(np.minimum(_firsts(episodes, policy.log_ratio, spans), _LARGEST_LOG_RATIO))
-    if design.n < _FEWEST_CLUSTERS and _drifts_across(design, gap):
-        design = replace(design, cluster=None)
     earned, lengths = _sampled(returns, spans), _sampled(episodes.lengths, spans)
     # Where no action is logged, whether the target favours it is the nearest thing.
     taken = 1 * (gap > 0) if log.action is None else _firsts(episodes, log.action, spans)
     action = encode(taken).codes
     residual = centred(earned / magnitude(earned), action, design.weight)
+    if design.n < _FEWEST_CLUSTERS and _aligned_across(design, gap, residual):
+        design = replace(design, cluster=None)
     cells = [] if log.state is None else [encode(_firsts(episodes, log.state.codes, spans)).codes]
     if not _is_sorted(residual, action, 1 * (earned != 0), lengths):
         cells.append(np.arange(len(gap)) * _STRETCHES // len(gap))
@@ -64,22 +66,23 @@ def _is_sorted(residual: Floats, *labels: Ints) -> bool:
         shares = np.bincount(encode(column).codes) / len(column)
         return bool(_LONG_RUN * np.mean(column[1:] != column[:-1]) < 1 - shares @ shares - 1e-9)
 
-    return _neighbours_alike(residual) or any(map(in_runs, labels))
+    alike = residual[1:] @ residual[:-1] >= _ALIKE * (residual @ residual)
+    return bool(alike) or any(map(in_runs, labels))
 
 
-def _neighbours_alike(residual: Floats) -> bool:
-    return bool(residual[1:] @ residual[:-1] >= _ALIKE * (residual @ residual))
+def _aligned_across(design: Design, gap: Floats, residual: Floats) -> bool:
+    """Whether actions were drawn within the clusters, at shares that move with their returns.
 
-
-def _drifts_across(design: Design, gap: Floats) -> bool:
-    """Whether actions were drawn within the clusters, at a share that moves steadily through them.
-
-    A few days could not show that imbalance, so their episodes must. But sites whose users were
-    each drawn once differ in their shares by chance, in no order.
+    A few days could not prove that imbalance, so their episodes must. But sites whose users were
+    each drawn once differ in their shares by chance, which Pearson's test tells apart.
     """
-    within = centred(gap, design.unit, design.weight)
-    shares = (gap - within)[np.sort(np.unique(design.unit, return_index=True)[1])]
-    return bool(within.var() > gap.var() / 2) and _neighbours_alike(shares - shares.mean())
+    unit, weight = design.unit, design.weight
+    if centred(gap, unit, weight).var() <= gap.var() / 2:
+        return False
+    root = np.sqrt(np.bincount(unit, weight)).clip(1e-150)
+    x, y = (np.bincount(unit, weight * (z - design.mean(z))) / root for z in (gap, residual))
+    shared = (x @ y) ** 2
+    return bool(shared * (design.n - 2) >= _ALIGNED_T**2 * ((x @ x) * (y @ y) - shared))
 
 
 def _sampled(column: Array, spans: list[slice]) -> Array:
@@ -102,10 +105,9 @@ def _between(design: Design, gap: Floats, residual: Floats, cell: Ints) -> float
     if not (excess > np.maximum(_EXCESS_Z * noise, ROUNDING_GAP * mass)).any():
         return 0.0
     gap = gap - design.mean(gap)
-    others = (
-        (np.bincount(cell, weight * x)[cell] - weight * x) / mass[cell] for x in (gap, residual)
+    influence = residual * from_others(gap, cell, weight) + gap * from_others(
+        residual, cell, weight
     )
-    influence = residual * next(others) + gap * next(others)
     bias = abs(design.mean(influence)) / 2
     own_error = design.std_error(design.total((1 + gap) * residual))
     if not bias > _HARMLESS * own_error + 1e-9:

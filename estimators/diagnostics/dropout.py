@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import Bools, Floats, Ints, centred, combine, encode, magnitude
+from estimators.arrays import Bools, Floats, Ints, centred, combine, encode, from_others, magnitude
 from estimators.caching import cached
 from estimators.data.endings import censoring_weights
 from estimators.data.log import Log
@@ -105,11 +105,11 @@ class _RiskSets:
         return scores
 
     def action_score(self, reward: Floats) -> tuple[float, float]:
-        """Each action counts for the mean return that follows it."""
+        """Each action counts for the mean return that follows it in the other rows."""
         log, weight = self.log, self.log.design.weight[self.log.episodes.index]
         action = encode(log.need("action", "a test of censoring")).codes
         onwards = centred(reward, log.episodes.step, weight) + self._later(reward)
-        worth = onwards - centred(onwards, action, weight)
+        worth = from_others(onwards, action, weight)
         # A model of the process lets the cut follow the state, and so the actions that led to it.
         if log.outlook and log.has_states:
             return self._score(worth - self._by_state(worth))

@@ -143,3 +143,16 @@ def test_sites_whose_users_were_each_drawn_once_differ_by_chance():
         reward = rng.normal(0, 0.5, 50)[site] + rng.normal(size=N)
         data = fields(action, 0) | {"reward": reward, "cluster_id": site, "state": site % 10}
         assert CODE not in reasons(data)
+
+
+@pytest.mark.parametrize("n_days", [14, 56])
+@pytest.mark.parametrize("pattern", ["weekends", "no order"])
+def test_days_as_clusters_do_not_hide_shares_that_rise_and_fall(pattern, n_days):
+    days, day = np.arange(n_days), np.arange(N) * n_days // N
+    busy = (days % 7 >= 5 if pattern == "weekends" else np.random.default_rng(0).random(n_days))[
+        day
+    ]
+    data = fields(0.5 + 0.4 * (busy - busy.mean()), 0.1 + 0.2 * busy)
+    row = compare(make_log(**data, cluster_id=day), {"treat": TREAT}, random_state=0)["treat"]
+    assert row.decision == "undecided"
+    assert CODE in row.difference_reasons

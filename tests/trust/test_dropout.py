@@ -144,3 +144,23 @@ def test_rare_actions_do_not_foretell_a_cut_by_their_own_short_returns():
     )
     odd = {"evaluation_policy_pscore": pscore * np.where(action % 2, 1.2, 0.8)}
     assert compare(log, {"odd": odd}, random_state=0)["odd"].difference_reasons == []
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_rare_actions_do_not_foretell_a_cut_within_a_state(seed):
+    rng, actions, shape = np.random.default_rng(seed), 1000, (3000, 12)
+    well = (rng.integers(2, size=(shape[0], 1)) + (rng.random(shape) < 0.1).cumsum(axis=1)) % 2
+    leaves = rng.random(shape) < 0.25 - 0.2 * well
+    kept, leaves[:, -1] = leaves.cumsum(axis=1) - leaves == 0, True
+    action = rng.integers(actions, size=kept.sum())
+    log = make_log(
+        state=well[kept],
+        action=action,
+        reward=well[kept] + 0.3 * (action % 2) + rng.normal(0, 0.3, len(action)),
+        pscore=np.full(len(action), 1 / actions),
+        truncated=leaves[kept],
+    )
+    odd = {"evaluation_policy_pscore": np.where(action % 2, 1.4, 0.6) / actions}
+    row = compare(log, {"odd": odd}, random_state=0)["odd"]
+    assert not {CODE, "uneven_censoring"} & {*row.difference_reasons}
+    assert row.difference_lower <= 12 * 0.3 * 0.2 <= row.difference_upper
