@@ -10,7 +10,9 @@ from estimators.data import checks
 from estimators.data.grouping import Grouping
 from estimators.fields import ENDINGS
 
-_FEWEST_AT_A_LIMIT = 10
+_FEWEST_AT_A_LIMIT, _RECENT_ENDINGS = 10, 10
+# By `chance_of_shared_end`.
+SURELY_A_LIMIT, PERHAPS_A_LIMIT = 0.01, 0.2
 
 
 def read_flags(given: Mapping[str, Any], n_rows: int) -> dict[str, Bools]:
@@ -40,6 +42,19 @@ def shows_time_limit(longest: int, episodes: float) -> bool:
 def at_time_limit(lengths: Ints) -> Bools:
     longest = lengths == lengths.max()
     return np.asarray(longest & shows_time_limit(int(longest.sum()), len(lengths)))
+
+
+def chance_of_shared_end(lengths: Ints, unfinished: Bools) -> float:
+    """That the longest episodes would all end at one step, by the hazard just before that step."""
+    longest, ended = lengths == lengths.max(), ~unfinished
+    if not ended[longest].all():
+        return 1.0
+    earlier = np.sort(lengths[ended & ~longest])
+    since = earlier[-_RECENT_ENDINGS] - 1 if len(earlier) >= _RECENT_ENDINGS else 0
+    at_risk = np.maximum(lengths - longest - since, 0).sum()
+    hazard = np.sum(earlier > since) / max(at_risk, 1)
+    # One of them had to stop, by an ending or a cut.
+    return float(ended.mean() * hazard ** (longest.sum() - 1))
 
 
 def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:

@@ -6,7 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from estimators.arrays import Bools, Coded, Ints
-from estimators.data.endings import at_time_limit, censoring_weights
+from estimators.data.endings import (
+    SURELY_A_LIMIT,
+    at_time_limit,
+    censoring_weights,
+    chance_of_shared_end,
+)
 from estimators.data.episodes import Episodes
 from estimators.data.log import Horizon, Log
 from estimators.data.policy import Policy
@@ -16,8 +21,6 @@ from estimators.errors import DataError
 PIECES, LONGEST_PIECE = 400, 1000
 # From this many episodes on, the pieces of each stay one independent unit.
 ENOUGH_EPISODES = 40
-# The hazard that a shared end must defy is that of so many endings before it.
-_BY_CHANCE, _RECENT_ENDINGS = 0.01, 10
 
 # Whether a model of the process suits a log, given whether anything else could reach the horizon.
 Suits = Callable[[Log, bool], bool]
@@ -68,18 +71,9 @@ def _may_go_on(log: Log, suits: Suits) -> bool:
     """Where all that reach a time limit really end there, so would those that were cut earlier."""
     if (limited := at_time_limit(log.episodes.lengths)).any():
         return bool(log.unfinished[limited].any())
-    return not _end_together(log) and bool(log.unfinished.any() or suits(log, False))
-
-
-def _end_together(log: Log) -> bool:
-    """Whether the few longest episodes all end at one step, as the recent hazard would not have."""
-    lengths, ended = log.episodes.lengths, ~log.unfinished
-    longest, endings = ended[lengths == lengths.max()], np.sort(lengths[ended])
-    count = len(longest) + _RECENT_ENDINGS
-    since = endings[-count] - 1 if count <= len(endings) else 0
-    hazard = np.sum(endings > since) / np.maximum(lengths - since, 0).sum()
-    # One of them had to stop, by an ending or a cut.
-    return bool(longest.all() and ended.mean() * hazard ** (len(longest) - 1) < _BY_CHANCE)
+    if chance_of_shared_end(log.episodes.lengths, log.unfinished) < SURELY_A_LIMIT:
+        return False
+    return bool(log.unfinished.any() or suits(log, False))
 
 
 def _shortened(log: Log, policies: list[Policy], horizon: int) -> Ready:

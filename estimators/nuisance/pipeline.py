@@ -5,7 +5,9 @@ from dataclasses import replace
 from math import hypot
 from typing import Any
 
+from estimators.data.endings import PERHAPS_A_LIMIT, chance_of_shared_end
 from estimators.data.log import Log
+from estimators.data.nuisances import FitReport, Process
 from estimators.data.policy import Policy, logging_policy
 from estimators.fields import MARGINALS, VALUES
 from estimators.nuisance.checks import fit_cost, with_some_state
@@ -37,12 +39,26 @@ def fit_process(folds: Folds, gamma: float, runner: Runner, fields: Sequence[str
     if policy.nuisances.has_marginals:
         process, reports = supplied_process(task), []
     else:
-        process, report = crossfit(choose("process", log, folds.options).load(), task, runner)
+        process, report = _learn_process(task, runner)
         reports = [replace(report, field=field) for field in fields]
     process = replace(process, doubt=hypot(process.doubt, unshown(task, process)))
     fits = (*policy.nuisances.fits, *reports)
     models = replace(policy.nuisances, process=task.in_log_terms(process), fits=fits)
     return replace(policy, nuisances=models)
+
+
+def _learn_process(task: ProcessTask, runner: Runner) -> tuple[Process, FitReport]:
+    """Where the longest episodes may have met a time limit, what is earned past it is in doubt."""
+    log, longest = task.log, task.log.episodes.horizon
+    learner = choose("process", log, task.folds.options).load()
+    chance = chance_of_shared_end(log.episodes.lengths, log.unfinished)
+    if task.horizon == longest or chance >= PERHAPS_A_LIMIT:
+        return crossfit(learner, task, runner)
+    first, second = runner.split(1, 1)
+    process, report = crossfit(learner, task, first)
+    limited, _ = crossfit(learner, replace(task, horizon=longest), second)
+    past = float(task.start @ (process.initial - limited.initial))
+    return replace(process, doubt=hypot(process.doubt, past / 2)), report
 
 
 def fit_nuisances(

@@ -331,3 +331,30 @@ def test_a_chance_tie_among_the_longest_episodes_is_no_time_limit():
         result = estimate(log, horizon=300, random_state=0)
         assert result[result.recommended].value == pytest.approx(cells / 0.6, rel=0.01)
     assert tied
+
+
+def test_a_tie_that_may_be_a_time_limit_leaves_both_values_in_the_interval():
+    """Every course ends by step 12. From step 3 the logger loses many, and the target few."""
+    shape, target = (300, 12), np.array([0.05, 0.95])
+    step, churn = np.broadcast_to(np.arange(12), shape), np.array([0.7, 0.05])
+    truth = np.cumprod([1, *(1 - (target @ churn) * (np.arange(11) >= 3))]).sum()
+    covered = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        action = rng.integers(2, size=shape)
+        ends = (rng.random(shape) < churn[action]) & (step >= 3) | (step == 11)
+        kept = ends.cumsum(axis=1) - ends == 0
+        if kept[:, -1].sum() < 4:
+            continue
+        log = make_log(
+            state=np.minimum(step, 3)[kept],
+            action=action[kept],
+            reward=np.ones(kept.sum()),
+            pscore=np.full(kept.sum(), 0.5),
+            terminated=ends[kept],
+            evaluation_policy_action_dist=np.tile(target, (kept.sum(), 1)),
+        )
+        result = estimate(log, horizon=100, random_state=0)
+        row = result[result.recommended]
+        covered.append(row.lower <= truth <= row.upper)
+    assert np.mean(covered) >= 0.9
