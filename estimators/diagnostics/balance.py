@@ -46,6 +46,12 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     if len(spans) > 1:
         design = design.select(np.r_[tuple(spans)])
     gap = np.expm1(np.minimum(_firsts(episodes, policy.log_ratio, spans), _LARGEST_LOG_RATIO))
+    in_time = np.arange(len(gap)) * _STRETCHES // len(gap)
+    cells = [in_time]
+    if log.state is not None:
+        cells.append(encode(_firsts(episodes, log.state.codes, spans)).codes)
+    if not (cells := [each for each in cells if _has_excess(gap, each, design.weight)]):
+        return 0.0
     earned, lengths = _sampled(returns, spans), _sampled(episodes.lengths, spans)
     # Where no action is logged, whether the target favours it is the nearest thing.
     taken = 1 * (gap > 0) if log.action is None else _firsts(episodes, log.action, spans)
@@ -53,10 +59,16 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     residual = centred(earned / magnitude(earned), action, design.weight)
     if design.n < _FEWEST_CLUSTERS and _aligned_across(design, gap, residual):
         design = replace(design, cluster=None)
-    cells = [] if log.state is None else [encode(_firsts(episodes, log.state.codes, spans)).codes]
-    if not _is_sorted(residual, action, 1 * (earned != 0), lengths):
-        cells.append(np.arange(len(gap)) * _STRETCHES // len(gap))
+    if cells[0] is in_time and _is_sorted(residual, action, 1 * (earned != 0), lengths):
+        del cells[0]
     return max((_between(design, gap, residual, each) for each in cells), default=0.0)
+
+
+def _has_excess(gap: Floats, cell: Ints, weight: Floats) -> bool:
+    """Whether the ratios surely average more than 1 in some cell."""
+    weighted, mass = weight * gap, np.bincount(cell, weight)
+    excess, noise = np.bincount(cell, weighted), np.sqrt(np.bincount(cell, weighted * weighted))
+    return bool((excess > np.maximum(_EXCESS_Z * noise, ROUNDING_GAP * mass)).any())
 
 
 def _is_sorted(residual: Floats, *labels: Ints) -> bool:
@@ -99,12 +111,7 @@ def _firsts(episodes: Episodes, column: Array, spans: list[slice]) -> Array:
 
 def _between(design: Design, gap: Floats, residual: Floats, cell: Ints) -> float:
     """Each episode meets only the others of its cell, since its own ratio and return may covary."""
-    weight = design.weight
-    weighted, mass = weight * gap, np.bincount(cell, weight)
-    excess, noise = np.bincount(cell, weighted), np.sqrt(np.bincount(cell, weighted * weighted))
-    if not (excess > np.maximum(_EXCESS_Z * noise, ROUNDING_GAP * mass)).any():
-        return 0.0
-    gap = gap - design.mean(gap)
+    weight, gap = design.weight, gap - design.mean(gap)
     influence = residual * from_others(gap, cell, weight) + gap * from_others(
         residual, cell, weight
     )
