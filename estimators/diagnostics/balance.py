@@ -86,15 +86,23 @@ def _aligned_across(design: Design, gap: Floats, residual: Floats) -> bool:
     """Whether actions were drawn within the clusters, at shares that move with their returns.
 
     A few days could not prove that imbalance, so their episodes must. But sites whose users were
-    each drawn once differ in their shares by chance, which Pearson's test tells apart.
+    each drawn once differ in their shares by chance. Pearson's test tells the two apart, and
+    Spearman's does where one unusual day would blind it.
     """
     unit, weight = design.unit, design.weight
-    if centred(gap, unit, weight).var() <= gap.var() / 2:
+    if (within := centred(gap, unit, weight)).var() <= gap.var() / 2:
         return False
+    # Where the target is good, an episode's own ratio and return covary, and so would their sums.
+    residual = residual - gap * design.mean(within * residual) / (design.mean(within**2) + 1e-300)
     root = np.sqrt(np.bincount(unit, weight)).clip(1e-150)
-    x, y = (np.bincount(unit, weight * (z - design.mean(z))) / root for z in (gap, residual))
+    sums = [np.bincount(unit, weight * (z - design.mean(z))) / root for z in (gap, residual)]
+    ranks = [each.argsort().argsort() - (design.n - 1) / 2 for each in sums]
+    return _correlated(*sums) or _correlated(*ranks)
+
+
+def _correlated(x: Floats, y: Floats) -> bool:
     shared = (x @ y) ** 2
-    return bool(shared * (design.n - 2) >= _ALIGNED_T**2 * ((x @ x) * (y @ y) - shared))
+    return bool(shared * (len(x) - 2) >= _ALIGNED_T**2 * ((x @ x) * (y @ y) - shared))
 
 
 def _sampled(column: Array, spans: list[slice]) -> Array:

@@ -136,13 +136,37 @@ def test_a_few_days_as_clusters_do_not_hide_a_rollout():
 
 
 def test_sites_whose_users_were_each_drawn_once_differ_by_chance():
-    user = np.arange(N) // 40
-    for seed in range(15):
+    """A test at 2 standard errors has a few false alarms."""
+    user, alarms = np.arange(N) // 40, 0
+    for seed in range(60):
         rng, site = np.random.default_rng(seed + 100), user // 10
         action = rng.integers(2, size=500)[user]
         reward = rng.normal(0, 0.5, 50)[site] + rng.normal(size=N)
         data = fields(action, 0) | {"reward": reward, "cluster_id": site, "state": site % 10}
-        assert CODE not in reasons(data)
+        alarms += CODE in reasons(data)
+    assert alarms <= 3
+
+
+def test_a_target_that_suits_each_user_is_no_imbalance_between_sites():
+    found = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        site, action, liked = rng.integers([[30], [2], [2]], size=(3, 400))
+        user = rng.permutation(np.arange(N) // 50)
+        user = user[np.argsort(site[user], kind="stable")]
+        reward = rng.normal(0, 0.1, 30)[site[user]] + (action == liked)[user] + rng.normal(size=N)
+        log = make_log(**fields(action[user], 0) | {"reward": reward, "cluster_id": site[user]})
+        policies = {"suited": {"evaluation_policy_action": liked[user]}}
+        found += compare(log, policies, random_state=0).recommended == "suited"
+    assert found >= 17
+
+
+def test_one_unusual_day_does_not_hide_a_rollout():
+    day = np.arange(N) * 28 // N
+    for seed in range(10):
+        data = fields(0.2 + 0.6 * day / 27, 0.1 + 0.08 * day / 27 + 0.3 * (day == 14), seed)
+        row = compare(make_log(**data, cluster_id=day), {"treat": TREAT}, random_state=0)["treat"]
+        assert row.decision == "undecided"
 
 
 @pytest.mark.parametrize("n_days", [14, 56])
