@@ -1,7 +1,7 @@
 """Episodes whose record stops before they did, and the weights that make up for them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from estimators.data.grouping import Grouping
 from estimators.fields import ENDINGS
 
 _FEWEST_AT_A_LIMIT, _RECENT_ENDINGS = 10, 10
-# By `chance_of_shared_end`.
-SURELY_A_LIMIT, PERHAPS_A_LIMIT = 0.01, 0.2
+_SURELY_A_LIMIT, _PERHAPS_A_LIMIT = 0.01, 0.2
 
 
 def read_flags(given: Mapping[str, Any], n_rows: int) -> dict[str, Bools]:
@@ -44,17 +43,22 @@ def at_time_limit(lengths: Ints) -> Bools:
     return np.asarray(longest & shows_time_limit(int(longest.sum()), len(lengths)))
 
 
-def chance_of_shared_end(lengths: Ints, unfinished: Bools) -> float:
-    """That the longest episodes would all end at one step, by the hazard just before that step."""
+def ends_at_limit(lengths: Ints, unfinished: Bools) -> Literal["surely", "perhaps", "no"]:
+    """By the chance that the longest episodes would all end at one step, at the recent hazard."""
     longest, ended = lengths == lengths.max(), ~unfinished
     if not ended[longest].all():
-        return 1.0
+        return "no"
     earlier = np.sort(lengths[ended & ~longest])
     since = earlier[-_RECENT_ENDINGS] - 1 if len(earlier) >= _RECENT_ENDINGS else 0
     at_risk = np.maximum(lengths - longest - since, 0).sum()
     hazard = np.sum(earlier > since) / max(at_risk, 1)
     # One of them had to stop, by an ending or a cut.
-    return float(ended.mean() * hazard ** (longest.sum() - 1))
+    chance = ended.mean() * hazard ** (longest.sum() - 1)
+    if longest.sum() == 1 and len(earlier):  # One more ending is no tie, however rare endings are.
+        return "perhaps" if chance < _SURELY_A_LIMIT else "no"
+    if chance < _SURELY_A_LIMIT:
+        return "surely"
+    return "perhaps" if chance < _PERHAPS_A_LIMIT else "no"
 
 
 def censored(rows: Grouping, flags: Mapping[str, Bools]) -> Bools:

@@ -6,12 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from estimators.arrays import Bools, Coded, Ints
-from estimators.data.endings import (
-    SURELY_A_LIMIT,
-    at_time_limit,
-    censoring_weights,
-    chance_of_shared_end,
-)
+from estimators.data.endings import at_time_limit, censoring_weights, ends_at_limit
 from estimators.data.episodes import Episodes
 from estimators.data.log import Horizon, Log
 from estimators.data.policy import Policy
@@ -71,7 +66,7 @@ def _may_go_on(log: Log, suits: Suits) -> bool:
     """Where all that reach a time limit really end there, so would those that were cut earlier."""
     if (limited := at_time_limit(log.episodes.lengths)).any():
         return bool(log.unfinished[limited].any())
-    if chance_of_shared_end(log.episodes.lengths, log.unfinished) < SURELY_A_LIMIT:
+    if ends_at_limit(log.episodes.lengths, log.unfinished) == "surely":
         return False
     return bool(log.unfinished.any() or suits(log, False))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import hypot
 from typing import Any
 
-from estimators.data.endings import PERHAPS_A_LIMIT, chance_of_shared_end
+from estimators.data.endings import ends_at_limit
 from estimators.data.log import Log
 from estimators.data.nuisances import FitReport, Process
 from estimators.data.policy import Policy, logging_policy
@@ -51,8 +51,7 @@ def _learn_process(task: ProcessTask, runner: Runner) -> tuple[Process, FitRepor
     """Where the longest episodes may have met a time limit, what is earned past it is in doubt."""
     log, longest = task.log, task.log.episodes.horizon
     learner = choose("process", log, task.folds.options).load()
-    chance = chance_of_shared_end(log.episodes.lengths, log.unfinished)
-    if task.horizon == longest or chance >= PERHAPS_A_LIMIT:
+    if task.horizon == longest or ends_at_limit(log.episodes.lengths, log.unfinished) == "no":
         return crossfit(learner, task, runner)
     first, second = runner.split(1, 1)
     process, report = crossfit(learner, task, first)

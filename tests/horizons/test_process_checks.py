@@ -358,3 +358,28 @@ def test_a_tie_that_may_be_a_time_limit_leaves_both_values_in_the_interval():
         row = result[result.recommended]
         covered.append(row.lower <= truth <= row.upper)
     assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize(("churn", "verdict"), [(0.03, "ok"), (0.001, "caution")])
+def test_a_longest_episode_that_ends_alone_is_no_time_limit(churn, verdict):
+    """Most episodes are cut. Only where endings are very rare is that one cause for doubt."""
+    rng = np.random.default_rng(0)
+    ends, cuts = rng.geometric(churn, 3000), rng.geometric(0.2, 3000)
+    lengths = np.append(np.minimum(ends, cuts), cuts.max() + 1)
+    n, last = lengths.sum(), lengths.cumsum() - 1
+    terminated, truncated = np.zeros((2, n), dtype=bool)
+    terminated[last] = np.append(ends <= cuts, True)
+    truncated[last] = ~terminated[last]
+    log = make_log(
+        state=rng.integers(3, size=n),
+        action=rng.integers(2, size=n),
+        reward=rng.normal(1, 0.3, n),
+        pscore=np.full(n, 0.5),
+        terminated=terminated,
+        truncated=truncated,
+        evaluation_policy_action_dist=np.tile([0.3, 0.7], (n, 1)),
+    )
+    result = estimate(log, horizon=200, random_state=0)
+    row = result[result.recommended]
+    assert row.lower <= ((1 - churn) ** np.arange(200)).sum() <= row.upper
+    assert row.reliability == verdict
