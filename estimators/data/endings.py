@@ -54,9 +54,8 @@ def ends_at_limit(lengths: Ints, unfinished: Bools) -> Literal["surely", "perhap
     hazard = np.sum(earlier > since) / max(at_risk, 1)
     # One of them had to stop, by an ending or a cut.
     chance = ended.mean() * hazard ** (longest.sum() - 1)
-    if longest.sum() == 1 and len(earlier):  # One more ending is no tie, however rare endings are.
-        return "perhaps" if chance < _SURELY_A_LIMIT else "no"
-    if chance < _SURELY_A_LIMIT:
+    alone = longest.sum() == 1 and len(earlier)  # One more ending is no tie, however rare they are.
+    if chance < _SURELY_A_LIMIT and not alone:
         return "surely"
     return "perhaps" if chance < _PERHAPS_A_LIMIT else "no"
 

@@ -360,9 +360,9 @@ def test_a_tie_that_may_be_a_time_limit_leaves_both_values_in_the_interval():
     assert np.mean(covered) >= 0.9
 
 
-@pytest.mark.parametrize(("churn", "verdict"), [(0.03, "ok"), (0.001, "caution")])
-def test_a_longest_episode_that_ends_alone_is_no_time_limit(churn, verdict):
-    """Most episodes are cut. Only where endings are very rare is that one cause for doubt."""
+@pytest.mark.parametrize(("churn", "verdict"), [(0.1, "ok"), (0.03, "caution"), (0.001, "caution")])
+def test_a_longest_episode_that_ends_alone_may_or_may_not_have_met_a_limit(churn, verdict):
+    """Most episodes are cut, and both worlds could give this log, unless endings are common."""
     rng = np.random.default_rng(0)
     ends, cuts = rng.geometric(churn, 3000), rng.geometric(0.2, 3000)
     lengths = np.append(np.minimum(ends, cuts), cuts.max() + 1)
@@ -381,5 +381,8 @@ def test_a_longest_episode_that_ends_alone_is_no_time_limit(churn, verdict):
     )
     result = estimate(log, horizon=200, random_state=0)
     row = result[result.recommended]
-    assert row.lower <= ((1 - churn) ** np.arange(200)).sum() <= row.upper
+    values = ((1 - churn) ** np.arange(200)).cumsum()
+    assert row.lower <= values[-1] <= row.upper
     assert row.reliability == verdict
+    if verdict != "ok":
+        assert row.lower <= values[lengths.max() - 1]
