@@ -56,8 +56,9 @@ def imbalance_z(policy: Policy, returns: Floats) -> float:
     # Where no action is logged, whether the target favours it is the nearest thing.
     taken = 1 * (gap > 0) if log.action is None else _firsts(episodes, log.action, spans)
     action = encode(taken).codes
-    residual = centred(earned / magnitude(earned), action, design.weight)
-    if design.n < _FEWEST_CLUSTERS and _aligned_across(design, gap, residual):
+    scaled = earned / magnitude(earned)
+    residual = centred(scaled, action, design.weight)
+    if design.n < _FEWEST_CLUSTERS and _aligned_across(design, gap, residual, scaled):
         design = replace(design, cluster=None)
     if cells[0] is in_time and _is_sorted(residual, action, 1 * (earned != 0), lengths):
         del cells[0]
@@ -82,7 +83,7 @@ def _is_sorted(residual: Floats, *labels: Ints) -> bool:
     return bool(alike) or any(map(in_runs, labels))
 
 
-def _aligned_across(design: Design, gap: Floats, residual: Floats) -> bool:
+def _aligned_across(design: Design, gap: Floats, residual: Floats, earned: Floats) -> bool:
     """Whether actions were drawn within the clusters, at shares that move with their returns.
 
     A few days could not prove that imbalance, so their episodes must. But sites whose users were
@@ -96,8 +97,15 @@ def _aligned_across(design: Design, gap: Floats, residual: Floats) -> bool:
     residual = residual - gap * design.mean(within * residual) / (design.mean(within**2) + 1e-300)
     root = np.sqrt(np.bincount(unit, weight)).clip(1e-150)
     sums = [np.bincount(unit, weight * (z - design.mean(z))) / root for z in (gap, residual)]
-    ranks = [each.argsort().argsort() - (design.n - 1) / 2 for each in sums]
-    return _correlated(*sums) or _correlated(*ranks)
+    # A cluster that earned nothing has a residual made of its gap, so plain returns must agree.
+    plain = np.bincount(unit, weight * earned) / root**2
+    x, *ys = map(_centred_ranks, (*sums, plain))
+    return _correlated(*sums) or all(y.any() and _correlated(x, y) for y in ys)
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    """Ties share a rank. Every pair is compared, which suits a few clusters."""
+    return np.asarray(np.sign(values[:, None] - values).sum(axis=1) / 2)
 
 
 def _correlated(x: Floats, y: Floats) -> bool:

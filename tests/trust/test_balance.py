@@ -147,6 +147,17 @@ def test_sites_whose_users_were_each_drawn_once_differ_by_chance():
     assert alarms <= 3
 
 
+def test_sites_that_earned_nothing_are_no_imbalance():
+    user, alarms = np.arange(N) // 100, 0
+    for seed in range(20):
+        rng, site = np.random.default_rng(seed), user // 4
+        action, pays = rng.integers(2, size=200)[user], (rng.random(200) < 0.03)[user]
+        reward = 1.0 * (pays & (rng.random(N) < 0.5))
+        data = fields(action, 0) | {"reward": reward, "cluster_id": site, "state": site % 10}
+        alarms += CODE in reasons(data)
+    assert alarms <= 2
+
+
 def test_a_target_that_suits_each_user_is_no_imbalance_between_sites():
     found = 0
     for seed in range(20):
