@@ -64,6 +64,13 @@ def centred(values: Array, group: Ints, weight: Floats) -> Floats:
     return np.asarray(values - means[group])
 
 
+def centred_ranks(values: Floats) -> Floats:
+    """Ranks from the highest value, less their mean. Ties share a rank."""
+    ordered = np.sort(-values)
+    places = np.searchsorted(ordered, -values) + np.searchsorted(ordered, -values, side="right")
+    return (places - len(values)) / 2
+
+
 def from_others(values: Array, group: Ints, weight: Floats) -> Floats:
     """The weighted mean of each value's group, less the part that the value itself adds."""
     own = weight * values

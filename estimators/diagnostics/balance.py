@@ -8,7 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from estimators.arrays import Array, Floats, Ints, centred, encode, from_others, magnitude
+from estimators.arrays import (
+    Array,
+    Floats,
+    Ints,
+    centred,
+    centred_ranks,
+    encode,
+    from_others,
+    magnitude,
+)
 from estimators.core.support import ROUNDING_GAP
 from estimators.data.design import Design
 from estimators.data.episodes import Episodes
@@ -96,16 +105,11 @@ def _aligned_across(design: Design, gap: Floats, residual: Floats, earned: Float
     # Where the target is good, an episode's own ratio and return covary, and so would their sums.
     residual = residual - gap * design.mean(within * residual) / (design.mean(within**2) + 1e-300)
     root = np.sqrt(np.bincount(unit, weight)).clip(1e-150)
-    sums = [np.bincount(unit, weight * (z - design.mean(z))) / root for z in (gap, residual)]
+    sums = [design.total(z - design.mean(z)) / root for z in (gap, residual)]
     # A cluster that earned nothing has a residual made of its gap, so plain returns must agree.
-    plain = np.bincount(unit, weight * earned) / root**2
-    x, *ys = map(_centred_ranks, (*sums, plain))
+    plain = design.total(earned) / root**2
+    x, *ys = map(centred_ranks, (*sums, plain))
     return _correlated(*sums) or all(y.any() and _correlated(x, y) for y in ys)
-
-
-def _centred_ranks(values: Floats) -> Floats:
-    """Ties share a rank. Every pair is compared, which suits a few clusters."""
-    return np.asarray(np.sign(values[:, None] - values).sum(axis=1) / 2)
 
 
 def _correlated(x: Floats, y: Floats) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from estimators.analyses.compare.ranking import best_first
 from estimators.analyses.compare.results import EstimatorScore, TopK
-from estimators.arrays import Bools, Floats, finite
+from estimators.arrays import Bools, Floats, centred_ranks, finite
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,6 @@ def _share(flags: Bools) -> float | None:
 
 def _spearman(first: Floats, second: Floats) -> float | None:
     """The correlation of the mean ranks; None where either side is all ties."""
-    a, b = _centred_ranks(first), _centred_ranks(second)
+    a, b = centred_ranks(first), centred_ranks(second)
     norm = np.sqrt((a @ a) * (b @ b))
     return float(a @ b / norm) if norm else None
-
-
-def _centred_ranks(values: Floats) -> Floats:
-    ordered = np.sort(-values)
-    places = np.searchsorted(ordered, -values) + np.searchsorted(ordered, -values, side="right")
-    return (places - len(values)) / 2
